@@ -1,0 +1,11 @@
+version: "2"
+run:
+  build-tags: [interop, corpus, soak, bench]
+  timeout: 10m
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, unconvert]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

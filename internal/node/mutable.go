@@ -1,0 +1,51 @@
+package node
+
+import (
+	"context"
+	"time"
+)
+
+// MutableDir is a directory that may accept changes. What it accepts shows in
+// Lookup and List at once.
+type MutableDir interface {
+	Dir
+
+	// Create makes an empty file, open for writing.
+	Create(ctx context.Context, name string) (MutableFile, Writer, error)
+	Mkdir(ctx context.Context, name string) (Dir, error)
+	Unlink(ctx context.Context, name string) error
+	Rmdir(ctx context.Context, name string) error
+
+	// Rename moves a child into the directory to. A Dir that was looked up at or
+	// below the old name is not used again; a File is, and follows the move.
+	Rename(ctx context.Context, name string, to Dir, newName string, replace bool) error
+}
+
+// MutableFile is a file that may accept changes. Its Attr follows them, through
+// whichever node of the same Identity they were made.
+type MutableFile interface {
+	File
+
+	// OpenWrite opens the file for reading and writing. What can be known to
+	// fail fails here.
+	OpenWrite(ctx context.Context, truncate bool) (Writer, error)
+	Truncate(ctx context.Context, size int64) error
+	SetModTime(ctx context.Context, t time.Time) error
+}
+
+// Writer is a file that is open for writing. Close is the kernel's RELEASE: it
+// comes once, possibly after later operations, and nobody sees its error.
+type Writer interface {
+	Reader
+	WriteAt(ctx context.Context, p []byte, offset int64) error
+
+	// Flush is close(2) of one descriptor: what was written is durable in staging
+	// when it returns. It may come before the first write, and many times.
+	Flush(ctx context.Context) error
+}
+
+// Syncer is a file or directory that fsync(2) acts on.
+type Syncer interface {
+	// Sync returns once the file, or all that is closed below the directory, is committed.
+	Sync(ctx context.Context) error
+}
