@@ -37,3 +37,12 @@ func isScheme(s string) bool {
 	}
 	return s != ""
 }
+
+// LocalPath gives the path on this machine of a bare path or a file: location.
+func LocalPath(location string) (path string, isLocal bool) {
+	scheme, authority, path := Split(location)
+	if scheme != "" && scheme != "file" || authority != "" {
+		return "", false
+	}
+	return path, true
+}

@@ -66,6 +66,12 @@ type Writer interface {
 	Abort()
 }
 
+// Versioned is a stream from Open that knows which content it reads.
+type Versioned interface {
+	// Version is the file's Info.Version when it was opened, or empty if unknown.
+	Version() string
+}
+
 // Info describes a file or directory.
 type Info struct {
 	Name    string // the last segment of the location
