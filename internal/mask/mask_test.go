@@ -1,0 +1,102 @@
+package mask
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestValue(t *testing.T) {
+	const long = "0123456789abcdef"
+	for _, key := range []string{
+		"token", "dlf.access-key-secret", "fs.s3a.secret.key", "fs.azure.account.key.a", "fs.azure.sas.a",
+		"some.credential", "header.Authorization", "token.provider", "data-token.enabled", "dlf.token-path",
+		"jdbc.PASS_word", "fs.s3a.encryption.key", "gs.private_key", "header.X-Api-Key", "header.Cookie",
+	} {
+		if got := Value(key, long); got != "******" {
+			t.Errorf("%s shows as %q", key, got)
+		}
+	}
+	for _, c := range [][3]string{
+		{"dlf.access-key-id", long, "****cdef"},
+		{"fs.oss.accessKeyId", long, "****cdef"},
+		{"s3.access-key", long, "****cdef"},
+		{"s3.access-key", "0123456789ab", "****89ab"},
+		{"s3.access-key", "0123456789a", "******"},
+		{"s3.access-key", "short", "******"},
+		{"metastore", "rest", "rest"},
+		{"warehouse", "s3://bucket/wh", "s3://bucket/wh"},
+		{"warehouse", "abfss://box@account/wh", "abfss://box@account/wh"},
+		{"warehouse", "/data/a:b@c", "/data/a:b@c"},
+		{"uri", "http://[::1]:8080/api", "http://[::1]:8080/api"},
+		{"fs.oss.endpoint", "oss.example:443", "oss.example:443"},
+		{"owner", "mailto:a@example", "mailto:a@example"},
+		{"uri", "https://alice:hunter2@host/p", "https://alice:******@host/p"},
+		{"uri", "alice:hunter2@host:8080", "alice:******@host:8080"},
+		{"warehouse", "s3://id:a/b@c@bucket/wh", "s3://id:******@bucket/wh"},
+		{"uri", "https://host/p?a=1&sig=x&Password=y", "https://host/p?a=1&sig=******&Password=******"},
+		{"uri", "https://host:1/p?password=a@b", "https://host:******"},
+	} {
+		if got := Value(c[0], c[1]); got != c[2] {
+			t.Errorf("%s=%s shows as %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestOptionsLeavesItsInputAlone(t *testing.T) {
+	options := map[string]string{"token": "t", "uri": "u"}
+	if got := Options(options); got["token"] != Hidden || got["uri"] != "u" || options["token"] != "t" {
+		t.Errorf("got %v from %v", got, options)
+	}
+}
+
+func TestText(t *testing.T) {
+	for _, s := range []string{"", "Table not found: default.t", "a design flaw", "cookie jar"} {
+		if got := Text(s); got != s {
+			t.Errorf("%q became %q", s, got)
+		}
+	}
+	for _, s := range []string{
+		"api_key=mock", "no table sales_assets", "Access-Key x", "bad Signature", "?SIG=x", `{"sig":1}`, "{'sig':1}",
+	} {
+		if got := Text(s); got != Hidden {
+			t.Errorf("%q became %q", s, got)
+		}
+	}
+}
+
+func TestURI(t *testing.T) {
+	for in, want := range map[string]string{
+		"https://alice:secret@host/p?sig=x": "https://host/p",
+		"http://host:8080/a%2Fb#f":          "http://host:8080/a%2Fb",
+		"http://host:8080/a?u=a@b":          "http://host:8080/a",
+		"http://alice:12/34@host/":          "<invalid-uri>",
+		"alice:secret@host":                 "<invalid-uri>",
+		"http://a b/%zz":                    "<invalid-uri>",
+	} {
+		if got := URI(in); got != want {
+			t.Errorf("%q became %q, want %q", in, got, want)
+		}
+	}
+}
+
+func TestScrubber(t *testing.T) {
+	scrub := Scrubber(map[string]string{
+		"token.provider": "bear", "data-token.enabled": "true", "dlf.token-path": "/etc/dlf.json", "dlf.token-loader": "ecs",
+		"token": "tok", "s3.secret-key": "wJal/rXUt+nFEMI", "s3.access-key": "AKIA0123456789", "empty.password": "",
+		"other.secret": "wJal/rXUt+nFEMI-longer", "header.Authorization": "Basic YWxpY2U6cHc=",
+		"header.Cookie": "lang=en; session=0a1b2c3d4e", "uri": "https://alice:p%40ss@host",
+	})
+	for in, want := range map[string]string{
+		"bear true /etc/dlf.json ecs token stock lang=en alice": "bear true /etc/dlf.json ecs token stock lang=en alice",
+		"tok tok, (tok) tokens":                                 "* *, (*) tokens",
+		"keywJal/rXUt+nFEMI of AKIA0123456789":                  "key* of *",
+		"?k=wJal%2FrXUt%2BnFEMI":                                "?k=*",
+		"wJal/rXUt+nFEMI-longer":                                "*",
+		"sent YWxpY2U6cHc= and 0a1b2c3d4e":                      "sent * and *",
+		"https://alice:p%40ss@host means p@ss":                  "https://alice:*@host means *",
+	} {
+		if got, want := scrub(in), strings.ReplaceAll(want, "*", Hidden); got != want {
+			t.Errorf("%q became %q, want %q", in, got, want)
+		}
+	}
+}
