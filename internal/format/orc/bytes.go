@@ -1,0 +1,126 @@
+package orc
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/paimonfs/paimonfs/internal/column"
+)
+
+// byteValues reads text and binary, direct or from a dictionary.
+type byteValues struct {
+	stored  *orcType
+	lengths *runs[int64]
+	data    *stream
+
+	// With a dictionary, lengths and data hold its entries.
+	indexes        *runs[int64] // nil without one
+	dictionarySize int64
+	dictionary     *column.Vector // loaded on first use
+}
+
+func (b *byteValues) start(s *stripe) error {
+	*b = byteValues{stored: b.stored, lengths: s.openInts(b.stored, lengthStream, false)}
+	if e := s.encodings[b.stored.id]; e.kind&dictionaryBit != 0 {
+		b.data, b.dictionarySize = s.open(b.stored, dictionaryStream), e.dictionarySize
+		b.indexes = s.openInts(b.stored, dataStream, false)
+	} else {
+		b.data = s.open(b.stored, dataStream)
+	}
+	return nil
+}
+
+func (b *byteValues) loadDictionary() error {
+	errTooLarge := fmt.Errorf("a dictionary passes the limit of %d MiB", maxDictionaryBytes>>20)
+	room := maxDictionaryBytes - 8*b.dictionarySize
+	if room < 0 {
+		return errTooLarge
+	}
+	dictionary := column.New(column.BytesType, 0)
+	for left := int(b.dictionarySize); left > 0; {
+		n := min(left, column.BatchRows)
+		total, fits, err := sumLengths(b.lengths, n, room)
+		if err != nil {
+			return err
+		}
+		if !fits {
+			return errTooLarge
+		}
+		if err := b.readDirect(dictionary, n); err != nil {
+			return err
+		}
+		left, room = left-n, room-total
+	}
+	b.dictionary, b.lengths, b.data = dictionary, nil, nil
+	return nil
+}
+
+func (b *byteValues) measure(n int, budget int64) (int64, error) {
+	if b.indexes == nil {
+		total, fits, err := sumLengths(b.lengths, n, budget)
+		if !fits {
+			return -1, err
+		}
+		return budget - total, err
+	}
+	if b.dictionary == nil {
+		if err := b.loadDictionary(); err != nil {
+			return 0, err
+		}
+	}
+	indexes, err := b.indexes.peek(n)
+	for _, i := range indexes {
+		if i < 0 || i >= b.dictionarySize {
+			return 0, fmt.Errorf("a dictionary of %d entries has no entry %d", b.dictionarySize, i)
+		}
+		budget -= int64(len(b.dictionary.Bytes(int(i))))
+	}
+	return budget, err
+}
+
+func (b *byteValues) read(v *column.Vector, n int, _ []bool) (err error) {
+	if b.indexes == nil {
+		err = b.readDirect(v, n)
+	} else {
+		err = b.readIndexed(v, n)
+	}
+	if err == nil && b.stored.kind == kindChar {
+		trimPadding(v)
+	}
+	return err
+}
+
+func (b *byteValues) readDirect(v *column.Vector, n int) (err error) {
+	if v.Offsets, err = takeOffsets(b.lengths, n, v.Offsets); err != nil {
+		return err
+	}
+	size := v.Offsets[len(v.Offsets)-1] - len(v.Data)
+	v.Data, err = b.data.appendTo(slices.Grow(v.Data, min(size, batchBytes)), size)
+	return err
+}
+
+func (b *byteValues) readIndexed(v *column.Vector, n int) error {
+	indexes, err := b.indexes.take(n)
+	size := 0
+	for _, i := range indexes {
+		size += len(b.dictionary.Bytes(int(i)))
+		v.Offsets = append(v.Offsets, size)
+	}
+	v.Data = make([]byte, 0, size)
+	for _, i := range indexes {
+		v.Data = append(v.Data, b.dictionary.Bytes(int(i))...)
+	}
+	return err
+}
+
+// trimPadding drops the trailing spaces of each char value, as Java's reader does.
+func trimPadding(v *column.Vector) {
+	trimmed, start := v.Data[:0], 0
+	for i := 1; i < len(v.Offsets); i++ {
+		end := v.Offsets[i]
+		trimmed = append(trimmed, bytes.TrimRight(v.Data[start:end], " ")...)
+		v.Offsets[i], start = len(trimmed), end
+	}
+	v.Data = trimmed
+}

@@ -1,0 +1,147 @@
+package orc
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+	_ "time/tzdata" // a writer's zone must resolve on a host that has no zone files
+
+	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/node"
+)
+
+// timestampValues reads seconds since 2015 began in the writer's zone, and
+// nanoseconds. It gives a timestamp's wall clock in that zone, as Java's
+// TimestampTreeReader does in a JVM at UTC.
+//
+// Neither these nor dates are converted between the hybrid and the proleptic
+// calendar, whichever the footer names: Paimon takes the stored count of days as it is.
+type timestampValues struct {
+	fixedSize
+	stored         *orcType
+	seconds, nanos *runs[int64]
+	zone           *zone
+}
+
+func (r *timestampValues) start(s *stripe) (err error) {
+	r.seconds, r.nanos = s.openInts(r.stored, dataStream, true), s.openInts(r.stored, secondaryStream, false)
+	name := s.writerZone
+	if r.stored.kind == kindInstant {
+		name = "UTC"
+	}
+	r.zone, err = loadZone(name)
+	return err
+}
+
+// nanoUnits restores the trailing zeros whose number the low 3 bits give.
+var nanoUnits = [8]int64{1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// maxSeconds keeps milliseconds within an int64.
+const maxSeconds = 9e15
+
+func (r *timestampValues) read(v *column.Vector, n int, _ []bool) error {
+	seconds, err := r.seconds.take(n)
+	if err != nil {
+		return err
+	}
+	encodedNanos, err := r.nanos.take(n)
+	if err != nil {
+		return err
+	}
+	for i, second := range seconds {
+		digits := encodedNanos[i] >> 3
+		nanos := digits * nanoUnits[encodedNanos[i]&7]
+		if digits < 0 || digits >= 1e9 || nanos >= 1e9 || second < -maxSeconds || second > maxSeconds {
+			return errors.New("a timestamp is out of range")
+		}
+		second += r.zone.epoch
+		// Writers round their milliseconds toward zero, so before 1970 a time with
+		// a fraction is stored one second late.
+		if second < 0 && nanos >= 1e6 {
+			second--
+		}
+		v.AppendInstant((second+r.zone.offset(second))*1000+nanos/1e6, int32(nanos%1e6))
+	}
+	return nil
+}
+
+// zone gives the offsets of java.util.TimeZone, in seconds.
+type zone struct {
+	location *time.Location
+	standard int64 // today's offset outside summer time
+	epoch    int64 // when 2015 began here
+}
+
+// zoneHistoryStart is 1900. Before it, Java's zones have today's standard offset
+// rather than local mean time.
+const zoneHistoryStart = -2208988800
+
+func (z *zone) offset(second int64) int64 {
+	if second < zoneHistoryStart || z.location == time.UTC {
+		return z.standard
+	}
+	_, offset := time.Unix(second, 0).In(z.location).Zone()
+	return int64(offset)
+}
+
+// zones holds a *zone for each name that has resolved.
+var zones sync.Map
+
+func loadZone(name string) (*zone, error) {
+	if known, ok := zones.Load(name); ok {
+		return known.(*zone), nil
+	}
+	location := findLocation(name)
+	if location == nil {
+		return nil, node.Errorf(syscall.ENOTSUP, "the writer's time zone %.60q is unknown", name)
+	}
+	_, january := time.Date(2100, time.January, 1, 0, 0, 0, 0, location).Zone()
+	_, july := time.Date(2100, time.July, 1, 0, 0, 0, 0, location).Zone()
+	z := &zone{
+		location: location,
+		standard: int64(min(january, july)),
+		epoch:    time.Date(2015, time.January, 1, 0, 0, 0, 0, location).Unix(),
+	}
+	zones.Store(name, z)
+	return z, nil
+}
+
+var (
+	offsetZone = regexp.MustCompile(`^GMT([+-])([01]\d|2[0-3]):([0-5]\d)$`)
+	regionZone = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+){0,2}$`)
+)
+
+// javaZones are ZoneId.SHORT_IDS, which only Java knows.
+var javaZones = map[string]string{
+	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
+	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare",
+	"CNT": "America/St_Johns", "CST": "America/Chicago", "CTT": "Asia/Shanghai", "EAT": "Africa/Addis_Ababa",
+	"ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo",
+	"MIT": "Pacific/Apia", "NET": "Asia/Yerevan", "NST": "Pacific/Auckland", "PLT": "Asia/Karachi",
+	"PNT": "America/Phoenix", "PRT": "America/Puerto_Rico", "PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal",
+	"VST": "Asia/Ho_Chi_Minh",
+}
+
+// findLocation returns nil for an unknown name. A stripe that names no zone is
+// in the reader's, which is UTC.
+func findLocation(name string) *time.Location {
+	if name == "" || name == "UTC" || name == "GMT" || name == "Etc/UTC" {
+		return time.UTC
+	}
+	if parts := offsetZone.FindStringSubmatch(name); parts != nil {
+		hours, _ := strconv.Atoi(parts[1] + parts[2])
+		minutes, _ := strconv.Atoi(parts[1] + parts[3])
+		return time.FixedZone(name, hours*3600+minutes*60)
+	}
+	if region, ok := javaZones[name]; ok {
+		name = region
+	}
+	if name == "Local" || !regionZone.MatchString(name) { // the host's own zone must not leak in
+		return nil
+	}
+	location, _ := time.LoadLocation(name)
+	return location
+}
