@@ -1,0 +1,118 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+)
+
+// boxed tells values of different types apart, nil interfaces included.
+type boxed[T any] struct{ value T }
+
+// Load returns the value of key, which must never change, calling load if it is
+// not cached. cost is the memory that the value holds, in bytes. The value is
+// shared, so nobody may change it.
+//
+// Concurrent callers share one load. A caller whose ctx ends returns at once,
+// and the load is cancelled when the last one has gone. Failures are not cached.
+func Load[T any](ctx context.Context, c *Cache, key string, load func(context.Context) (value T, cost int64, err error)) (T, error) {
+	found, ok := c.values.get(key)
+	if ok {
+		c.hits.Add(1)
+		return unbox[T](found, nil)
+	}
+	return unbox[T](c.share(ctx, key, func(ctx context.Context) (any, error) {
+		if found, ok := c.values.get(key); ok { // a load ended since the first look
+			return found, nil
+		}
+		c.misses.Add(1)
+		value, cost, err := load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.values.put(key, boxed[T]{value}, cost)
+		return boxed[T]{value}, nil
+	}))
+}
+
+func unbox[T any](found any, err error) (T, error) {
+	box, ok := found.(boxed[T])
+	if err == nil && !ok {
+		err = fmt.Errorf("one cache key is used for both %T and %T", found, box)
+	}
+	return box.value, err
+}
+
+// flight is one load, shared by its waiters.
+type flight struct {
+	done  chan struct{} // closed once value and err are set
+	value any
+	err   error
+
+	cancel  context.CancelFunc
+	waiters int // guarded by Cache.mu
+}
+
+// share runs load, or waits for the run that has the same key.
+func (c *Cache) share(ctx context.Context, key string, load func(context.Context) (any, error)) (any, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	if c.life.Err() != nil {
+		c.mu.Unlock()
+		return nil, errClosed
+	}
+	f := c.flights[key]
+	if f == nil {
+		loadCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		f = &flight{done: make(chan struct{}), cancel: cancel}
+		c.flights[key] = f
+		c.work.Go(func() { c.fly(loadCtx, key, f, load) })
+	}
+	f.waiters++
+	c.mu.Unlock()
+
+	select {
+	case <-f.done:
+		return f.value, f.err
+	case <-ctx.Done():
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.waiters--; f.waiters == 0 {
+		c.land(key, f)
+	}
+	return nil, ctx.Err()
+}
+
+func (c *Cache) fly(ctx context.Context, key string, f *flight, load func(context.Context) (any, error)) {
+	defer context.AfterFunc(c.life, f.cancel)()
+	defer func() {
+		c.mu.Lock()
+		c.land(key, f)
+		c.mu.Unlock()
+		close(f.done)
+	}()
+	defer recoverInto(&f.err)
+	f.err = errors.New("a load ended its goroutine")
+	f.value, f.err = load(ctx)
+}
+
+// land ends a flight, so that the next caller starts another. It needs c.mu.
+func (c *Cache) land(key string, f *flight) {
+	f.cancel()
+	if c.flights[key] == f {
+		delete(c.flights, key)
+	}
+}
+
+// recoverInto, deferred, turns a panic into an error.
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		slog.Error("recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
+		*err = fmt.Errorf("internal error: %v", cause)
+	}
+}

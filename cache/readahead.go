@@ -1,0 +1,102 @@
+package cache
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// maxStreamFiles is how many files' read positions are remembered.
+	maxStreamFiles = 1024
+	// maxFileStreams is how many readers of one file are told apart.
+	maxFileStreams = 8
+	// streamSlack is how far from the last read, in bytes, the next may be and
+	// still be sequential. The kernel sends reads a little out of order.
+	streamSlack = 2 * blockSize
+	// maxReadAhead bounds the bytes fetched ahead of one reader.
+	maxReadAhead = 64 << 20
+)
+
+// streams knows who reads what in order. It is keyed by content, not by File,
+// since values that are packed in one file are each opened anew.
+type streams struct {
+	files lru[[]*stream] // each file's streams, the latest first
+
+	// The streams that read ahead are counted by the second, to share the memory.
+	second                   int64
+	thisSecond, secondBefore int64
+}
+
+// stream is one run of nearly sequential reads.
+type stream struct {
+	end     int64 // of the furthest read
+	length  int64 // bytes read in order
+	aheadTo int64 // the first block not yet requested
+	counted int64 // the second in which it was last counted
+}
+
+// note records a read and returns its stream.
+func (s *streams) note(key string, off, end int64) *stream {
+	item := s.files.use(key)
+	if item == nil {
+		s.files.put(key, nil, 1)
+		s.files.trim(maxStreamFiles, 1)
+		item = s.files.newest
+	}
+	slack := streamSlack + 2*(end-off)
+	for i, st := range item.value {
+		if off-st.end <= slack && st.end-off <= slack {
+			// A gap counts only as far as reads that are out of order could fill it.
+			st.length += min(max(end-st.end, 0), 2*(end-off))
+			st.end = max(st.end, end)
+			copy(item.value[1:], item.value[:i])
+			item.value[0] = st
+			return st
+		}
+	}
+	st := &stream{end: end, length: min(end-off, blockSize/2)}
+	item.value = slices.Insert(item.value[:min(len(item.value), maxFileStreams-1)], 0, st)
+	return st
+}
+
+// active counts st as reading ahead, and returns about how many streams do.
+func (s *streams) active(st *stream, now time.Time) int64 {
+	if second := now.Unix(); second != s.second {
+		if s.secondBefore = 0; second == s.second+1 {
+			s.secondBefore = s.thisSecond
+		}
+		s.second, s.thisSecond = second, 0
+	}
+	if st.counted != s.second {
+		st.counted = s.second
+		s.thisSecond++
+	}
+	return max(s.thisSecond, s.secondBefore, 1)
+}
+
+// readAheadOf notes a read, and keeps up to twice what its stream has read on
+// the way ahead of it. So a reader that stops early has wasted little. It needs b.mu.
+func (b *blocks) readAheadOf(f *File, off, end int64) {
+	st := b.streams.note(f.key, off, end)
+	total := blocksTo(f.size)
+	st.aheadTo = max(st.aheadTo, blocksTo(st.end))
+	if st.length < blockSize || st.aheadTo >= total {
+		return
+	}
+	share := b.unreadBudget * 3 / 4 / b.streams.active(st, b.cache.config.Now())
+	window := min(2*st.length, maxReadAhead, share) / blockSize
+	target := min(blocksTo(st.end)+window, total)
+	step := min(max(window/4, 1), b.requestBlocks) // few large requests, not one per read
+	for st.aheadTo < target {
+		to := min(st.aheadTo+step, total)
+		if to > target {
+			return
+		}
+		if _, st.aheadTo = b.request(f, st.aheadTo, to, true); st.aheadTo < to {
+			return
+		}
+	}
+	if st.aheadTo >= total {
+		b.streams.thisSecond-- // it needs no more room
+	}
+}
