@@ -87,3 +87,18 @@ type Info struct {
 // ErrUnavailable marks a failure that may pass: no connection, a stalled or
 // broken transfer, throttling, or a server error.
 var ErrUnavailable = errors.New("storage is unavailable")
+
+// ErrChanged means that a file was replaced while a stream was reading it.
+var ErrChanged = errors.New("the file changed while it was being read")
+
+// CheckPublish fails with errors.ErrUnsupported if the store at dir would let
+// Publish replace a file, as some S3 servers do. Such a store is probed once,
+// with a temporary file in dir; on other stores the call makes no request.
+func CheckPublish(ctx context.Context, store Store, dir string) error {
+	if checker, ok := store.(interface {
+		CheckPublish(ctx context.Context, dir string) error
+	}); ok {
+		return checker.CheckPublish(ctx, dir)
+	}
+	return nil
+}

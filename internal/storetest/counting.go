@@ -54,3 +54,8 @@ func (c *CountingStore) Reset() {
 	defer c.mu.Unlock()
 	c.calls = nil
 }
+
+// CheckPublish lets storage.CheckPublish reach the wrapped store.
+func (c *CountingStore) CheckPublish(ctx context.Context, dir string) error {
+	return storage.CheckPublish(ctx, c.Store, dir)
+}

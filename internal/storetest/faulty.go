@@ -246,3 +246,8 @@ func (f *FaultyStore) Remove(ctx context.Context, location string) error {
 func (f *FaultyStore) Rename(ctx context.Context, from, to string) error {
 	return f.run(ctx, Call{Op: Rename, Location: from}, func() error { return f.inner.Rename(ctx, from, to) })
 }
+
+// CheckPublish lets storage.CheckPublish reach the wrapped store.
+func (f *FaultyStore) CheckPublish(ctx context.Context, dir string) error {
+	return storage.CheckPublish(ctx, f.inner, dir)
+}

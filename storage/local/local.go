@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/internal/watch"
 )
 
 // Store is this machine's filesystem. It follows symbolic links, and what it
@@ -75,6 +76,7 @@ func (*Store) List(ctx context.Context, dir string) (_ []storage.Info, err error
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		watch.Progress(ctx)
 		info, err := os.Stat(path + "/" + entry.Name())
 		if err != nil && entry.Type() == fs.ModeSymlink {
 			continue // a link that leads nowhere must not spoil its neighbours
@@ -139,13 +141,14 @@ func (*Store) Open(ctx context.Context, location string, offset, length int64) (
 	if rest := max(info.Size()-offset, 0); length < 0 || length > rest {
 		length = rest
 	}
-	return &reader{ctx: ctx, file: file, section: io.NewSectionReader(file, offset, length)}, nil
+	return &reader{ctx: ctx, file: file, section: io.NewSectionReader(file, offset, length), info: info}, nil
 }
 
 type reader struct {
 	ctx     context.Context
 	file    *os.File
 	section *io.SectionReader
+	info    fs.FileInfo
 }
 
 func (r *reader) Read(p []byte) (int, error) {
@@ -154,6 +157,8 @@ func (r *reader) Read(p []byte) (int, error) {
 	}
 	return r.section.Read(p)
 }
+
+func (r *reader) Version() string { return describe(r.info).Version }
 
 func (r *reader) Close() error { return r.file.Close() }
 
