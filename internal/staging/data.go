@@ -1,0 +1,309 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/node"
+)
+
+const (
+	// maxInline is the most data that rides in the journal. There it costs no
+	// fsync of its own, but is written twice.
+	maxInline = 64 << 10
+	// fileOverhead is charged for each file, and so bounds their number.
+	fileOverhead = 1024
+	// longestWait ends a wait for room that others keep taking first.
+	longestWait = 15 * time.Minute
+	pollForRoom = 50 * time.Millisecond
+)
+
+// Data is a file of staged bytes. It lives while a Record or a caller holds it.
+// Its sealed prefix never changes, so a Data and a size name one version of a
+// file, and versions that only grow share their bytes.
+//
+// One goroutine at a time may write, truncate or seal it. Reads may overlap with anything.
+type Data struct {
+	store *Store
+	id    uint64
+
+	// Guarded by store.mu.
+	holds   int
+	size    int64
+	sealed  int64
+	logged  int64 // the journal has this prefix
+	charged int64
+	writer  *os.File // kept open from a write until the Seal, which must see the write's errors
+}
+
+// NewData returns an empty Data that the caller holds. It may wait for room.
+func (s *Store) NewData(ctx context.Context) (*Data, error) {
+	d := &Data{store: s, holds: 1}
+	if err := d.reserve(ctx, 0); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	d.id = s.lastID
+	s.live[d.id] = d
+	return d, nil
+}
+
+// ID tells apart all the Data of one open Store.
+func (d *Data) ID() uint64 { return d.id }
+
+func (d *Data) path() string { return d.store.path("data", strconv.FormatUint(d.id, 10)) }
+
+// Size returns the number of bytes, sealed or not.
+func (d *Data) Size() int64 {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	return d.size
+}
+
+// Sealed returns the length of the prefix that may no longer change.
+func (d *Data) Sealed() int64 {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	return d.sealed
+}
+
+// Hold keeps d until Release. Something must hold it already.
+func (d *Data) Hold() {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	d.holds++
+}
+
+// Release ends a hold. After the last one, the next Sync deletes the file.
+func (d *Data) Release() {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	d.release()
+}
+
+func (d *Data) release() {
+	if d.holds--; d.holds == 0 {
+		delete(d.store.live, d.id)
+		d.store.journal.liveSize -= d.logged
+		d.store.garbage = append(d.store.garbage, d)
+	}
+}
+
+func (d *Data) closeWriter() {
+	if d.writer != nil {
+		d.writer.Close()
+		d.writer = nil
+	}
+}
+
+// ReadAt fills p. Bytes that are not there are an error.
+func (d *Data) ReadAt(p []byte, offset int64) error {
+	if len(p) == 0 {
+		return nil
+	}
+	f, err := os.Open(d.path())
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = f.ReadAt(p, offset); errors.Is(err, io.EOF) {
+		return fmt.Errorf("read %s: %w", f.Name(), io.ErrUnexpectedEOF)
+	}
+	return err
+}
+
+// Open streams the first size bytes.
+func (d *Data) Open(size int64) (io.ReadCloser, error) {
+	if size == 0 {
+		return io.NopCloser(io.MultiReader()), nil
+	}
+	f, err := os.Open(d.path())
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(f, size), f}, nil
+}
+
+// WriteAt writes at or past the sealed prefix. It may wait for room.
+func (d *Data) WriteAt(ctx context.Context, p []byte, offset int64) error {
+	return d.change(ctx, offset, max(d.Size(), offset+int64(len(p))), func(f *os.File) error {
+		_, err := f.WriteAt(p, offset)
+		return err
+	})
+}
+
+// Truncate sets the size to no less than the sealed prefix. It may wait for room.
+func (d *Data) Truncate(ctx context.Context, size int64) error {
+	return d.change(ctx, size, size, func(f *os.File) error { return f.Truncate(size) })
+}
+
+// change calls write, which touches nothing before from and leaves size bytes.
+func (d *Data) change(ctx context.Context, from, size int64, write func(*os.File) error) error {
+	if from < d.Sealed() {
+		return fmt.Errorf("staged data %d is sealed at offset %d", d.id, from)
+	}
+	if err := d.reserve(ctx, size); err != nil {
+		return err
+	}
+	f, err := d.openWriter()
+	if err == nil {
+		err = write(f)
+	}
+	if err != nil {
+		if f != nil {
+			f.Truncate(d.Size()) //nolint:errcheck // at worst a later hole shows bytes of the failed write
+		}
+		return diskError("stage data", err)
+	}
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	d.size = size
+	return nil
+}
+
+func (d *Data) openWriter() (*os.File, error) {
+	s := d.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, ErrClosed
+	}
+	var err error
+	if d.writer == nil {
+		d.writer, err = os.OpenFile(d.path(), os.O_WRONLY|os.O_CREATE, 0o600)
+	}
+	return d.writer, err
+}
+
+// Seal fixes the bytes that d has now. They are durable after the store's next Sync.
+func (d *Data) Seal() error {
+	s := d.store
+	s.mu.Lock()
+	size, sealed, logged := d.size, d.sealed, d.logged
+	s.mu.Unlock()
+
+	var frame []byte
+	var err error
+	switch {
+	case size == sealed:
+	case size <= s.inlineLimit && logged == sealed:
+		frame, err = bytesFrame(d, logged, size)
+	default:
+		err = d.syncFile()
+	}
+	if err != nil {
+		return diskError("stage data", err)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if frame != nil {
+		s.journal.append(frame)
+		s.journal.liveSize += size - logged
+		d.logged = size
+	}
+	d.sealed = size
+	d.closeWriter()
+	return nil
+}
+
+func (d *Data) syncFile() error {
+	f, err := d.openWriter()
+	if err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return syncPath(d.store.path("data"))
+}
+
+// cost is what size bytes of data may take on the disk.
+func (s *Store) cost(size int64) int64 { return fileOverhead + size + min(size, s.inlineLimit) }
+
+// reserve charges d for size bytes, waiting while the store is full.
+func (d *Data) reserve(ctx context.Context, size int64) error {
+	s := d.store
+	if size < 0 || size > s.limit || s.cost(size) > s.limit {
+		return node.Errorf(syscall.ENOSPC, "the file is larger than all of staging, which holds %d bytes; "+
+			"allow it more, or use a --state-dir with more room", s.limit)
+	}
+	var start, lastHope time.Time
+	for {
+		s.mu.Lock()
+		more, freed, closed := s.cost(size)-d.charged, s.freed, s.closed
+		fits := more <= 0 || s.used+more <= s.limit
+		if fits && more > 0 {
+			s.used, d.charged = s.used+more, d.charged+more
+		}
+		collectable := len(s.garbage) > 0
+		s.mu.Unlock()
+		switch {
+		case closed:
+			return ErrClosed
+		case fits:
+			return nil
+		case collectable && s.Sync() == nil:
+			continue
+		}
+
+		now := time.Now()
+		if start.IsZero() {
+			start, lastHope = now, now
+		}
+		if s.config.MakeRoom != nil && s.config.MakeRoom() {
+			lastHope = now
+		}
+		if now.Sub(lastHope) > s.config.Wait || now.Sub(start) > longestWait {
+			return node.Errorf(syscall.ENOSPC, "staging is full at %d bytes, and no commit is making room; "+
+				"sys/status.json says what is pending and why", s.limit)
+		}
+		select {
+		case <-freed:
+		case <-time.After(pollForRoom):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// delete removes files that the durable journal no longer names.
+func (s *Store) delete(garbage []*Data) {
+	if len(garbage) == 0 {
+		return
+	}
+	for _, d := range garbage {
+		s.mu.Lock()
+		if !s.closed { // once unlocked, the directory is another process's
+			d.closeWriter()
+			os.Remove(d.path()) // if this fails, the next Open removes it
+			s.used -= d.charged
+		}
+		s.mu.Unlock()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		close(s.freed)
+		s.freed = make(chan struct{})
+	}
+}
+
+// diskError passes on a full disk as such. Any other failure is an EIO.
+func diskError(action string, err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return node.Errorf(syscall.ENOSPC, "%s: %w; free some space on the disk of --state-dir", action, err)
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}
