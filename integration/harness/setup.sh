@@ -1,0 +1,52 @@
+#!/bin/sh
+# Installs what the interop tests need into .tools/: a Python venv, Java Paimon
+# and the classes in java/. Each step runs again only when its inputs change.
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=$(cd "$here/../.." && pwd)/.tools
+
+for program in python3 java javac mvn; do
+	command -v "$program" >/dev/null || {
+		echo "setup.sh: $program is not on PATH; the interop tests need Python 3, a JDK (17 or later) and Maven" >&2
+		exit 1
+	}
+done
+
+# One run at a time. The lock stays with descriptor 9 until this script ends.
+mkdir -p "$tools/stamps"
+exec 9>"$tools/stamps/lock"
+python3 -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+
+# step NAME INPUT... runs install_NAME, which makes $tools/NAME, unless it has
+# already succeeded with these inputs.
+step() {
+	name=$1
+	shift
+	sum=$(cat "$@" | cksum)
+	if [ -e "$tools/$name" ] && [ "$(cat "$tools/stamps/$name" 2>/dev/null)" = "$sum" ]; then
+		return
+	fi
+	echo "setup.sh: installing $name" >&2
+	rm -f "$tools/stamps/$name"
+	"install_$name"
+	echo "$sum" >"$tools/stamps/$name"
+}
+
+install_venv() {
+	[ -x "$tools/venv/bin/pip" ] || python3 -m venv "$tools/venv"
+	"$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r "$here/requirements.txt"
+}
+
+install_jars() {
+	rm -rf "$tools/jars"
+	mvn --batch-mode --quiet --file "$here/pom.xml" dependency:copy -Djars="$tools/jars"
+}
+
+install_classes() {
+	javac -proc:none -encoding UTF-8 -cp "$tools/jars/*" -d "$tools/classes" "$here"/java/*.java
+}
+
+step venv "$here/requirements.txt"
+step jars "$here/pom.xml"
+step classes "$here/pom.xml" "$here"/java/*.java
