@@ -1,0 +1,130 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/internal/remote"
+)
+
+// response returns the answer behind an error, or nil if none came.
+func response(err error) *http.Response {
+	failed, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || failed.Response == nil || failed.Response.Response == nil || failed.Response.StatusCode == 0 {
+		return nil
+	}
+	return failed.Response.Response
+}
+
+func status(err error) int {
+	if answer := response(err); answer != nil {
+		return answer.StatusCode
+	}
+	return 0
+}
+
+func code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+func bucketRegion(err error) string {
+	if s := status(err); s == http.StatusMovedPermanently || s == http.StatusTemporaryRedirect || s == http.StatusBadRequest {
+		return response(err).Header.Get("X-Amz-Bucket-Region")
+	}
+	return ""
+}
+
+// isTransient tells whether an error of the SDK may pass.
+func isTransient(err error) bool {
+	switch code(err) {
+	case "RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "IncompleteBody":
+		return true
+	}
+	switch s := status(err); {
+	case errors.Is(err, errNoCredentials), s == http.StatusNotImplemented, s == http.StatusInsufficientStorage:
+		return false
+	case s == 0:
+		return errors.As(err, new(*smithyhttp.RequestSendError))
+	default:
+		// A success that is an error is a body that broke off.
+		return s < 300 || s >= 500 || s == http.StatusTooManyRequests || s == http.StatusRequestTimeout
+	}
+}
+
+func (s *Store) server() string {
+	if endpoint := s.client.Options().BaseEndpoint; endpoint != nil {
+		if parsed, err := url.Parse(*endpoint); err == nil {
+			return parsed.Scheme + "://" + parsed.Host
+		}
+	}
+	return "Amazon S3 in " + *s.region.Load()
+}
+
+// explain gives an error of the SDK its kind and a remedy.
+func (s *Store) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if errors.Is(err, errNoCredentials) {
+		return remote.Errorf(fs.ErrPermission, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", keyOptions(s.oss), innermost(err))
+	}
+	prefix := "s3."
+	if s.oss {
+		prefix = "fs.oss."
+	}
+	answer := response(err)
+	if answer == nil {
+		if !isTransient(err) {
+			return err
+		}
+		remedy := "check " + prefix + "endpoint and its scheme"
+		if lookup, ok := errors.AsType[*net.DNSError](err); ok && strings.HasPrefix(lookup.Name, s.bucket+".") && !s.oss {
+			remedy += ", and set s3.path.style.access=true for a self-hosted server"
+		}
+		return remote.TransportError(ctx, err, s.server(), remedy)
+	}
+
+	said := answer.Status
+	if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorMessage() != http.StatusText(answer.StatusCode) {
+		said = strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ".: ")
+	} else if answer.StatusCode < 300 {
+		said = "with a broken reply"
+	}
+	switch name := code(err); {
+	case name == "NoSuchKey":
+		return remote.Errorf(fs.ErrNotExist, err, "no such key")
+	case name == "NoSuchBucket":
+		return remote.Errorf(fs.ErrNotExist, err, "%s has no bucket %q", s.server(), s.bucket)
+	case isTransient(err):
+		return remote.Errorf(storage.ErrUnavailable, err, "%s answered %s", s.server(), said)
+	case name == "RequestTimeTooSkewed":
+		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; set this machine's clock", s.server(), said)
+	case answer.StatusCode == http.StatusForbidden, answer.StatusCode == http.StatusUnauthorized,
+		name == "ExpiredToken", name == "InvalidToken", name == "InvalidTokenId", name == "TokenRefreshRequired":
+		if s.chain != nil {
+			s.chain.distrust()
+		}
+		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, keyOptions(s.oss))
+	case answer.StatusCode < 400, name == "AuthorizationHeaderMalformed", name == "NotFound":
+		return remote.Errorf(nil, err, "%s answered %s; check %sendpoint and %sregion", s.server(), said, prefix, prefix)
+	}
+	return remote.Errorf(nil, err, "%s answered %s", s.server(), said)
+}
+
+// innermost cuts the SDK's account of its own layers from a failure of the chain.
+func innermost(err error) string {
+	_, reason, _ := strings.Cut(err.Error(), errNoCredentials.Error()+": ")
+	return reason
+}

@@ -1,0 +1,175 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/internal/remote"
+)
+
+const (
+	parallelParts = 4
+	maxParts      = 10000 // S3's limit
+
+	// uploadMark is a metadata key by which a writer knows its own object after
+	// the reply to its last request was lost.
+	uploadMark = "paimonfs-upload"
+)
+
+// partSize keeps buffers small for the first 16 GiB, and still reaches 515 GiB.
+func partSize(index int) int {
+	if index < 2048 {
+		return 8 << 20
+	}
+	return 64 << 20
+}
+
+// upload sends a small file in one request and a large one in parallel parts.
+// It holds at most parallelParts+1 buffers.
+type upload struct {
+	store         *Store
+	location, key string
+	ctx           context.Context
+	cancel        context.CancelCauseFunc // its cause is the writer's first failure
+
+	buffer  []byte
+	spare   chan []byte // a token for each part that may be in flight; nil ones are not yet allocated
+	sending sync.WaitGroup
+	id      *string // of the multipart upload, while it is open
+	mark    string
+	parts   []*types.CompletedPart // each is filled in by its sender
+}
+
+// Create implements storage.Store.
+func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
+	defer remote.Annotate(&err, "write", location)
+	key, err := s.fileKey(location)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	u := &upload{store: s, location: location, key: key, spare: make(chan []byte, parallelParts)}
+	u.ctx, u.cancel = context.WithCancelCause(ctx)
+	for range parallelParts {
+		u.spare <- nil
+	}
+	return u, nil
+}
+
+func (u *upload) Write(p []byte) (written int, err error) {
+	defer remote.Annotate(&err, "write", u.location)
+	for written < len(p) && u.ctx.Err() == nil {
+		room := partSize(len(u.parts)) - len(u.buffer)
+		if room == 0 {
+			if err := u.sendPart(); err != nil {
+				u.cancel(err)
+			}
+			continue
+		}
+		n := min(room, len(p)-written)
+		u.buffer = append(u.buffer, p[written:written+n]...)
+		written += n
+	}
+	return written, context.Cause(u.ctx)
+}
+
+// sendPart starts sending the buffer, once a sender is free.
+func (u *upload) sendPart() error {
+	s := u.store
+	if len(u.parts) == maxParts {
+		return errors.New("the file is too large for one upload")
+	}
+	if u.id == nil {
+		u.mark = rand.Text()
+		out, err := send(u.ctx, s, s.client.CreateMultipartUpload, func() *sdk.CreateMultipartUploadInput {
+			return &sdk.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, Metadata: map[string]string{uploadMark: u.mark}}
+		}, repeatStep)
+		if err != nil {
+			return err
+		}
+		u.id = out.UploadId
+	}
+	data := u.buffer
+	select {
+	case u.buffer = <-u.spare:
+	case <-u.ctx.Done():
+		return context.Cause(u.ctx)
+	}
+	part := &types.CompletedPart{PartNumber: aws.Int32(int32(len(u.parts) + 1))}
+	u.parts = append(u.parts, part)
+	u.sending.Go(func() {
+		out, err := send(u.ctx, s, s.client.UploadPart, func() *sdk.UploadPartInput {
+			return &sdk.UploadPartInput{
+				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
+				Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
+			}
+		}, repeatStep)
+		if err != nil {
+			u.cancel(err)
+			return
+		}
+		part.ETag = out.ETag
+		u.spare <- data[:0]
+	})
+	return nil
+}
+
+func (u *upload) Commit() (err error) {
+	defer remote.Annotate(&err, "write", u.location)
+	defer u.Abort()
+	if err := context.Cause(u.ctx); err != nil {
+		return err
+	}
+	s := u.store
+	if u.id == nil {
+		return s.put(u.ctx, u.key, u.buffer, repeatStep)
+	}
+	if err := u.sendPart(); err != nil {
+		return err
+	}
+	u.sending.Wait()
+	if err := context.Cause(u.ctx); err != nil {
+		return err
+	}
+	var whole types.CompletedMultipartUpload
+	for _, part := range u.parts {
+		whole.Parts = append(whole.Parts, *part)
+	}
+	_, err = send(u.ctx, s, s.client.CompleteMultipartUpload, func() *sdk.CompleteMultipartUploadInput {
+		return &sdk.CompleteMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, UploadId: u.id, MultipartUpload: &whole}
+	}, repeatStep)
+	if err != nil {
+		if found, headErr := s.head(u.ctx, u.key); headErr != nil || found.Metadata[uploadMark] != u.mark {
+			return err
+		}
+	}
+	u.id = nil
+	return nil
+}
+
+func (u *upload) Abort() {
+	u.cancel(fs.ErrClosed)
+	u.sending.Wait()
+	id, s := u.id, u.store
+	u.id, u.buffer, u.spare = nil, nil, nil
+	if id == nil {
+		return
+	}
+	ctx, cancel := remote.Cleanup(u.ctx)
+	defer cancel()
+	_, err := send(ctx, s, s.client.AbortMultipartUpload, func() *sdk.AbortMultipartUploadInput {
+		return &sdk.AbortMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, UploadId: id}
+	}, repeatStep)
+	if err != nil && code(err) != "NoSuchUpload" {
+		slog.Warn("an unfinished multipart upload was left behind", "location", u.location, "error", err)
+	}
+}

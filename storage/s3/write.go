@@ -1,0 +1,198 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"path"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paimonfs/paimonfs/storage/internal/remote"
+)
+
+// contentMD5 is the one checksum that every server verifies.
+func contentMD5(data []byte) *string {
+	sum := md5.Sum(data)
+	return aws.String(base64.StdEncoding.EncodeToString(sum[:]))
+}
+
+func (s *Store) put(ctx context.Context, key string, data []byte, extra ...option) error {
+	_, err := send(ctx, s, s.client.PutObject, func() *sdk.PutObjectInput {
+		return &sdk.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: contentMD5(data)}
+	}, extra...)
+	return err
+}
+
+func header(name, value string) option {
+	return sdk.WithAPIOptions(smithyhttp.SetHeaderValue(name, value))
+}
+
+// putIfAbsent sends one conditional PUT. OSS has a header of its own for it,
+// and may refuse the standard one.
+func (s *Store) putIfAbsent(ctx context.Context, key string, data []byte) (taken bool, err error) {
+	ifAbsent, forbidOverwrite := header("If-None-Match", "*"), header("x-oss-forbid-overwrite", "true")
+	switch {
+	case !s.oss:
+		err = s.put(ctx, key, data, ifAbsent)
+	case s.ossOnlyFlag.Load():
+		err = s.put(ctx, key, data, forbidOverwrite)
+	default:
+		if err = s.put(ctx, key, data, ifAbsent, forbidOverwrite); isNotImplemented(err) {
+			s.ossOnlyFlag.Store(true)
+			return s.putIfAbsent(ctx, key, data)
+		}
+	}
+	if status(err) == http.StatusPreconditionFailed || code(err) == "FileAlreadyExists" {
+		return true, nil
+	}
+	return false, err
+}
+
+func isNotImplemented(err error) bool {
+	return code(err) == "NotImplemented" || status(err) == http.StatusNotImplemented
+}
+
+// Publish implements storage.Store. It refuses a server that fails CheckPublish.
+func (s *Store) Publish(ctx context.Context, location string, data []byte) (err error) {
+	defer remote.Annotate(&err, "publish", location)
+	key, err := s.fileKey(location)
+	if err != nil {
+		return err
+	}
+	if err := s.probeOnce(ctx, key); err != nil {
+		return err
+	}
+	taken, err := s.putIfAbsent(ctx, key, data)
+	if taken {
+		return remote.Settle(ctx, s, location, data)
+	}
+	return err
+}
+
+// CheckPublish is this store's part of storage.CheckPublish.
+func (s *Store) CheckPublish(ctx context.Context, dir string) (err error) {
+	defer remote.Annotate(&err, "write to", dir)
+	key, err := s.key(dir)
+	if err != nil {
+		return err
+	}
+	return s.probeOnce(ctx, dirPrefix(key)+"probe")
+}
+
+// probeOnce tries two conditional PUTs of one new key beside the given one. A
+// verdict is kept; a failure to reach one is not.
+func (s *Store) probeOnce(ctx context.Context, beside string) error {
+	select {
+	case s.probing <- struct{}{}:
+		defer func() { <-s.probing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.verdict != nil {
+		return *s.verdict
+	}
+	key := remote.TempPath(beside)
+	taken, err := s.putIfAbsent(ctx, key, []byte("first"))
+	if err == nil && !taken {
+		taken, err = s.putIfAbsent(ctx, key, []byte("second"))
+	}
+	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
+		cleanup, cancel := remote.Cleanup(ctx)
+		defer cancel()
+		if removeErr := s.delete(cleanup, key); removeErr != nil && err == nil {
+			slog.Warn("a probe object was left behind", "bucket", s.bucket, "key", key, "error", removeErr)
+		}
+	}
+	if err != nil && !isNotImplemented(err) {
+		return err
+	}
+	var verdict error
+	if !taken {
+		verdict = fmt.Errorf("%w: %s does not honour If-None-Match, so a commit could overwrite another; upgrade it, or write through a REST catalog",
+			errors.ErrUnsupported, s.server())
+	}
+	s.verdict = &verdict
+	return verdict
+}
+
+// Mkdir implements storage.Store, with a zero-byte marker as Hadoop writes it.
+func (s *Store) Mkdir(ctx context.Context, dir string) (err error) {
+	defer remote.Annotate(&err, "make directory", dir)
+	key, err := s.key(dir)
+	if err != nil {
+		return err
+	}
+	if key == "" {
+		_, err = s.hasKeys(ctx, key)
+		return err
+	}
+	return s.put(ctx, key+"/", nil)
+}
+
+func (s *Store) delete(ctx context.Context, key string, extra ...option) error {
+	_, err := send(ctx, s, s.client.DeleteObject, func() *sdk.DeleteObjectInput {
+		return &sdk.DeleteObjectInput{Bucket: &s.bucket, Key: &key}
+	}, extra...)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// parallelDeletes are single requests: servers disagree on which checksum a
+// batched delete must carry.
+const parallelDeletes = 32
+
+// Remove implements storage.Store. It is not atomic for a directory.
+func (s *Store) Remove(ctx context.Context, location string) (err error) {
+	defer remote.Annotate(&err, "remove", location)
+	key, err := s.fileKey(location)
+	if err != nil {
+		return err
+	}
+	wasDir := false
+	err = s.walk(ctx, key+"/", "", 1000, func(p page) (bool, error) {
+		if !wasDir && len(p.objects) > 0 {
+			wasDir = true
+			if err := s.markParent(ctx, key); err != nil {
+				return false, err
+			}
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(parallelDeletes)
+		for _, object := range p.objects {
+			group.Go(func() error { return s.delete(ctx, *object.Key, repeatStep) })
+		}
+		return true, group.Wait()
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil || wasDir {
+		return err
+	}
+	return s.delete(ctx, key)
+}
+
+// markParent keeps a database in being when its last table goes. Credentials
+// that reach only the table cannot do that, and need not.
+func (s *Store) markParent(ctx context.Context, key string) error {
+	parent := path.Dir(key)
+	if parent == "." {
+		return nil
+	}
+	if err := s.put(ctx, parent+"/", nil); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}
