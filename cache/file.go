@@ -89,7 +89,7 @@ func (f *File) read(ctx context.Context, p []byte, off int64) error {
 	return f.files.cache.blocks.read(ctx, f, p, off)
 }
 
-// ReaderAt binds a context to ReadAt.
+// ReaderAt binds a context to ReadAt. The result also has the method Prefetch.
 func (f *File) ReaderAt(ctx context.Context) io.ReaderAt { return readerAt{ctx, f} }
 
 type readerAt struct {
@@ -98,6 +98,8 @@ type readerAt struct {
 }
 
 func (r readerAt) ReadAt(p []byte, off int64) (int, error) { return r.file.ReadAt(r.ctx, p, off) }
+
+func (r readerAt) Prefetch(off, length int64) { r.file.Prefetch(off, length) }
 
 // Prefetch starts to fetch as much of a range as there is room for. It does not wait.
 func (f *File) Prefetch(off, length int64) {

@@ -30,6 +30,19 @@ var (
 	ErrConflict = errors.New("another commit came first")
 )
 
+// MetadataError means that the storage answered, but a table's metadata is not
+// what Paimon writes: a schema or snapshot cannot be parsed, or there is no
+// schema at all, in which case it also matches ErrNotFound.
+type MetadataError struct {
+	Location string // of the file or directory
+	Err      error
+}
+
+func (e *MetadataError) Error() string {
+	return "bad table metadata at " + e.Location + ": " + e.Err.Error()
+}
+func (e *MetadataError) Unwrap() error { return e.Err }
+
 // Catalog is a set of databases. It is safe for concurrent use. Answers may be
 // as old as the cache's TTL, but show this Catalog's own changes at once. Names
 // come back sorted.
@@ -103,6 +116,7 @@ type Table interface {
 	Schema(ctx context.Context, id int64) (*spec.Schema, error)
 
 	// LatestSnapshot returns nil, and no error, if nothing has been committed.
+	// Ask for it before LatestSchema: the schema is then no older than the snapshot.
 	LatestSnapshot(ctx context.Context) (*spec.Snapshot, error)
 	Snapshot(ctx context.Context, id int64) (*spec.Snapshot, error)
 
@@ -144,6 +158,8 @@ type TableInfo struct {
 	// Overwritable says that Java and pypaimon publish here without a condition,
 	// so a snapshot can be replaced just after it was published.
 	Overwritable bool
+	// Unwritable, unless empty, says why Publish will refuse every commit.
+	Unwritable string
 }
 
 // DocumentKind is a kind of JSON metadata.
