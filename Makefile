@@ -1,0 +1,72 @@
+PREFIX  ?= /usr/local
+DEMO    ?= /tmp/paimonfs-demo
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.1.0)
+LDFLAGS := -X github.com/paimonfs/paimonfs/internal/version.release=$(VERSION)
+TAGS    := interop,corpus,soak,bench
+
+LINT_VERSION := v2.15.0
+LINT := .tools/bin/golangci-lint
+VENV := .tools/venv/bin
+
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: build demo test lint interop corpus soak bench cross install uninstall dist tools clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
+
+demo: build
+	@bin/paimonfs unmount '$(DEMO)' 2>/dev/null || true
+	@bin/paimonfs demo --daemon --log-level warn '$(DEMO)'
+
+# The race detector needs a C compiler; without one the tests run all the same.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)
+
+test:
+	go test $(RACE) -count=1 -timeout 15m ./...
+
+tools:
+	integration/harness/setup.sh
+
+$(LINT):
+	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+PYTHON_SOURCES = $(shell git ls-files '*.py')
+
+lint: $(LINT) tools
+	go vet -tags $(TAGS) ./...
+	$(LINT) run ./...
+	$(VENV)/ruff check $(PYTHON_SOURCES)
+	$(VENV)/mypy --strict --ignore-missing-imports --follow-imports=skip --scripts-are-modules $(PYTHON_SOURCES)
+
+# packages-with lists the packages that have tests under a build tag.
+packages-with = $(sort $(dir $(shell grep -rlE '^//go:build .*\b$(1)\b' --include='*_test.go' .)))
+
+interop: tools
+	go test -tags interop -count=1 -timeout 30m $(call packages-with,interop)
+
+corpus:
+	@test -d '$(PAIMONFS_CORPUS)' || { echo 'set PAIMONFS_CORPUS to the conformance corpus; see CONTRIBUTING.md' >&2; exit 1; }
+	PAIMONFS_CORPUS='$(abspath $(PAIMONFS_CORPUS))' go test -tags corpus,interop -count=1 -run Corpus -timeout 15m $(call packages-with,corpus)
+
+soak:
+	go test -tags soak -count=1 -v -timeout 60m ./integration/soak/ $(SOAKFLAGS)
+
+bench: tools
+	go test -tags bench,interop -count=1 -v -timeout 60m ./integration/bench/ $(BENCHFLAGS)
+
+cross:
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -o /dev/null ./cmd/paimonfs
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet -trimpath ./...
+
+install: build
+	packaging/install.sh bin/paimonfs bin/paimonfs '$(DESTDIR)' '$(PREFIX)'
+
+uninstall:
+	packaging/install.sh --remove '$(DESTDIR)' '$(PREFIX)'
+
+dist: build
+	packaging/dist.sh '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+
+clean:
+	rm -rf bin dist

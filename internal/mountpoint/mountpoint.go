@@ -1,0 +1,75 @@
+// Package mountpoint checks, clears and unmounts mountpoints, and explains why
+// FUSE cannot be used on one.
+package mountpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Type is the filesystem's name in the table of mounts.
+const Type = "paimonfs"
+
+// Resolve returns dir as the table of mounts spells it. It works on a mount whose daemon has died.
+func Resolve(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return resolved, nil
+	}
+	parent, err := filepath.EvalSymlinks(filepath.Dir(dir))
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(parent, filepath.Base(dir)), nil
+}
+
+// Dead reports whether dir is a mount whose daemon has gone.
+func Dead(dir string) bool {
+	// Unlike stat, statfs is never answered from the kernel's cache.
+	err := syscall.Statfs(dir, new(syscall.Statfs_t))
+	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ENXIO)
+}
+
+// Prepare checks that dir can take a mount, clearing one that a killed daemon
+// left, and returns its resolved path.
+func Prepare(dir string) (string, error) {
+	resolved, err := Resolve(dir)
+	if err != nil {
+		return "", fmt.Errorf("mountpoint %s: %w; make it with mkdir -p", dir, err)
+	}
+	if Mounted(resolved) {
+		if !Dead(resolved) {
+			return "", fmt.Errorf("%s is busy: paimonfs is already mounted there; run `paimonfs unmount %s`, or choose another directory", dir, dir)
+		}
+		if err := Detach(resolved); err != nil {
+			return "", fmt.Errorf("clear the dead mount on %s: %w", dir, err)
+		}
+	}
+	info, err := os.Stat(resolved)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return "", fmt.Errorf("mountpoint %s does not exist; make it with mkdir", dir)
+	case err != nil:
+		return "", fmt.Errorf("mountpoint: %w", err)
+	case !info.IsDir():
+		return "", fmt.Errorf("mountpoint %s is not a directory", dir)
+	}
+	return resolved, nil
+}
+
+// Explain adds the likely cause and its remedy to a failure to mount.
+func Explain(dir string, allowOther bool, err error) error {
+	if remedy := diagnose(allowOther); remedy != "" {
+		return fmt.Errorf("cannot mount on %s: %s (%w)", dir, remedy, err)
+	}
+	return fmt.Errorf("cannot mount on %s: %w", dir, err)
+}
+
+// ErrBusy means that a program is using the mount.
+var ErrBusy = errors.New("it is busy: a program has a file open or its working directory there; close it or cd elsewhere (`fuser -vm` shows which)")

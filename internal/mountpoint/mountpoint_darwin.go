@@ -1,0 +1,53 @@
+package mountpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mounted reports whether a FUSE filesystem, which macOS does not tell apart
+// further, is mounted on dir, a path from Resolve.
+func Mounted(dir string) bool {
+	count, _ := unix.Getfsstat(nil, unix.MNT_NOWAIT)
+	mounts := make([]unix.Statfs_t, count+8)
+	count, _ = unix.Getfsstat(mounts, unix.MNT_NOWAIT)
+	for _, m := range mounts[:max(count, 0)] {
+		if unix.ByteSliceToString(m.Mntonname[:]) == dir && strings.Contains(unix.ByteSliceToString(m.Fstypename[:]), "fuse") {
+			return true
+		}
+	}
+	return false
+}
+
+// Unmount unmounts dir, or fails with ErrBusy.
+func Unmount(dir string) error {
+	err := unix.Unmount(dir, 0)
+	if errors.Is(err, unix.EBUSY) {
+		return ErrBusy
+	}
+	return err
+}
+
+// Detach takes the mount off dir even if it is in use.
+func Detach(dir string) error { return unix.Unmount(dir, unix.MNT_FORCE) }
+
+func diagnose(bool) string {
+	if _, err := os.Stat("/Library/Filesystems/macfuse.fs"); err != nil {
+		return "macFUSE is not installed; run `brew install --cask macfuse`"
+	}
+	return "allow macFUSE's system extension in System Settings, under Privacy & Security"
+}
+
+// daemonStart returns when a running paimonfs process started, or "" if pid is none.
+func daemonStart(pid int) string {
+	const zombie = 5
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || info.Proc.P_stat == zombie || !strings.Contains(unix.ByteSliceToString(info.Proc.P_comm[:]), Type) {
+		return ""
+	}
+	return fmt.Sprint(info.Proc.P_starttime)
+}

@@ -1,0 +1,78 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xrash/smetrics"
+)
+
+// ParseOption reads the KEY=VALUE of a flag.
+func ParseOption(text string) (key, value string, err error) {
+	key, value, found := strings.Cut(text, "=")
+	if key = strings.TrimSpace(key); !found || !validKey(key) {
+		return "", "", errors.New("an option is written KEY=VALUE")
+	}
+	value, err = expand(strings.TrimSpace(value))
+	return key, value, err
+}
+
+func validKey(key string) bool { return key != "" && !strings.ContainsAny(key, " \t\n\"'=“”") }
+
+var reference = regexp.MustCompile(`\$?\$\{(\w+)\}`)
+
+// expand replaces each ${NAME} from the environment. $${NAME} stands for itself, less one dollar.
+func expand(value string) (string, error) {
+	var err error
+	value = reference.ReplaceAllStringFunc(value, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		name := match[2 : len(match)-1]
+		text, set := os.LookupEnv(name)
+		if !set {
+			err = fmt.Errorf("the environment variable %s is not set", name)
+		}
+		return text
+	})
+	return value, err
+}
+
+// knownKeys are the catalog options that paimonfs acts on, for Suggest.
+var knownKeys = func() []string {
+	keys := strings.Fields(`warehouse metastore uri prefix token token.provider data-token.enabled lock.enabled lock.type
+		dlf.region dlf.access-key-id dlf.access-key-secret dlf.security-token dlf.token-path dlf.token-loader
+		dlf.token-ecs-metadata-url dlf.token-ecs-role-name dlf.signing-algorithm dlf.oss-endpoint
+		hadoop-conf-dir hdfs.conf-dir security.keytab security.principal security.kerberos.login.keytab
+		security.kerberos.login.principal security.kerberos.login.use-ticket-cache`)
+	for _, prefix := range []string{"s3.", "s3a.", "fs.s3.", "fs.s3a.", "fs.oss."} {
+		for suffix := range strings.FieldsSeq(`endpoint access-key access.key secret-key secret.key session.token session-token
+			security-token security.token region endpoint.region path.style.access path-style-access
+			accessKeyId accessKeySecret securityToken`) {
+			keys = append(keys, prefix+suffix)
+		}
+	}
+	return keys
+}()
+
+// Suggest returns the option that key is probably a misspelling of, or "". Any
+// key is allowed, since a catalog passes on those that it does not know.
+func Suggest(key string) string { return Closest(key, knownKeys) }
+
+// Closest returns the known word that word is a slip of the finger from, or "".
+func Closest(word string, known []string) string {
+	if slices.Contains(known, word) {
+		return ""
+	}
+	best, bestDistance := "", min(2, (len(word)+1)/3)+1
+	for _, candidate := range known {
+		if distance := smetrics.WagnerFischer(strings.ToLower(word), strings.ToLower(candidate), 1, 1, 1); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}
