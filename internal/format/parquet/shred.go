@@ -1,0 +1,60 @@
+package parquet
+
+import (
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/paimonfs/paimonfs/internal/column"
+)
+
+// entry is a position in a vector, with the levels reached on the way down to it.
+type entry struct {
+	index    int // negative below a NULL or an empty list
+	def, rep uint8
+}
+
+// shredder takes the vectors of one type apart, into the entries of its leaves.
+type shredder struct {
+	*element
+	layout   column.Layout
+	children []*shredder
+	leaf     *leafWriter
+	entries  []entry
+}
+
+func (s *shredder) shred(v *column.Vector, entries []entry) error {
+	if v.Layout != s.layout || s.leaf == nil && len(v.Children) != len(s.children) {
+		return fmt.Errorf("column %s was given values of another type, %s", s, v.Type)
+	}
+	out, required := s.entries[:0], s.Repetition.V == format.Required
+	for _, e := range entries {
+		switch {
+		case e.index < 0:
+		case v.IsNull(e.index) && required:
+			return fmt.Errorf("column %s holds a NULL, which Parquet cannot store in a map key or a NOT NULL column", s)
+		case v.IsNull(e.index):
+			e.index = -1
+		case s.layout != column.List:
+			e.def = s.def
+		case v.Offsets[e.index] == v.Offsets[e.index+1]:
+			e.index, e.def = -1, s.def
+		default:
+			for i, rep := v.Offsets[e.index], e.rep; i < v.Offsets[e.index+1]; i, rep = i+1, s.rep+1 {
+				out = append(out, entry{index: i, def: s.def + 1, rep: rep})
+			}
+			continue
+		}
+		out = append(out, e)
+	}
+	s.entries = out
+	if s.leaf != nil {
+		return s.leaf.add(v, out)
+	}
+	for i, child := range s.children {
+		if err := child.shred(v.Children[i], out); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,267 @@
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"math/bits"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/valuetext"
+)
+
+// maxBoundBytes is the longest minimum or maximum that goes into the footer.
+const maxBoundBytes = 256
+
+// leafWriter gathers the pages of one physical column.
+type leafWriter struct {
+	*element
+	encode plainEncoder
+
+	// The page being filled. Booleans take a byte each until it ends.
+	defs, reps, plain []byte
+	indexes           []int
+	page, scratch     []byte
+
+	// The column chunk so far.
+	chunk                   []byte
+	entries, nulls, rawSize int64
+	bounds                  bounds
+}
+
+func (l *leafWriter) add(v *column.Vector, entries []entry) (err error) {
+	l.indexes = l.indexes[:0]
+	defs, reps := extend(&l.defs, len(entries)), extend(&l.reps, len(entries))
+	for i, e := range entries {
+		if defs[i], reps[i] = e.def, e.rep; e.index >= 0 {
+			l.indexes = append(l.indexes, e.index)
+		}
+	}
+	l.nulls += int64(len(entries) - len(l.indexes))
+	if l.plain, err = l.encode(l.plain, v, l.indexes); err != nil {
+		return fmt.Errorf("column %s: %w", l, err)
+	}
+	return nil
+}
+
+var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+})
+
+func (l *leafWriter) endPage() (err error) {
+	l.page = l.page[:0]
+	if err := l.appendLevels(l.reps, l.rep); err != nil {
+		return err
+	}
+	if err := l.appendLevels(l.defs, l.def); err != nil {
+		return err
+	}
+	if l.Type.V == format.Boolean {
+		packed := extend(&l.page, (len(l.plain)+7)/8)
+		clear(packed)
+		for i, bit := range l.plain {
+			packed[i/8] |= bit << (i % 8)
+		}
+	} else {
+		l.page = append(l.page, l.plain...)
+	}
+	if len(l.page) > maxPageBytes || len(l.defs) > maxPageValues {
+		return fmt.Errorf("column %s: %w", l, errPageTooLarge)
+	}
+	encoder, err := zstdEncoder()
+	if err != nil {
+		return err
+	}
+	l.scratch = encoder.EncodeAll(l.page, l.scratch[:0])
+	header, err := thrift.Marshal(compact, &pageHeader{
+		Type:              format.DataPage,
+		UncompressedBytes: int32(len(l.page)),
+		CompressedBytes:   int32(len(l.scratch)),
+		CRC:               thrift.New(int32(crc32.ChecksumIEEE(l.scratch))),
+		Data: thrift.New(dataPageHeader{
+			NumValues: int32(len(l.defs)), Encoding: format.Plain, DefEncoding: format.RLE, RepEncoding: format.RLE,
+		}),
+	})
+	l.chunk = append(append(l.chunk, header...), l.scratch...)
+	l.entries, l.rawSize = l.entries+int64(len(l.defs)), l.rawSize+int64(len(header)+len(l.page))
+	l.bounds.add(l.Type.V, l.plain)
+	l.defs, l.reps, l.plain = l.defs[:0], l.reps[:0], l.plain[:0]
+	return err
+}
+
+func (l *leafWriter) appendLevels(levels []byte, highest uint8) (err error) {
+	if highest > 0 {
+		l.scratch, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(l.scratch, levels)
+		l.page = append(le.AppendUint32(l.page, uint32(len(l.scratch))), l.scratch...)
+	}
+	return err
+}
+
+// endChunk describes the chunk, which has been written at offset, and starts another.
+func (l *leafWriter) endChunk(offset int64) chunkMeta {
+	meta := chunkMeta{
+		Type: l.Type.V, Encodings: []format.Encoding{format.Plain, format.RLE}, Path: l.path, Codec: format.Zstd,
+		NumValues: l.entries, UncompressedBytes: l.rawSize, CompressedBytes: int64(len(l.chunk)), DataOffset: offset,
+		Statistics: &statistics{NullCount: thrift.New(l.nulls)},
+	}
+	if b := l.bounds; b.known && max(len(b.least), len(b.most)) <= maxBoundBytes {
+		meta.Statistics.Min, meta.Statistics.Max = thrift.New(string(b.least)), thrift.New(string(b.most))
+	}
+	l.chunk, l.entries, l.nulls, l.rawSize, l.bounds = l.chunk[:0], 0, 0, 0, bounds{}
+	return meta
+}
+
+// bounds are the least and greatest integer or byte string, as stored. Other
+// types get none: readers disagree on the order of NaN, zeros and INT96.
+type bounds struct {
+	known       bool
+	least, most []byte
+}
+
+func (b *bounds) add(physical format.Type, plain []byte) {
+	var next func() []byte
+	var compare func(x, y []byte) int
+	switch physical {
+	case format.Int32:
+		next = func() (value []byte) { value, plain = plain[:4], plain[4:]; return value }
+		compare = func(x, y []byte) int { return int(int32(le.Uint32(x))) - int(int32(le.Uint32(y))) }
+	case format.Int64:
+		next = func() (value []byte) { value, plain = plain[:8], plain[8:]; return value }
+		compare = func(x, y []byte) int { return cmp.Compare(int64(le.Uint64(x)), int64(le.Uint64(y))) }
+	case format.ByteArray:
+		next = func() (value []byte) { value, plain, _ = cutPrefixed(plain); return value }
+		compare = bytes.Compare
+	default:
+		return
+	}
+	for len(plain) > 0 {
+		if value := next(); !b.known {
+			b.known, b.least, b.most = true, value, value
+		} else if compare(value, b.most) > 0 {
+			b.most = value
+		} else if compare(value, b.least) < 0 {
+			b.least = value
+		}
+	}
+	b.least, b.most = bytes.Clone(b.least), bytes.Clone(b.most) // the page's memory is reused
+}
+
+// plainEncoder appends the values at the given positions, none of them NULL.
+type plainEncoder func(dst []byte, v *column.Vector, positions []int) ([]byte, error)
+
+func errOutOfRange(v *column.Vector, i int) error {
+	return fmt.Errorf("%s is out of range for %s in Parquet", column.AppendText(nil, v, i), v.Type)
+}
+
+func encodeBooleans(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		dst = append(dst, byte(min(uint64(v.Ints[i]), 1)))
+	}
+	return dst, nil
+}
+
+func encodeInt32(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		if v.Ints[i] != int64(int32(v.Ints[i])) {
+			return nil, errOutOfRange(v, i)
+		}
+		dst = le.AppendUint32(dst, uint32(v.Ints[i]))
+	}
+	return dst, nil
+}
+
+func encodeInt64(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		dst = le.AppendUint64(dst, uint64(v.Ints[i]))
+	}
+	return dst, nil
+}
+
+func encodeFloats(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		dst = le.AppendUint32(dst, math.Float32bits(float32(v.Floats[i])))
+	}
+	return dst, nil
+}
+
+func encodeDoubles(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		dst = le.AppendUint64(dst, math.Float64bits(v.Floats[i]))
+	}
+	return dst, nil
+}
+
+func encodeBytes(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		value := v.Bytes(i)
+		dst = append(le.AppendUint32(dst, uint32(len(value))), value...)
+	}
+	return dst, nil
+}
+
+func encodeText(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		start := len(dst)
+		dst = column.AppendText(append(dst, 0, 0, 0, 0), v, i)
+		le.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	}
+	return dst, nil
+}
+
+func wideEncoder(width int) plainEncoder {
+	return func(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+		var value [16]byte
+		unused := 8 * (len(value) - width)
+		for _, i := range positions {
+			if high := v.Highs[i]; high != high<<unused>>unused {
+				return nil, errOutOfRange(v, i)
+			}
+			binary.BigEndian.PutUint64(value[:], uint64(v.Highs[i]))
+			binary.BigEndian.PutUint64(value[8:], uint64(v.Ints[i]))
+			dst = append(dst, value[len(value)-width:]...)
+		}
+		return dst, nil
+	}
+}
+
+// sinceEpoch counts a timestamp in microseconds or nanoseconds, if that fits.
+func sinceEpoch(millis int64, nanos int32, unit time.Duration) (n int64, fits bool) {
+	if unit == time.Microsecond {
+		return millis*1e3 + int64(nanos)/1e3, millis > math.MinInt64/1000 && millis < math.MaxInt64/1000
+	}
+	return millis*1e6 + int64(nanos), millis > math.MinInt64/1000_000 && millis < math.MaxInt64/1000_000
+}
+
+func timestampEncoder(unit time.Duration) plainEncoder {
+	return func(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+		for _, i := range positions {
+			n, fits := sinceEpoch(v.Ints[i], v.Nanos[i], unit)
+			if !fits {
+				return nil, errOutOfRange(v, i)
+			}
+			dst = le.AppendUint64(dst, uint64(n))
+		}
+		return dst, nil
+	}
+}
+
+func encodeInt96(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
+	for _, i := range positions {
+		days, millis := valuetext.FloorDiv(v.Ints[i], valuetext.MillisPerDay)
+		if days += julianEpoch; days != int64(int32(days)) {
+			return nil, errOutOfRange(v, i)
+		}
+		dst = le.AppendUint32(le.AppendUint64(dst, uint64(millis*1e6+int64(v.Nanos[i]))), uint32(days))
+	}
+	return dst, nil
+}

@@ -1,0 +1,181 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// All columns end their pages together, and a row group is held until it is full.
+const (
+	pageRows   = 32 << 10
+	pagesBytes = 8 << 20 // over all columns, before compression
+	groupRows  = 512 << 10
+	groupBytes = 32 << 20 // compressed
+)
+
+// Writer writes a Parquet file, compressed with zstd and with page checksums. The
+// same batches always give the same bytes. After an error it can only fail.
+type Writer struct {
+	out     io.Writer
+	offset  int64
+	footer  footer
+	columns []*shredder
+	leaves  []*leafWriter
+
+	pageRows, groupRows int
+	entries             []entry
+	err                 error
+}
+
+// NewWriter starts a data file with the physical types and field ids that Java
+// Paimon gives it (ParquetSchemaConverter).
+func NewWriter(w io.Writer, fields []spec.Field) (*Writer, error) {
+	return newWriter(w, fields, &schemaBuilder{})
+}
+
+// NewPortableWriter starts a file for tools that know nothing of Paimon. Every
+// column is optional, VARIANT is JSON text, strings are made valid UTF-8, TIME has
+// no zone, and timestamps are stored as the survey of all the rows advises.
+func NewPortableWriter(w io.Writer, fields []spec.Field, survey *Survey) (*Writer, error) {
+	return newWriter(w, fields, &schemaBuilder{survey: survey})
+}
+
+func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder) (*Writer, error) {
+	if len(fields) == 0 {
+		return nil, errors.New("a Parquet file needs at least one column")
+	}
+	root := &element{schemaElement: schemaElement{Name: "paimon_schema", NumChildren: thrift.New(int32(len(fields)))}}
+	b.schema = []schemaElement{root.schemaElement}
+	columns, err := b.addFields(root, fields)
+	if err != nil {
+		return nil, err
+	}
+	meta := footer{Version: 1, Schema: b.schema, CreatedBy: createdBy}
+	for range b.leaves {
+		meta.ColumnOrders = append(meta.ColumnOrders, columnOrder{TypeDefined: thrift.New(struct{}{})})
+	}
+	return &Writer{out: w, footer: meta, columns: columns, leaves: b.leaves}, nil
+}
+
+// createdBy has the form that parquet-mr must be able to parse before it trusts
+// the statistics of strings. The version is that of the file's layout.
+const createdBy = "paimonfs version 1.0.0 (build 0)"
+
+// Write adds rows. The batch has one vector for each field.
+func (w *Writer) Write(batch *column.Batch) error {
+	if w.err == nil {
+		w.err = w.write(batch)
+	}
+	return w.err
+}
+
+func (w *Writer) write(batch *column.Batch) error {
+	if len(batch.Columns) != len(w.columns) {
+		return fmt.Errorf("a batch has %d columns for a Parquet file of %d", len(batch.Columns), len(w.columns))
+	}
+	for from := 0; from < batch.Len; {
+		to := min(batch.Len, from+min(column.BatchRows, pageRows-w.pageRows))
+		w.entries = w.entries[:0]
+		for i := from; i < to; i++ {
+			w.entries = append(w.entries, entry{index: i})
+		}
+		for i, s := range w.columns {
+			if err := s.shred(batch.Columns[i], w.entries); err != nil {
+				return err
+			}
+		}
+		w.pageRows, from = w.pageRows+to-from, to
+		if err := w.flush(false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flush ends the pages, and then the row group, if they are full or the last.
+func (w *Writer) flush(last bool) error {
+	var size int
+	for _, l := range w.leaves {
+		size += len(l.plain) + len(l.defs)
+	}
+	if w.pageRows > 0 && (last || w.pageRows >= pageRows || size >= pagesBytes) {
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for _, l := range w.leaves {
+			group.Go(l.endPage)
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		w.groupRows, w.pageRows = w.groupRows+w.pageRows, 0
+	}
+	size = 0
+	for _, l := range w.leaves {
+		size += len(l.chunk)
+	}
+	if w.groupRows > 0 && (last || w.groupRows >= groupRows || size >= groupBytes) {
+		return w.endGroup()
+	}
+	return nil
+}
+
+func (w *Writer) endGroup() error {
+	group := rowGroup{NumRows: int64(w.groupRows)}
+	for _, l := range w.leaves {
+		if err := w.emit(l.chunk); err != nil {
+			return err
+		}
+		meta := l.endChunk(w.offset - int64(len(l.chunk)))
+		group.TotalByteSize += meta.UncompressedBytes
+		group.Columns = append(group.Columns, columnChunk{FileOffset: meta.DataOffset, MetaData: thrift.New(meta)})
+	}
+	w.footer.RowGroups = append(w.footer.RowGroups, group)
+	w.footer.NumRows += group.NumRows
+	w.groupRows = 0
+	return nil
+}
+
+func (w *Writer) emit(data []byte) error {
+	if w.offset == 0 {
+		if _, err := io.WriteString(w.out, magic); err != nil {
+			return err
+		}
+		w.offset = int64(len(magic))
+	}
+	w.offset += int64(len(data))
+	_, err := w.out.Write(data)
+	return err
+}
+
+// Close writes the rows that are held and the footer. It does not close the
+// underlying writer.
+func (w *Writer) Close() error {
+	err := w.err
+	if err == nil {
+		err = w.finish()
+	}
+	if w.err = err; err == nil {
+		w.err = os.ErrClosed
+	}
+	return err
+}
+
+func (w *Writer) finish() error {
+	if err := w.flush(true); err != nil {
+		return err
+	}
+	data, err := thrift.Marshal(compact, &w.footer)
+	if err != nil {
+		return err
+	}
+	return w.emit(append(le.AppendUint32(data, uint32(len(data))), magic...))
+}
