@@ -119,6 +119,8 @@ func checkGroups(meta *footer, leaves []*element) error {
 				return unsupported("a Parquet column that is kept in another file")
 			case !ok || chunk.Type != leaf.Type.V || !slices.Equal(chunk.Path, leaf.path):
 				return corrupt("row group %d does not match the schema at column %s", i, leaf)
+			case leaf.def == 0 && chunk.Statistics != nil && chunk.Statistics.NullCount.V > 0:
+				return corrupt("row group %d has NULLs in column %s, which is required", i, leaf)
 			case chunk.NumValues < g.NumRows || chunk.NumValues > g.NumRows && (leaf.rep == 0 || g.NumRows == 0):
 				return corrupt("row group %d has %d rows but %d values of column %s", i, g.NumRows, chunk.NumValues, leaf)
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -136,14 +137,14 @@ func (p *schemaParser) addChildren(parent *element) error {
 		e := &element{schemaElement: p.rest[0], def: parent.def, rep: parent.rep, column: len(p.leaves)}
 		e.path = append(parent.path[:len(parent.path):len(parent.path)], e.Name)
 		p.rest, parent.children = p.rest[1:], append(parent.children, e)
-		switch e.Repetition.V {
-		case format.Required:
-		case format.Optional:
+		switch e.Repetition {
+		case thrift.New(format.Required):
+		case thrift.New(format.Optional):
 			e.def++
-		case format.Repeated:
+		case thrift.New(format.Repeated):
 			e.def, e.rep = e.def+1, e.rep+1
 		default:
-			return corrupt("column %s has repetition %d", e, e.Repetition.V)
+			return corrupt("column %s has no valid repetition", e)
 		}
 		switch {
 		case e.NumChildren.V > 0:
