@@ -1,0 +1,194 @@
+package merge
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// sequenceGroup is the option fields.SEQUENCE.sequence-group=PROTECTED.
+type sequenceGroup struct{ sequence, protected []string }
+
+func (o *options) sequenceGroups() (groups []sequenceGroup) {
+	for _, key := range slices.Sorted(maps.Keys(o.schema.Options)) {
+		names, isField := strings.CutPrefix(key, "fields.")
+		names, isGroup := strings.CutSuffix(names, ".sequence-group")
+		if !isField || !isGroup {
+			continue
+		}
+		group := sequenceGroup{splitNames(names), o.names(key)}
+		members := slices.Concat(group.sequence, group.protected)
+		o.positions(o.schema.Fields, members)
+		if len(group.sequence) == 0 || slices.ContainsFunc(members, func(name string) bool { return slices.Contains(o.schema.PrimaryKeys, name) }) {
+			o.refuse("the option %s needs a sequence field, and cannot name a primary key", key)
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// partialPlan is what does not change while a partial-update table is merged.
+type partialPlan struct {
+	grouped        bool    // the table has sequence groups
+	orderedBy      [][]int // for each column, the sequence fields of its group
+	removes        []bool  // for each column, whether a delete in its group removes the row
+	ignoreDelete   bool
+	removeOnDelete bool
+}
+
+// partialUpdate is Paimon's PartialUpdateMergeFunction.
+type partialUpdate struct {
+	*partialPlan
+	rowState
+	settled []bool // sequence fields that the current record is done with
+}
+
+func (o *options) partialUpdate(fields []spec.Field, groups []sequenceGroup) func() engine {
+	p := &partialPlan{
+		grouped: len(groups) > 0, orderedBy: make([][]int, len(fields)), removes: make([]bool, len(fields)),
+		ignoreDelete: o.ignoreDelete(), removeOnDelete: o.flag("partial-update.remove-record-on-delete"),
+	}
+	var sequence, protected []string
+	for _, group := range groups {
+		for _, name := range group.protected {
+			if slices.Contains(protected, name) {
+				o.refuse("the column %q is in two sequence groups", name)
+			}
+			protected = append(protected, name)
+		}
+		sequence = append(sequence, group.sequence...)
+	}
+	removing := o.names("partial-update.remove-record-on-sequence-group")
+	for _, name := range removing {
+		if !slices.Contains(sequence, name) {
+			o.refuse("partial-update.remove-record-on-sequence-group names %q, which is no sequence field of a group", name)
+		}
+	}
+	if p.removeOnDelete && (p.grouped || p.ignoreDelete) || len(removing) > 0 && p.ignoreDelete {
+		o.refuse("the partial-update options for deletes contradict each other")
+	}
+	plans := make([]aggregatorPlan, len(fields))
+	for c, f := range fields {
+		for _, group := range groups {
+			if slices.Contains(group.sequence, f.Name) || p.orderedBy[c] == nil && slices.Contains(group.protected, f.Name) {
+				p.orderedBy[c] = o.positions(fields, group.sequence)
+			}
+		}
+		p.removes[c] = slices.Contains(removing, f.Name)
+		switch name := o.function(f.Name); {
+		case name == "" || slices.Contains(sequence, f.Name) || slices.Contains(o.schema.PrimaryKeys, f.Name):
+		case name != "last_non_null_value" && !slices.Contains(protected, f.Name):
+			o.refuse("the column %q has the aggregate function %s but no sequence group", f.Name, name)
+		default:
+			plans[c] = o.aggregator(name, f)
+		}
+	}
+	return func() engine { return &partialUpdate{p, newRowState(fields, plans), make([]bool, len(fields))} }
+}
+
+func (e *partialUpdate) merge(records []record) (outcome, error) {
+	e.reset()
+	var inserted, removed bool
+	for i := range records {
+		r := &records[i]
+		var err error
+		if r.retracts() {
+			removed, err = e.retract(r, i == 0)
+		} else {
+			inserted, removed, err = true, false, e.add(r)
+		}
+		if err != nil {
+			return outcome{}, err
+		}
+	}
+	if removed || !inserted {
+		return outcome{}, nil
+	}
+	return outcome{row: e.row}, nil
+}
+
+// order compares a record's sequence fields for column c with the row's. skip
+// says that the record has nothing more to do with that column.
+func (e *partialUpdate) order(r *record, c int) (order int, skip bool) {
+	skip = true
+	for _, s := range e.orderedBy[c] {
+		value := r.cell(s)
+		skip = skip && value.isNull()
+		if order == 0 {
+			order = compareCells(value, e.row[s])
+		}
+	}
+	return order, skip || e.settled[c]
+}
+
+// takeSequence copies the sequence fields of column c's group from a record.
+func (e *partialUpdate) takeSequence(r *record, c int) {
+	for _, s := range e.orderedBy[c] {
+		e.row[s], e.settled[s] = r.cell(s), true
+	}
+}
+
+func (e *partialUpdate) add(r *record) (err error) {
+	clear(e.settled)
+	for c := 0; c < len(e.row) && err == nil; c++ {
+		if e.orderedBy[c] == nil {
+			if e.row[c] = r.cell(c).or(e.row[c]); !e.grouped {
+				err = e.checkNull(c, r.cell(c))
+			}
+			continue
+		}
+		a := e.aggregators[c]
+		switch order, skip := e.order(r, c); {
+		case skip || order < 0 && a == nil:
+		case order < 0:
+			err = e.apply(a.addOlder, c, r)
+		case slices.Contains(e.orderedBy[c], c):
+			e.takeSequence(r, c)
+		case a != nil:
+			err = e.apply(a.add, c, r)
+		default:
+			e.row[c] = r.cell(c)
+		}
+	}
+	return err
+}
+
+func (e *partialUpdate) retract(r *record, first bool) (removed bool, err error) {
+	if first {
+		err = e.replace(r)
+	}
+	switch {
+	case err != nil || e.ignoreDelete:
+		return false, err
+	case e.grouped:
+		return e.retractGroups(r)
+	case !e.removeOnDelete:
+		return false, errors.New("the partial-update merge engine met a delete record; set the table option " +
+			"ignore-delete, partial-update.remove-record-on-delete or a sequence group")
+	case r.isDelete():
+		return true, e.replace(r)
+	}
+	return false, nil
+}
+
+func (e *partialUpdate) retractGroups(r *record) (removed bool, err error) {
+	clear(e.settled)
+	for c := 0; c < len(e.row) && err == nil; c++ {
+		switch order, skip := e.order(r, c); {
+		case skip:
+		case e.aggregators[c] != nil:
+			err = e.apply(e.aggregators[c].retract, c, r)
+		case order < 0:
+		case !slices.Contains(e.orderedBy[c], c):
+			e.row[c] = cell{}
+		case r.isDelete() && slices.ContainsFunc(e.orderedBy[c], func(s int) bool { return e.removes[s] }):
+			return true, e.replace(r)
+		default:
+			e.takeSequence(r, c)
+		}
+	}
+	return false, err
+}
