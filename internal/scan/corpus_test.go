@@ -69,7 +69,11 @@ func sameRows(t *testing.T, view *scan.View, want []json.RawMessage) {
 	for _, row := range want {
 		expected = append(expected, canonical(t, row))
 	}
-	for _, batch := range must(read(t, must(view.Rows(t.Context(), q)))) {
+	rows, err := view.Rows(t.Context(), q)
+	check(t, err)
+	batches, err := read(t, rows)
+	check(t, err)
+	for _, batch := range batches {
 		for i := range batch.Len {
 			got = append(got, canonical(t, jsonRow(q.Columns, batch, i)))
 		}

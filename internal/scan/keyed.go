@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/filter"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/merge"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -20,7 +21,7 @@ const maxRuns = 2048
 // MergeTreeSplitGenerator does.
 type keyedPlan struct {
 	*planner
-	merger *pendingMerger
+	merger *merge.Merger
 	inputs []spec.Field // the columns of a run
 	keys   []spec.Field
 
@@ -51,7 +52,7 @@ func BucketKeys(schema *spec.Schema) []spec.Field {
 
 func newKeyedPlan(p *planner) (*keyedPlan, error) {
 	schema := p.view.Schema
-	merger, err := newPendingMerger(schema, fieldNames(p.fields))
+	merger, err := merge.New(schema, fieldNames(p.fields))
 	if err != nil {
 		return nil, err
 	}
