@@ -54,19 +54,23 @@ func (r *timestampValues) read(v *column.Vector, n int, _ []bool) error {
 	for i, second := range seconds {
 		digits := encodedNanos[i] >> 3
 		nanos := digits * nanoUnits[encodedNanos[i]&7]
-		if digits < 0 || digits >= 1e9 || nanos >= 1e9 || second < -maxSeconds || second > maxSeconds {
+		if !within(digits, 1e9) || !within(nanos, 1e9) || !within(second, maxSeconds) {
 			return errors.New("a timestamp is out of range")
 		}
 		second += r.zone.epoch
-		// Writers round their milliseconds toward zero, so before 1970 a time with
-		// a fraction is stored one second late.
-		if second < 0 && nanos >= 1e6 {
+		// Before 1970 a time with a fraction is stored one second late. Arrow makes
+		// up for that with a negative fraction; Java leaves it to the reader.
+		if nanos < 0 {
+			second, nanos = second-1, nanos+1e9
+		} else if second < 0 && nanos >= 1e6 {
 			second--
 		}
 		v.AppendInstant((second+r.zone.offset(second))*1000+nanos/1e6, int32(nanos%1e6))
 	}
 	return nil
 }
+
+func within(n, bound int64) bool { return -bound < n && n < bound }
 
 // zone gives the offsets of java.util.TimeZone, in seconds.
 type zone struct {
