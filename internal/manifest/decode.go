@@ -111,7 +111,7 @@ func decodeListEntry(r *record, _ bool) (ListEntry, error) {
 	return ListEntry{
 		Name: r.text(), Size: r.long(), Added: r.long(), Deleted: r.long(), PartitionStats: r.stats(), SchemaID: r.long(),
 		MinBucket: r.optionalLong(), MaxBucket: r.optionalLong(), MinLevel: r.optionalLong(), MaxLevel: r.optionalLong(),
-		MinRowID: r.optionalLong(), MaxRowID: r.optionalLong(),
+		MinRowID: r.optionalLong(), MaxRowID: r.optionalLong(), TotalBuckets: r.optionalLong(), ExtraFiles: r.texts(),
 	}, nil
 }
 

@@ -9,7 +9,7 @@ func encodeListEntry(m ListEntry) []any {
 	return []any{
 		m.Name, m.Size, m.Added, m.Deleted, encodeStats(m.PartitionStats), m.SchemaID,
 		orNull(m.MinBucket), orNull(m.MaxBucket), orNull(m.MinLevel), orNull(m.MaxLevel),
-		orNull(m.MinRowID), orNull(m.MaxRowID),
+		orNull(m.MinRowID), orNull(m.MaxRowID), orNull(m.TotalBuckets), arrayOrNull(m.ExtraFiles),
 	}
 }
 

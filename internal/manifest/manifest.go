@@ -73,8 +73,11 @@ type FileMeta struct {
 	WriteColsSequences       []int64
 }
 
-// IsBlob reports whether the file holds one BLOB column in the .blob format.
-func (f *FileMeta) IsBlob() bool { return strings.HasSuffix(f.Name, ".blob") }
+// IsBlob reports whether the file holds one BLOB column apart from the others.
+func (f *FileMeta) IsBlob() bool { return strings.HasSuffix(f.Name, ".blob") || f.IsVideo() }
+
+// IsVideo reports whether the file is a blob file whose rows are frames of packed videos.
+func (f *FileMeta) IsVideo() bool { return strings.HasSuffix(f.Name, ".video") }
 
 // IsVector reports whether the file holds VECTOR columns apart from the others.
 func (f *FileMeta) IsVector() bool { return !f.IsBlob() && strings.Contains(f.Name, ".vector.") }
@@ -98,7 +101,9 @@ type ListEntry struct {
 	SchemaID             int64
 	MinBucket, MaxBucket *int64
 	MinLevel, MaxLevel   *int64
-	MinRowID, MaxRowID   *int64 // inclusive
+	MinRowID, MaxRowID   *int64   // inclusive
+	TotalBuckets         *int64   // only if all entries have the same, fixed number
+	ExtraFiles           []string // sidecars that index the manifest
 }
 
 // IndexEntry is a record of an index manifest.

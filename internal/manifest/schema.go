@@ -36,7 +36,8 @@ var (
 		required("_PARTITION_STATS", statsType), required("_SCHEMA_ID", long),
 		optional("_MIN_BUCKET", integer), optional("_MAX_BUCKET", integer),
 		optional("_MIN_LEVEL", integer), optional("_MAX_LEVEL", integer),
-		optional("_MIN_ROW_ID", long), optional("_MAX_ROW_ID", long))
+		optional("_MIN_ROW_ID", long), optional("_MAX_ROW_ID", long),
+		optional("_TOTAL_BUCKETS", integer), optional("_EXTRA_FILES", arrayOf(notNull(text))))
 
 	// Java's ManifestEntry and DataFileMeta.
 	entryRecord = newRecordType("manifest", 2,
@@ -74,7 +75,9 @@ func newRecordType(noun string, version int64, fields ...spec.Field) *recordType
 	t := &recordType{noun: noun, version: version}
 	t.fields = append([]spec.Field{required("_VERSION", integer)}, fields...)
 	t.avro = sync.OnceValues(func() (*avro.Schema, error) {
-		schema, err := json.Marshal(avroType(notNull(rowOf(t.fields...)), "record"))
+		root := avroType(notNull(rowOf(t.fields...)), "record").(map[string]any)
+		root["namespace"] = "org.apache.paimon.avro.generated"
+		schema, err := json.Marshal(root)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +123,7 @@ func avroType(t *spec.DataType, name string) any {
 			}
 			fields = append(fields, field)
 		}
-		out = map[string]any{"type": "record", "name": name, "namespace": "org.apache.paimon.avro.generated", "fields": fields}
+		out = map[string]any{"type": "record", "name": name, "fields": fields}
 	}
 	if t.NotNull {
 		return out

@@ -142,6 +142,10 @@ func summarize(partition []spec.Field, entries []*Entry) (ListEntry, error) {
 	if !allHaveRowIDs {
 		m.MinRowID, m.MaxRowID = nil, nil
 	}
+	total := entries[0].TotalBuckets
+	if total > 0 && !slices.ContainsFunc(entries, func(e *Entry) bool { return e.TotalBuckets != total }) {
+		m.TotalBuckets = new(int64(total))
+	}
 	m.PartitionStats = StatsOf(values)
 	return m, nil
 }

@@ -172,8 +172,15 @@ func (p *planner) suppliers(g *Group, f spec.Field) ([]*manifest.Entry, error) {
 	if slices.Contains(p.view.Schema.PartitionKeys, f.Name) {
 		return nil, nil
 	}
-	if holders := p.holders(g.Files, f); len(holders) > 0 {
-		return holders[:1], nil
+	for i, e := range g.Files {
+		written := p.schemas[e.File.SchemaID]
+		if _, held := StoredField(written, &e.File, f.ID); held {
+			return g.Files[i : i+1], nil
+		}
+		if holdsPartOf(written, &e.File, f.ID) {
+			return nil, unsupported("column %q was updated member by member (data-evolution.nested-field.enabled), "+
+				"which is not supported; compact the table, or leave the column out with select/", f.Name)
+		}
 	}
 	// Vector files roll at their own boundaries, and newer ones replace whole older ones.
 	var chain []*manifest.Entry

@@ -80,6 +80,35 @@ func TestVectorFilesRollAtTheirOwnBoundaries(t *testing.T) {
 	tb.fails(all, syscall.ENOTSUP, "vector files")
 }
 
+func TestOmittedWriteColsLeaveOutDedicatedColumns(t *testing.T) {
+	tb := newTable(t, `data BLOB; v {"type":"VECTOR","element":"FLOAT","length":1}; id INT`,
+		append(evolving, "data-evolution.write-cols-optimization.enabled=true", "vector.file.format=lance")...)
+	normal := tb.ghost(tb.slice("id", 0, 1, "1"))
+	normal.File.WriteCols = nil
+	vectors := *normal
+	vectors.File.Name, vectors.File.WriteCols = "data.vector.lance", []string{"v"}
+	tb.commit(normal, &vectors)
+	tb.fails(columns("v"), syscall.ENOTSUP, "lance")
+	q := tb.where("id = 2")
+	q.Columns = []string{"id"}
+	tb.expect(q)
+}
+
+func TestMemberUpdatesAndVideosAreRefused(t *testing.T) {
+	tb := newTable(t, `id INT; frame BLOB; r {"type":"ROW","fields":[{"id":9,"name":"a","type":"INT"}]}`, evolving...)
+	member, video := tb.slice("r", 0, 2, "-"), tb.slice("id", 0, 1, "1")
+	member.File.WriteCols = []string{"r.a"}
+	video.File.Name, video.File.WriteCols = "data.video", []string{"frame"}
+	tb.commit(tb.slice("id,r", 0, 1, "1,-"), member, video)
+	tb.expect(columns("id"), "1")
+	tb.fails(columns("r"), syscall.ENOTSUP, "data-evolution.nested-field.enabled")
+	if _, err := tb.view().Open(t.Context(), video); err == nil || !strings.Contains(err.Error(), "video-frame-field") {
+		t.Errorf("opening a video file: %v", err)
+	}
+	tb.commit(tb.slice("r", 0, 3, "-"))
+	tb.expect(columns("r"), "-")
+}
+
 func TestJavasBlobTable(t *testing.T) {
 	ctx := t.Context()
 	view := must(scan.Latest(ctx, catalogtest.OpenTable(t, fixture.Copy(t)+"/media.db/photos"), nil))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/cast"
 	"github.com/paimonfs/paimonfs/internal/column"
@@ -30,10 +31,32 @@ type output struct {
 // StoredField returns the column of an id as a file holds it, if it does.
 func StoredField(schema *spec.Schema, file *manifest.FileMeta, id int) (spec.Field, bool) {
 	i := fieldWithID(schema.Fields, id)
-	if i < 0 || file.WriteCols != nil && !slices.Contains(file.WriteCols, schema.Fields[i].Name) {
+	if i < 0 || !holds(schema, file, schema.Fields[i]) {
 		return spec.Field{}, false
 	}
 	return schema.Fields[i], true
+}
+
+// holds reports whether a file has a column of its own schema (Java's
+// TableSchema.dataFileSchema).
+func holds(schema *spec.Schema, file *manifest.FileMeta, f spec.Field) bool {
+	if file.WriteCols != nil {
+		return slices.Contains(file.WriteCols, f.Name)
+	}
+	if !schema.Enabled("data-evolution.write-cols-optimization.enabled") || !schema.Enabled("data-evolution.enabled") {
+		return true
+	}
+	_, vectorsApart := schema.Options["vector.file.format"]
+	return !InBlobFiles(schema, f) && (f.Type.Kind != spec.Vector || !vectorsApart)
+}
+
+// holdsPartOf reports whether a file has only some members of a ROW column, which
+// it lists as "column.member".
+func holdsPartOf(schema *spec.Schema, file *manifest.FileMeta, id int) bool {
+	i := fieldWithID(schema.Fields, id)
+	return i >= 0 && schema.Fields[i].Type.Kind == spec.Row && slices.ContainsFunc(file.WriteCols, func(path string) bool {
+		return strings.HasPrefix(path, schema.Fields[i].Name+".") && fieldNamed(schema.Fields, path) < 0
+	})
 }
 
 // source prepares a read of fields from a file whose schema is loaded.

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ import (
 func (v *View) Open(ctx context.Context, e *manifest.Entry) (*cache.File, error) {
 	if err := v.Table.Authorize(ctx); err != nil {
 		return nil, err
+	}
+	if e.File.IsVideo() {
+		return nil, unsupported("%s holds video frames (video-frame-field), which are not supported; leave the column out with select/", e.File.Name)
 	}
 	file, _, err := v.openData(ctx, e)
 	return file, err
@@ -110,11 +114,11 @@ func (v *View) openFirst(ctx context.Context, locations []string, size int64, ex
 			return file, location, nil
 		}
 		file.Close()
-		// Once Java's spelling is known to be absent, a store may refuse pypaimon's
-		// as no name at all, so keep both causes.
-		if missing = errors.Join(missing, err); !errors.Is(err, fs.ErrNotExist) {
-			break
+		// Any failure but absence is the cause; else Java's spelling is the one to name.
+		if !errors.Is(err, fs.ErrNotExist) {
+			return nil, "", err
 		}
+		missing = cmp.Or(missing, err)
 	}
 	return nil, "", missing
 }

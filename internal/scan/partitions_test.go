@@ -106,7 +106,7 @@ func TestCatalogPartitions(t *testing.T) {
 		{Spec: map[string]string{"s": "b", "dt": "19725"}},
 	}}
 	view := must(scan.Latest(t.Context(), server, nil))
-	q := tb.where("dt > '2024-01-01'")
+	q := tb.where("dt > '2024-01-01' and s < 'z'")
 	q.Partition = []string{"s=a"}
 	tb.store.Reset()
 	got := must(view.CatalogPartitions(t.Context(), q))

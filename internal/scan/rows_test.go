@@ -192,7 +192,7 @@ func TestRefusals(t *testing.T) {
 	for _, extension := range []string{"lance", "vortex", "mosaic", "row", "csv", "json", "text", "csv.gz"} {
 		tb := newTable(t, "id INT")
 		tb.commit(tb.write(nil, "data-%d."+extension, []string{"1"}))
-		tb.fails(all, syscall.ENOTSUP, extension)
+		tb.fails(all, syscall.ENOTSUP, strings.TrimSuffix(extension, ".gz"))
 	}
 
 	tb := newTable(t, "id INT", "type=materialized-table")

@@ -103,7 +103,7 @@ func ValueStatsColumns(schema *spec.Schema, file *manifest.FileMeta) []string {
 	case file.WriteCols != nil:
 		return file.WriteCols
 	default:
-		return fieldNames(schema.Fields)
+		return fieldNames(slices.DeleteFunc(slices.Clone(schema.Fields), func(f spec.Field) bool { return !holds(schema, file, f) }))
 	}
 }
 

@@ -1,12 +1,13 @@
 // Package scan plans and reads one snapshot of a table. Its rows are those of
-// Java's default batch read, ordered by partition directory, then by bucket, and
-// then by key, row id or age.
+// Java's default batch read, in an order that is fixed for the snapshot: by
+// partition directory, then by bucket.
 //
 // A feature that it cannot honour is a node.Error with ENOTSUP. A missing or
 // corrupt file is a plain error that names the file.
 package scan
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -66,18 +67,16 @@ func latestOfBranch(ctx context.Context, table catalog.Table, policy *access.Pol
 	if err := table.Authorize(ctx); err != nil {
 		return nil, err
 	}
+	// The snapshot comes first, so that the schema is not that of a dropped table.
+	snapshot, snapshotErr := table.LatestSnapshot(ctx)
 	schema, _, err := table.LatestSchema(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkTableType(schema); err != nil {
+	if err := cmp.Or(checkTableType(schema), snapshotErr); err != nil {
 		return nil, err
 	}
-	snapshot, err := table.LatestSnapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// The two answers are cached apart, so the schema may be the older one.
+	// A server's two answers are cached apart, so the schema may be the older one.
 	if snapshot != nil && snapshot.SchemaID > schema.ID {
 		if schema, err = schemaOf(ctx, table, snapshot.SchemaID); err != nil {
 			return nil, err
