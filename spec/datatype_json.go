@@ -15,6 +15,8 @@ const maxTypeDepth = 64
 var atomicType = regexp.MustCompile(
 	`^([A-Z_]+|DOUBLE PRECISION) ?(?:\( ?(\d{1,10}) ?(?:, ?(\d{1,10}) ?)?\))? ?(WITH LOCAL TIME ZONE|WITHOUT TIME ZONE)?$`)
 
+var vectorType = regexp.MustCompile(`^VECTOR ?<(.+), ?([1-9]\d{0,8}) ?>$`)
+
 // keywords are those of Paimon's DataTypeJsonParser, with their default parameters.
 var keywords = map[string]DataType{
 	"BOOLEAN": {Kind: Boolean}, "TINYINT": {Kind: TinyInt}, "SMALLINT": {Kind: SmallInt},
@@ -28,19 +30,46 @@ var keywords = map[string]DataType{
 	"VARIANT": {Kind: Variant}, "BLOB": {Kind: Blob},
 }
 
-// ParseType reads a type that has no parts, such as "DECIMAL(10, 2) NOT NULL".
+// ParseType reads a type that a schema can give as one string: an atomic one,
+// such as "DECIMAL(10, 2) NOT NULL", or "INT ARRAY", "INT MULTISET" or "VECTOR<FLOAT, 3>".
 func ParseType(sql string) (*DataType, error) {
 	text, notNull := cutNullability(sql)
-	match := atomicType.FindStringSubmatch(text)
-	if match == nil {
-		return nil, fmt.Errorf("unknown data type %q", sql)
+	t := parseAtomic(text)
+	if match := vectorType.FindStringSubmatch(text); match != nil {
+		length, _ := strconv.Atoi(match[2]) // the pattern admits only digits
+		t = collectionOf(DataType{Kind: Vector, Length: length}, match[1])
+	} else if element, ok := strings.CutSuffix(text, " ARRAY"); ok {
+		t = collectionOf(DataType{Kind: Array}, element)
+	} else if element, ok := strings.CutSuffix(text, " MULTISET"); ok {
+		t = collectionOf(DataType{Kind: Multiset}, element)
 	}
-	t, known := keywords[match[1]]
-	if !known || !t.setParameters(match[2], match[3], match[4]) {
+	if t == nil {
 		return nil, fmt.Errorf("unknown data type %q", sql)
 	}
 	t.NotNull = notNull
-	return &t, nil
+	return t, nil
+}
+
+// parseAtomic returns nil for a type that it does not know.
+func parseAtomic(text string) *DataType {
+	match := atomicType.FindStringSubmatch(text)
+	if match == nil {
+		return nil
+	}
+	t, known := keywords[match[1]]
+	if !known || !t.setParameters(match[2], match[3], match[4]) {
+		return nil
+	}
+	return &t
+}
+
+func collectionOf(t DataType, element string) *DataType {
+	text, notNull := cutNullability(element)
+	if t.Element = parseAtomic(text); t.Element == nil {
+		return nil
+	}
+	t.Element.NotNull = notNull
+	return &t
 }
 
 func cutNullability(sql string) (text string, notNull bool) {
@@ -152,7 +181,9 @@ func typeFromJSON(data []byte, depth int) (*DataType, error) {
 		t.Kind = Multiset
 		t.Element, err = typeFromJSON(in.Element, depth+1)
 	case "VECTOR":
-		t.Kind, t.Length = Vector, in.Length
+		if t.Kind, t.Length = Vector, in.Length; t.Length < 1 || t.Length > MaxLength {
+			return nil, fmt.Errorf("a VECTOR has the length %d", t.Length)
+		}
 		t.Element, err = typeFromJSON(in.Element, depth+1)
 	case "MAP":
 		t.Kind = Map
@@ -160,7 +191,9 @@ func typeFromJSON(data []byte, depth int) (*DataType, error) {
 			t.Value, err = typeFromJSON(in.Value, depth+1)
 		}
 	case "ROW":
-		t.Kind = Row
+		if t.Kind = Row; in.Fields == nil {
+			return nil, errors.New("a ROW has no list of fields")
+		}
 		for _, f := range in.Fields {
 			if f.Field.Type, err = typeFromJSON(f.Type, depth+1); err != nil {
 				break

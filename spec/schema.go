@@ -24,22 +24,55 @@ type Schema struct {
 
 // ParseSchema reads a schema file. Its keys and options are never nil.
 func ParseSchema(data []byte) (*Schema, error) {
-	s := &Schema{Version: 1, ID: -1}
-	if err := json.Unmarshal(data, s); err != nil {
+	in := struct {
+		Schema
+		Options map[string]json.RawMessage `json:"options"`
+	}{Schema: Schema{Version: 1, ID: -1}}
+	if err := json.Unmarshal(data, &in); err != nil {
 		return nil, err
 	}
+	s := &in.Schema
 	if s.ID < 0 {
 		return nil, errors.New("the schema has no id")
 	}
-	if s.Options == nil {
-		s.Options = map[string]string{}
+	s.Options = make(map[string]string, len(in.Options))
+	for key, raw := range in.Options {
+		// pypaimon writes numbers and booleans as it was given them, and Java reads them as text.
+		value := string(raw)
+		if raw[0] == '{' || raw[0] == '[' || raw[0] == '"' && json.Unmarshal(raw, &value) != nil {
+			return nil, fmt.Errorf("the option %q is not text", key)
+		}
+		if raw[0] != 'n' {
+			s.Options[key] = value
+		}
 	}
 	s.PartitionKeys = append([]string{}, s.PartitionKeys...)
 	s.PrimaryKeys = append([]string{}, s.PrimaryKeys...)
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
+	if err := checkIDs(&DataType{Kind: Row, Fields: s.Fields}); err != nil {
+		return nil, err
+	}
 	return s, nil
+}
+
+// checkIDs makes sure that an id finds one field of a row, since that is how old files are read.
+func checkIDs(t *DataType) error {
+	if t == nil {
+		return nil
+	}
+	ids := make(map[int]bool, len(t.Fields))
+	for _, f := range t.Fields {
+		if ids[f.ID] {
+			return fmt.Errorf("field %q has the id %d of another field", f.Name, f.ID)
+		}
+		ids[f.ID] = true
+		if err := checkIDs(f.Type); err != nil {
+			return err
+		}
+	}
+	return errors.Join(checkIDs(t.Element), checkIDs(t.Key), checkIDs(t.Value))
 }
 
 // Validate checks that the columns are distinct and typed, and that the keys name columns.
