@@ -43,9 +43,17 @@ func newSchema(given *spec.Schema, catalogOptions map[string]string) (*spec.Sche
 	if err != nil {
 		return nil, err
 	}
-	s, err := spec.ParseSchema(data)
-	if err != nil {
+	s := &spec.Schema{}
+	if err := json.Unmarshal(data, s); err != nil {
 		return nil, err
+	}
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	// Java cannot read null for these.
+	s.PartitionKeys, s.PrimaryKeys = append([]string{}, s.PartitionKeys...), append([]string{}, s.PrimaryKeys...)
+	if s.Options == nil {
+		s.Options = map[string]string{}
 	}
 	for key, value := range catalogOptions {
 		if key, ok := strings.CutPrefix(key, tableDefaultPrefix); ok {
