@@ -23,7 +23,7 @@ func (c *Catalog) filesOf(name tableName, s *state) *cache.Files {
 		return c.files
 	}
 	build := func() *cache.Files {
-		return c.cache.Files(&tokenStore{auth.NewLease(func(ctx context.Context) (storage.Store, time.Time, error) {
+		return c.cache.Files(&tokenStore{auth.NewLease(func(ctx context.Context) (*grant, time.Time, error) {
 			return c.storeWithToken(ctx, name)
 		})})
 	}
@@ -36,7 +36,7 @@ func (c *Catalog) filesOf(name tableName, s *state) *cache.Files {
 	return files
 }
 
-func (c *Catalog) storeWithToken(ctx context.Context, name tableName) (storage.Store, time.Time, error) {
+func (c *Catalog) storeWithToken(ctx context.Context, name tableName) (*grant, time.Time, error) {
 	var reply struct {
 		Token           map[string]string
 		ExpiresAtMillis int64
@@ -64,12 +64,15 @@ func (c *Catalog) storeWithToken(ctx context.Context, name tableName) (storage.S
 	if reply.ExpiresAtMillis <= 0 {
 		expires = time.Now().Add(2 * time.Minute)
 	}
-	return c.stores(options), expires, nil
+	return &grant{c.stores(options)}, expires, nil
 }
+
+// grant is the storage that one data token opens.
+type grant struct{ storage.Store }
 
 // tokenStore makes each call with the table's current data token, so a read
 // that outlasts one token goes on with the next.
-type tokenStore struct{ lease *auth.Lease[storage.Store] }
+type tokenStore struct{ lease *auth.Lease[*grant] }
 
 // withToken tries once more, with a new token, if storage refuses this one: it
 // may have been revoked, or the clocks may differ.
@@ -79,10 +82,10 @@ func withToken[T any](ctx context.Context, s *tokenStore, call func(storage.Stor
 		if err != nil {
 			return result, err
 		}
-		if result, err = call(store); attempt == 2 || !errors.Is(err, fs.ErrPermission) {
+		if result, err = call(store.Store); attempt == 2 || !errors.Is(err, fs.ErrPermission) {
 			return result, err
 		}
-		s.lease.Reject()
+		s.lease.Reject(store)
 	}
 }
 

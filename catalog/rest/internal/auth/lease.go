@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
 )
 
 const (
@@ -18,92 +20,114 @@ const (
 
 // Lease holds a credential and renews it before it expires. It is safe for
 // concurrent use, and loads one at a time.
-type Lease[T any] struct {
+type Lease[T comparable] struct {
 	load func(context.Context) (value T, expires time.Time, err error)
 	now  func() time.Time
 	turn chan struct{} // full while someone loads
 
-	mu       sync.Mutex // guards the rest
-	value    T
-	err      error // of the last load
-	loaded   time.Time
-	expires  time.Time // zero for never
-	tried    time.Time
-	renewAt  time.Time
-	rejected bool
+	mu   sync.Mutex // guards term
+	term term[T]
+}
+
+// term is the state of a Lease since its last load.
+type term[T any] struct {
+	value   T
+	held    bool      // value is set
+	expires time.Time // zero for never
+	refused bool
+	err     error // of the last load
+	tried   time.Time
+	renewAt time.Time
+}
+
+func (t term[T]) valid(now time.Time) bool {
+	return t.held && (t.expires.IsZero() || now.Before(t.expires))
+}
+
+func (t term[T]) due(now time.Time) bool {
+	return t.refused || !now.Before(t.renewAt) && (!t.held || !t.expires.IsZero())
+}
+
+// result prefers a valid credential to the error of its renewal.
+func (t term[T]) result(now time.Time) (T, error) {
+	if t.valid(now) {
+		return t.value, nil
+	}
+	return t.value, t.err
 }
 
 // NewLease loads nothing yet. A zero expiry from load means never.
-func NewLease[T any](load func(context.Context) (value T, expires time.Time, err error)) *Lease[T] {
+func NewLease[T comparable](load func(context.Context) (value T, expires time.Time, err error)) *Lease[T] {
 	return &Lease[T]{load: load, now: time.Now, turn: make(chan struct{}, 1)}
+}
+
+func (l *Lease[T]) current() term[T] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.term
 }
 
 // Get returns the credential. While the old one is valid, it is the answer if a
 // renewal fails or somebody else is at it.
 func (l *Lease[T]) Get(ctx context.Context) (T, error) {
-	value, valid, due, err := l.peek()
-	if !due {
-		return value, err
+	t := l.current()
+	if !t.due(l.now()) {
+		return t.result(l.now())
 	}
 	select {
 	case l.turn <- struct{}{}:
 	default:
-		if valid {
-			return value, nil
+		if t.valid(l.now()) && !t.refused {
+			return t.value, nil
 		}
 		select {
 		case l.turn <- struct{}{}:
 		case <-ctx.Done():
-			return value, ctx.Err()
+			return t.value, ctx.Err()
 		}
 	}
 	defer func() { <-l.turn }()
-	if value, _, due, err = l.peek(); !due {
-		return value, err
+	if t = l.current(); t.due(l.now()) {
+		if err := l.renew(ctx, t); err != nil {
+			return t.value, err
+		}
+	}
+	return l.current().result(l.now())
+}
+
+// renew fails only if ctx ends. The caller holds the turn.
+func (l *Lease[T]) renew(ctx context.Context, t term[T]) error {
+	if t.refused {
+		if err := wire.Sleep(ctx, minPause-l.now().Sub(t.tried)); err != nil {
+			return err
+		}
 	}
 	value, expires, err := l.load(ctx)
 	if err != nil && ctx.Err() != nil {
-		return value, ctx.Err()
+		return ctx.Err()
 	}
-	l.store(value, expires, err)
-	if value, valid, _, _ = l.peek(); err != nil && valid {
+	now := l.now()
+	if t.err, t.tried, t.refused = err, now, false; err == nil {
+		t.value, t.expires, t.held = value, expires, true
+	} else if t.valid(now) {
 		slog.Warn("cannot renew a credential; using the old one while it lasts", "error", err)
-		return value, nil
 	}
-	return value, err
-}
-
-// Reject says that the credential was refused, so that Get loads another, unless
-// it has only just tried.
-func (l *Lease[T]) Reject() {
+	t.renewAt = now.Add(min(max(t.expires.Sub(now)/2, minPause), maxPause))
+	if early := t.expires.Add(-renewBefore); early.After(t.renewAt) {
+		t.renewAt = early
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if now := l.now(); !l.rejected || now.Sub(l.tried) >= time.Second {
-		l.renewAt, l.expires = now, now
-	}
-	l.rejected = true
+	l.term = t
+	return nil
 }
 
-func (l *Lease[T]) peek() (value T, valid, due bool, err error) {
+// Reject says that a credential was refused. Unless it has been replaced
+// already, the next Get loads another.
+func (l *Lease[T]) Reject(value T) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := l.now()
-	forever := !l.loaded.IsZero() && l.expires.IsZero()
-	if valid = forever || now.Before(l.expires); !valid {
-		err = l.err
-	}
-	return l.value, valid, !forever && !now.Before(l.renewAt), err
-}
-
-func (l *Lease[T]) store(value T, expires time.Time, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := l.now()
-	if l.err, l.tried = err, now; err == nil {
-		l.value, l.expires, l.loaded = value, expires, now
-	}
-	l.renewAt = now.Add(min(max(l.expires.Sub(now)/2, minPause), maxPause))
-	if early := l.expires.Add(-renewBefore); early.After(l.renewAt) {
-		l.renewAt = early
+	if l.term.value == value {
+		l.term.refused = true
 	}
 }
