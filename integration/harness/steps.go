@@ -4,13 +4,8 @@ package harness
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"os/exec"
-	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/spec"
@@ -27,17 +22,6 @@ const (
 
 // Engines lists them all.
 var Engines = []Engine{JavaPaimon, PyPaimon}
-
-// Row is a row by column name, in the form of a line of data.jsonl, with numbers
-// read as json.Number. A BLOB is read as its Digest. It is written as a []byte,
-// as Row{"uri", "offset", "length"} for a descriptor or, by Java only, as
-// Row{"table", "field", "row"} for a view. A column that is left out is NULL.
-type Row = map[string]any
-
-// Digest returns the form in which a BLOB of these bytes is read.
-func Digest(data []byte) Row {
-	return Row{"size": json.Number(strconv.Itoa(len(data))), "sha256": fmt.Sprintf("%x", sha256.Sum256(data))}
-}
 
 // Op is what a Step does.
 type Op string
@@ -74,6 +58,7 @@ type Step struct {
 	Options map[string]string `json:"options,omitempty"` // table options for this step only
 	Schema  *spec.Schema      `json:"schema,omitempty"`
 	Rows    []Row             `json:"rows,omitempty"`
+	Where   map[string]string `json:"where,omitempty"` // STRING columns that a Scan's rows must equal, pushed down
 	RowIDs  bool              `json:"rowIds,omitempty"`
 	Name    string            `json:"name,omitempty"`
 	From    string            `json:"from,omitempty"`
@@ -127,25 +112,3 @@ func Read(t testing.TB, engine Engine, catalog map[string]string, tables ...stri
 
 // Local returns the options of a filesystem catalog in a directory.
 func Local(warehouse string) map[string]string { return map[string]string{"warehouse": warehouse} }
-
-// Same fails the test unless got and want have the same rows as JSON, in any order.
-func Same(t testing.TB, what string, got, want []Row) {
-	t.Helper()
-	if got, want := sortedLines(t, got), sortedLines(t, want); got != want {
-		t.Errorf("%s has rows\n%s\nwant\n%s", what, got, want)
-	}
-}
-
-func sortedLines(t testing.TB, rows []Row) string {
-	t.Helper()
-	lines := make([]string, len(rows))
-	for i, row := range rows {
-		line, err := json.Marshal(row)
-		if err != nil {
-			t.Fatal(err)
-		}
-		lines[i] = string(line)
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "\n")
-}

@@ -3,10 +3,12 @@ import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.paimon.catalog.*;
+import org.apache.paimon.data.BinaryString;
 import org.apache.paimon.data.GenericRow;
 import org.apache.paimon.data.InternalRow;
 import org.apache.paimon.options.ExpireConfig;
 import org.apache.paimon.options.Options;
+import org.apache.paimon.predicate.PredicateBuilder;
 import org.apache.paimon.reader.RecordReaderIterator;
 import org.apache.paimon.schema.TableSchema;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
@@ -15,6 +17,7 @@ import org.apache.paimon.table.FileStoreTable;
 import org.apache.paimon.table.SpecialFields;
 import org.apache.paimon.table.sink.*;
 import org.apache.paimon.table.source.ReadBuilder;
+import org.apache.paimon.table.source.TableRead;
 import org.apache.paimon.types.RowKind;
 import org.apache.paimon.types.RowType;
 
@@ -55,7 +58,7 @@ public final class Steps {
         FileStoreTable table = ((FileStoreTable) catalog.getTable(id)).copy(strings(step.path("options")));
         String name = step.path("name").asText();
         switch (op) {
-            case "scan" -> scan(table, step.path("rowIds").asBoolean(), index);
+            case "scan" -> scan(table, step.path("rowIds").asBoolean(), strings(step.path("where")), index);
             case "append" -> append(table, step.get("rows"));
             case "update" -> DataEvolution.updateBlob(table, step.get("rows"));
             case "delete" -> DataEvolution.delete(table, step.get("rows"));
@@ -70,11 +73,14 @@ public final class Steps {
         }
     }
 
-    private static void scan(FileStoreTable table, boolean rowIds, int index) throws Exception {
+    private static void scan(FileStoreTable table, boolean rowIds, Map<String, String> where, int index) throws Exception {
         RowType type = rowIds ? SpecialFields.rowTypeWithRowId(table.rowType()) : table.rowType();
         ReadBuilder builder = table.newReadBuilder().withReadType(type);
+        PredicateBuilder predicates = new PredicateBuilder(table.rowType());
+        where.forEach((column, value) -> builder.withFilter(predicates.equal(predicates.indexOf(column), BinaryString.fromString(value))));
+        TableRead read = where.isEmpty() ? builder.newRead() : builder.newRead().executeFilter();
         try (RecordReaderIterator<InternalRow> rows =
-                new RecordReaderIterator<>(builder.newRead().createReader(builder.newScan().plan()))) {
+                new RecordReaderIterator<>(read.createReader(builder.newScan().plan()))) {
             while (rows.hasNext()) {
                 OUT.println("{\"step\":" + index + ",\"row\":" + JsonValues.toJson(rows.next(), type) + "}");
             }

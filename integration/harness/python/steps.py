@@ -12,10 +12,10 @@ import json
 import sys
 from typing import Any
 
-import pyarrow as pa  # type: ignore
-from pypaimon import CatalogFactory, Schema  # type: ignore
-from pypaimon.schema.data_types import DataField, PyarrowFieldParser  # type: ignore
-from pypaimon.table.row.blob import BlobDescriptor  # type: ignore
+import pyarrow as pa
+from pypaimon import CatalogFactory, Schema
+from pypaimon.schema.data_types import DataField, PyarrowFieldParser
+from pypaimon.table.row.blob import BlobDescriptor
 
 ROW_ID = "_ROW_ID"
 Row = dict[str, Any]
@@ -85,8 +85,11 @@ def arrow_table(rows: list[Row], schema: Any) -> Any:
     return pa.table({f.name: [from_json(row.get(f.name), f.type) for row in rows] for f in schema}, schema=schema)
 
 
-def scan(table: Any, row_ids: bool, index: int) -> None:
+def scan(table: Any, row_ids: bool, where: dict[str, str], index: int) -> None:
     builder = table.new_read_builder()
+    if where:
+        predicates = builder.new_predicate_builder()
+        builder = builder.with_filter(predicates.and_predicates([predicates.equal(*pair) for pair in where.items()]))
     if row_ids:
         builder = builder.with_projection([*table.field_names, ROW_ID])
     types = {field.name: field.type for field in table.fields}
@@ -134,7 +137,7 @@ def main() -> None:
         if "options" in step:
             table = table.copy(step["options"])
         if step["op"] == "scan":
-            scan(table, step.get("rowIds", False), index)
+            scan(table, step.get("rowIds", False), step.get("where", {}), index)
         else:
             change(table, step["op"], step["rows"])
 
