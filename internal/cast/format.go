@@ -20,8 +20,7 @@ type formatter func(dst []byte, v *column.Vector, i int) []byte
 
 func toText(from, to *spec.DataType) rule {
 	format := newFormatter(from)
-	isTemporal := isTimestamp(from) || from.Kind == spec.Date || from.Kind == spec.Time
-	if format == nil || isTemporal && to.Length != spec.MaxLength {
+	if format == nil {
 		return nil
 	}
 	isNested := len(column.ChildTypes(from)) > 0 // Java neither cuts nor pads these

@@ -26,7 +26,7 @@ var (
 	dateForm    = regexp.MustCompile(`^\s*(\d+)\s*(?:-\s*(\d+)\s*(?:-\s*(\d+)\s*)?)?$`)
 	timeForm    = regexp.MustCompile(
 		`^\s*(\d+)\s*(?::\s*(\d+)\s*(?::\s*(\d+)\s*(?:\.([^+-]*))?)?)?(?:([+-])\s*(\d+)\s*(?::\s*(\d+)\s*)?)?$`)
-	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)(?:([ T])(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d{0,9}))?)?)?$`)
+	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)?-(\d\d?)?(?:([ T])(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d{0,9}))?)?)?$`)
 )
 
 func fromText(to *spec.DataType) rule {
@@ -214,7 +214,7 @@ func parseTimestamp(out *column.Vector, text string) error {
 	if parts == nil || parts[4] == " " && parts[7] == "" {
 		return errSyntax
 	}
-	n, err := numbers(parts[1], parts[2], parts[3], parts[5], parts[6], parts[7], (parts[8] + "000000000")[:9])
+	n, err := numbers(parts[1], cmp.Or(parts[2], "1"), cmp.Or(parts[3], "1"), parts[5], parts[6], parts[7], (parts[8] + "000000000")[:9])
 	if err != nil {
 		return err
 	}
@@ -241,11 +241,7 @@ func parseEpoch(out *column.Vector, text string) error {
 		out.AppendInstant(n*1000, 0)
 	default:
 		unitsPerMilli := tenTo(p - 3)
-		millis := n / unitsPerMilli
-		if n%unitsPerMilli < 0 {
-			millis--
-		}
-		out.AppendInstant(millis, int32(floorMod(n, unitsPerMilli)*tenTo(9-p)))
+		out.AppendInstant(floorDiv(n, unitsPerMilli), int32(floorMod(n, unitsPerMilli)*tenTo(9-p)))
 	}
 	return nil
 }

@@ -19,9 +19,9 @@ func timeRule(from, to *spec.DataType) rule {
 	case from.Kind == spec.Time:
 		return toTimestamp(1)
 	case to.Kind == spec.Int || to.Kind == spec.BigInt:
-		return fromTimestamp(func(millis int64) int64 { return millis / 1000 })
+		return fromTimestamp(func(millis int64) int64 { return floorDiv(millis, 1000) })
 	case to.Kind == spec.Date:
-		return fromTimestamp(func(millis int64) int64 { return (millis - floorMod(millis, millisPerDay)) / millisPerDay })
+		return fromTimestamp(func(millis int64) int64 { return floorDiv(millis, millisPerDay) })
 	case to.Kind == spec.Time:
 		return fromTimestamp(func(millis int64) int64 { return floorMod(millis, millisPerDay) })
 	}
@@ -42,16 +42,15 @@ func fromTimestamp(convert func(millis int64) int64) rule {
 	}
 }
 
-// truncateTimestamp cuts milliseconds toward zero, as DateTimeUtils.truncate
-// does: before 1970 that rounds up.
 func truncateTimestamp(out, in *column.Vector, i int) error {
 	millis, nanos := in.Ints[i], in.Nanos[i]
 	if p := out.Type.Precision; p <= 3 {
-		out.AppendInstant(millis-millis%tenTo(3-p), 0)
+		out.AppendInstant(millis-floorMod(millis, tenTo(3-p)), 0)
 	} else {
 		out.AppendInstant(millis, nanos-nanos%int32(tenTo(9-p)))
 	}
 	return nil
 }
 
+func floorDiv(a, b int64) int64 { return (a - floorMod(a, b)) / b }
 func floorMod(a, b int64) int64 { return (a%b + b) % b }
