@@ -47,6 +47,27 @@ install_classes() {
 	javac -proc:none -encoding UTF-8 -cp "$tools/jars/*" -d "$tools/classes" "$here"/java/*.java
 }
 
+install_minio() {
+	command -v micromamba >/dev/null || {
+		echo "setup.sh: micromamba is not on PATH; it installs MinIO for the S3 tests" >&2
+		exit 1
+	}
+	rm -rf "$tools/minio"
+	micromamba create --yes --quiet --prefix "$tools/minio" --channel conda-forge minio-server
+}
+
+install_hadoop() {
+	rm -rf "$tools/hadoop"
+	mvn --batch-mode --quiet --file "$here/hadoop/pom.xml" dependency:copy-dependencies -DoutputDirectory="$tools/hadoop"
+	javac -proc:none -cp "$tools/hadoop/*" -d "$tools/hadoop" "$here"/hadoop/*.java
+}
+
+# With an argument, only that server is installed. The tests ask for it when they need it.
+case ${1-} in
+minio) step minio /dev/null; exit ;;
+hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
+esac
+
 step venv "$here/requirements.txt"
 step jars "$here/pom.xml"
 step classes "$here/pom.xml" "$here"/java/*.java

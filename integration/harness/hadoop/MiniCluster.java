@@ -1,0 +1,130 @@
+import java.io.BufferedReader;
+import java.io.File;
+import java.io.InputStreamReader;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.MiniDFSCluster;
+import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.minikdc.MiniKdc;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.kerby.kerberos.kerb.client.KrbClient;
+import org.apache.kerby.kerberos.kerb.type.ticket.TgtTicket;
+
+/**
+ * Runs the nameservice "lake" on loopback: two NameNodes and a DataNode. The arguments are a
+ * directory and "simple" or "kerberos". It writes the clients' hdfs-site.xml there, prints "ok",
+ * answers each command on standard input with "ok", and ends when that closes.
+ */
+public class MiniCluster {
+    public static void main(String[] args) {
+        try {
+            run(new File(args[0]), args[1].equals("kerberos"));
+        } catch (Throwable failure) {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static void run(File dir, boolean kerberos) throws Exception {
+        Configuration site = new Configuration(false);
+        site.set("dfs.replication", "1");
+        site.set("dfs.blocksize", "8m"); // so that tests cross block boundaries
+        if (kerberos) {
+            startKdc(dir, site);
+        }
+        Configuration conf = new Configuration();
+        for (Map.Entry<String, String> entry : site) {
+            conf.set(entry.getKey(), entry.getValue());
+        }
+        UserGroupInformation.setConfiguration(conf);
+
+        MiniDFSNNTopology.NSConf lake = new MiniDFSNNTopology.NSConf("lake")
+                .addNN(new MiniDFSNNTopology.NNConf("nn0"))
+                .addNN(new MiniDFSNNTopology.NNConf("nn1"));
+        MiniDFSCluster cluster = new MiniDFSCluster.Builder(conf, new File(dir, "data"))
+                .nnTopology(new MiniDFSNNTopology().addNameservice(lake))
+                .numDataNodes(1)
+                .build();
+        int active = 1; // clients meet the standby first
+        cluster.transitionToActive(active);
+        cluster.waitActive();
+        cluster.getFileSystem(active).setPermission(new Path("/"), new FsPermission((short) 0777));
+
+        site.set("fs.defaultFS", "hdfs://lake");
+        site.set("dfs.nameservices", "lake");
+        site.set("dfs.ha.namenodes.lake", "nn0,nn1");
+        site.set("dfs.client.failover.proxy.provider.lake",
+                "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider");
+        for (int i = 0; i < 2; i++) {
+            site.set("dfs.namenode.rpc-address.lake.nn" + i, "localhost:" + cluster.getNameNodePort(i));
+            site.set("dfs.namenode.http-address.lake.nn" + i,
+                    "localhost:" + cluster.getNameNode(i).getHttpAddress().getPort());
+        }
+        try (OutputStream out = Files.newOutputStream(new File(dir, "hdfs-site.xml").toPath())) {
+            site.writeXml(out);
+        }
+
+        System.out.println("ok");
+        BufferedReader commands = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = commands.readLine()) != null; System.out.println("ok")) {
+            String[] words = line.split(" ");
+            switch (words[0]) {
+                case "failover" -> {
+                    cluster.transitionToStandby(active);
+                    active = 1 - active;
+                    cluster.transitionToActive(active);
+                }
+                case "erasure-code" -> {
+                    DistributedFileSystem files = cluster.getFileSystem(active);
+                    files.mkdirs(new Path(words[1]));
+                    files.setPermission(new Path(words[1]), new FsPermission((short) 0777));
+                    files.setErasureCodingPolicy(new Path(words[1]), "RS-6-3-1024k");
+                }
+                default -> throw new IllegalArgumentException(line);
+            }
+        }
+    }
+
+    /** Leaves krb5.conf, and the user alice's alice.keytab and alice.ccache, in dir. */
+    private static void startKdc(File dir, Configuration site) throws Exception {
+        Properties properties = MiniKdc.createConf();
+        properties.setProperty(MiniKdc.KDC_BIND_ADDRESS, "localhost");
+        MiniKdc kdc = new MiniKdc(properties, dir);
+        kdc.start();
+        Files.copy(kdc.getKrb5conf().toPath(), new File(dir, "krb5.conf").toPath());
+        File services = new File(dir, "services.keytab");
+        File alice = new File(dir, "alice.keytab");
+        kdc.createPrincipal(services, "hdfs/localhost", "HTTP/localhost");
+        kdc.createPrincipal(alice, "alice");
+        String realm = "@" + kdc.getRealm();
+
+        KrbClient client = new KrbClient(kdc.getKrb5conf().getParentFile());
+        client.setKdcHost("localhost");
+        client.setKdcTcpPort(kdc.getPort());
+        client.setAllowUdp(false);
+        client.init();
+        TgtTicket ticket = client.requestTgt("alice" + realm, alice);
+        client.storeTicket(ticket, new File(dir, "alice.ccache"));
+
+        site.set("hadoop.security.authentication", "kerberos");
+        for (String role : new String[] {"namenode", "datanode"}) {
+            site.set("dfs." + role + ".kerberos.principal", "hdfs/localhost" + realm);
+            site.set("dfs." + role + ".keytab.file", services.getPath());
+        }
+        site.set("dfs.web.authentication.kerberos.principal", "HTTP/localhost" + realm);
+        site.set("dfs.web.authentication.kerberos.keytab", services.getPath());
+        site.set("hadoop.http.authentication.type", "kerberos");
+        site.set("hadoop.http.authentication.kerberos.principal", "HTTP/localhost" + realm);
+        site.set("hadoop.http.authentication.kerberos.keytab", services.getPath());
+        site.set("dfs.block.access.token.enable", "true");
+        site.set("dfs.data.transfer.protection", "authentication");
+        site.set("ignore.secure.ports.for.testing", "true"); // a secure DataNode without root or HTTPS
+    }
+}

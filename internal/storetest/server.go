@@ -1,0 +1,127 @@
+package storetest
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/hdfs"
+	"github.com/paimonfs/paimonfs/storage/local"
+	"github.com/paimonfs/paimonfs/storage/s3"
+	"github.com/paimonfs/paimonfs/storage/webhdfs"
+)
+
+// Openers returns every back end by its schemes.
+func Openers() map[string]storage.Opener {
+	return map[string]storage.Opener{
+		"": local.Open, "file": local.Open,
+		"s3": s3.Open, "s3a": s3.Open, "s3n": s3.Open, "oss": s3.Open,
+		"hdfs": hdfs.Open, "webhdfs": webhdfs.Open, "swebhdfs": webhdfs.Open,
+	}
+}
+
+// NewRouter returns a router that is closed when the test ends. Without
+// config.Openers it has every back end.
+func NewRouter(t testing.TB, config storage.RouterConfig) *storage.Router {
+	if config.Openers == nil {
+		config.Openers = Openers()
+	}
+	router := storage.NewRouter(config)
+	t.Cleanup(func() {
+		if err := router.Close(); err != nil {
+			t.Errorf("close the router: %v", err)
+		}
+	})
+	return router
+}
+
+// Server is an in-process store on loopback. It stops when the test ends.
+type Server struct {
+	Options map[string]string // the catalog options that reach it
+	Base    string            // a location in it that does not exist yet
+	URL     string
+
+	interceptor atomic.Pointer[Interceptor]
+	requests    atomic.Int64
+}
+
+// Interceptor sees each request in place of the server, which is next.
+type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+// Intercept replaces the interceptor; nil removes it.
+func (s *Server) Intercept(interceptor Interceptor) { s.interceptor.Store(&interceptor) }
+
+// Requests is the number of HTTP requests so far.
+func (s *Server) Requests() int { return int(s.requests.Load()) }
+
+// Store returns a store that reaches the server through a router of its own.
+func (s *Server) Store(t testing.TB) storage.Store {
+	return NewRouter(t, storage.RouterConfig{}).Store(s.Options)
+}
+
+func (s *Server) listen(t testing.TB, handler http.Handler) (url string) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.requests.Add(1)
+		if interceptor := s.interceptor.Load(); interceptor != nil && *interceptor != nil {
+			(*interceptor)(w, r, handler)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Start()
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return server.URL
+}
+
+// DropReply lets the server act on a request and then breaks the connection.
+func DropReply(r *http.Request, next http.Handler) {
+	next.ServeHTTP(httptest.NewRecorder(), r)
+	panic(http.ErrAbortHandler)
+}
+
+// CutReply sends the headers and the first n bytes of the server's answer, and
+// then breaks the connection.
+func CutReply(w http.ResponseWriter, r *http.Request, next http.Handler, n int) {
+	answer := httptest.NewRecorder()
+	next.ServeHTTP(answer, r)
+	for name, values := range answer.Header() {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = w.Write(answer.Body.Next(n))
+	w.(http.Flusher).Flush()
+	panic(http.ErrAbortHandler)
+}
+
+// FakeS3 starts an S3 server with the bucket "bucket". It honours If-None-Match
+// and checks no signature.
+func FakeS3(t testing.TB) *Server {
+	t.Helper()
+	// Not t.Setenv, which parallel tests may not call.
+	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	backend := s3mem.New()
+	if err := backend.CreateBucket("bucket"); err != nil {
+		t.Fatal(err)
+	}
+	s := &Server{Base: "s3://bucket/warehouse"}
+	s.URL = s.listen(t, gofakes3.New(backend, gofakes3.WithoutVersioning()).Server())
+	s.Options = map[string]string{
+		"s3.endpoint":          s.URL,
+		"s3.access-key":        "fake-access-key",
+		"s3.secret-key":        "fake-secret-key",
+		"s3.path.style.access": "true",
+	}
+	return s
+}

@@ -1,0 +1,44 @@
+package local_test
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/storage/local"
+)
+
+func TestSuite(t *testing.T) { storetest.Run(t, local.New(), t.TempDir()) }
+
+func TestSpellings(t *testing.T) {
+	store, dir := local.New(), t.TempDir()
+	storetest.Put(t, store, dir+"/a%20b", []byte("x"))
+	for _, prefix := range []string{"", "file:", "file://", "FILE:"} {
+		storetest.WantContent(t, store, prefix+dir+"/a%20b", []byte("x"))
+	}
+	for _, location := range []string{"file:/" + dir, "s3://bucket" + dir, ""} {
+		_, err := store.Stat(t.Context(), location)
+		storetest.WantError(t, err, fs.ErrInvalid, "file:///path")
+	}
+}
+
+func TestLinksAndPipes(t *testing.T) {
+	store, dir := local.New(), t.TempDir()
+	storetest.Must(t, os.Symlink(t.TempDir(), dir+"/linked.db"))
+	storetest.Must(t, os.Symlink("nowhere", dir+"/dangling"))
+	storetest.Must(t, os.Symlink("loop", dir+"/loop"))
+	storetest.Must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
+	storetest.WantNames(t, store, dir, "linked.db/", "pipe")
+	_, err := store.Open(t.Context(), dir+"/pipe", 0, -1)
+	storetest.WantError(t, err, nil, "not a regular file")
+}
+
+func TestRemoveRefusesTheWorkingDirectory(t *testing.T) {
+	store, dir := local.New(), t.TempDir()
+	t.Chdir(dir)
+	storetest.Put(t, store, "kept", nil)
+	storetest.WantError(t, store.Remove(t.Context(), "sub/.."), fs.ErrInvalid)
+	storetest.WantNames(t, store, dir, "kept")
+}

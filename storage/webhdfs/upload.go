@@ -1,0 +1,71 @@
+package webhdfs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+
+	"github.com/paimonfs/paimonfs/storage"
+)
+
+// upload streams a file to a DataNode in one request.
+type upload struct {
+	body   *io.PipeWriter
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error // of the request; set before done is closed
+}
+
+func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, error) {
+	params := url.Values{"op": {"CREATE"}, "overwrite": {"false"}, "permission": c.permission(0o666)}
+	response, err := c.askNameNode(ctx, http.MethodPut, target, params)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	source, sink := io.Pipe()
+	request, err := c.redirected(ctx, response, source)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/octet-stream")
+	// The transport waits for its read of the body even after a cancel.
+	context.AfterFunc(ctx, func() { sink.CloseWithError(fs.ErrClosed) })
+
+	u := &upload{body: sink, cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(u.done)
+		defer source.Close()
+		var response *http.Response
+		if response, u.err = c.askDataNode(request); u.err == nil {
+			discard(response)
+		}
+	}()
+	return u, nil
+}
+
+func (u *upload) Write(p []byte) (int, error) {
+	n, err := u.body.Write(p)
+	if err == nil {
+		return n, nil
+	}
+	if <-u.done; u.err != nil {
+		return n, u.err
+	}
+	return n, errors.New("the DataNode answered before it had the whole file")
+}
+
+func (u *upload) Commit() error {
+	u.body.Close()
+	<-u.done
+	return u.err
+}
+
+func (u *upload) Abort() {
+	u.cancel()
+	<-u.done
+}
