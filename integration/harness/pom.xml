@@ -22,6 +22,7 @@
             <artifactItem><groupId>org.apache.paimon</groupId><artifactId>paimon-bundle</artifactId><version>${paimon.version}</version></artifactItem>
             <artifactItem><groupId>org.xerial.snappy</groupId><artifactId>snappy-java</artifactId><version>1.1.10.8</version></artifactItem>
             <artifactItem><groupId>at.yawk.lz4</groupId><artifactId>lz4-java</artifactId><version>1.10.4</version></artifactItem>
+            <artifactItem><groupId>org.tukaani</groupId><artifactId>xz</artifactId><version>1.9</version></artifactItem>
             <artifactItem><groupId>org.apache.hadoop</groupId><artifactId>hadoop-client-api</artifactId><version>${hadoop.version}</version></artifactItem>
             <artifactItem><groupId>org.apache.hadoop</groupId><artifactId>hadoop-client-runtime</artifactId><version>${hadoop.version}</version></artifactItem>
             <artifactItem><groupId>commons-logging</groupId><artifactId>commons-logging</artifactId><version>1.2</version></artifactItem>

@@ -9,9 +9,11 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.paimon.catalog.Identifier;
 import org.apache.paimon.data.*;
+import org.apache.paimon.data.variant.Variant;
 import org.apache.paimon.fs.FileIO;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.node.*;
+import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.util.RawValue;
 import org.apache.paimon.types.*;
 
 /** Converts Paimon's values to and from the JSON that harness.Row describes. */
@@ -39,7 +41,10 @@ final class JsonValues {
             case TIMESTAMP_WITH_LOCAL_TIME_ZONE -> NODES.textNode(timestamp(value, type) + "Z");
             case BLOB -> digest((Blob) value);
             case ARRAY -> arrayToJson((InternalArray) value, ((ArrayType) type).getElementType());
+            case VECTOR -> arrayToJson((InternalArray) value, ((VectorType) type).getElementType());
             case MAP -> mapToJson((InternalMap) value, (MapType) type);
+            case MULTISET -> mapToJson((InternalMap) value, DataTypes.MAP(((MultisetType) type).getElementType(), DataTypes.INT()));
+            case VARIANT -> NODES.rawValueNode(new RawValue(((Variant) value).toJson()));
             case ROW -> rowToJson((InternalRow) value, (RowType) type);
             default -> throw new UnsupportedOperationException("no JSON form for " + type);
         };
