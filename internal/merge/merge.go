@@ -3,7 +3,6 @@
 package merge
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,9 +28,32 @@ type Merger struct {
 // cannot merge as Java does.
 func New(schema *spec.Schema, wanted []string) (*Merger, error) {
 	o := &options{schema: schema}
+	if o.flag("sequence.snapshot-ordering") {
+		o.refuse("the option sequence.snapshot-ordering is not supported")
+	}
+	m := o.plan(wanted)
+	if o.err != nil {
+		return nil, node.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", o.err)
+	}
+	return m, nil
+}
+
+// CheckOptions fails if a table's merge options contradict each other or its columns.
+func CheckOptions(schema *spec.Schema) error {
+	o := &options{schema: schema}
+	var all []string
+	for _, f := range schema.Fields {
+		all = append(all, f.Name)
+	}
+	o.plan(all)
+	return o.err
+}
+
+func (o *options) plan(wanted []string) *Merger {
+	schema := o.schema
 	keys := slices.DeleteFunc(slices.Clone(schema.PrimaryKeys), func(key string) bool { return slices.Contains(schema.PartitionKeys, key) })
 	if len(keys) == 0 {
-		return nil, errors.New("the table has no primary key besides its partition keys")
+		o.refuse("the table has no primary key besides its partition keys")
 	}
 	name := o.choice("merge-engine", "deduplicate", "first-row", "partial-update", "aggregation")
 	sequence := o.names("sequence.field")
@@ -51,9 +73,6 @@ func New(schema *spec.Schema, wanted []string) (*Merger, error) {
 		}
 	}
 	m.wanted, m.keys, m.sequence = o.positions(m.inputs, wanted), o.positions(m.inputs, keys), o.positions(m.inputs, sequence)
-	if o.flag("sequence.snapshot-ordering") {
-		o.refuse("the option sequence.snapshot-ordering is not supported")
-	}
 	switch name {
 	case "partial-update":
 		m.newEngine = o.partialUpdate(m.inputs, groups)
@@ -63,10 +82,7 @@ func New(schema *spec.Schema, wanted []string) (*Merger, error) {
 		e := &chooser{first: name == "first-row", ignoreDelete: o.ignoreDelete()}
 		m.newEngine = func() engine { return e }
 	}
-	if o.err != nil {
-		return nil, node.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", o.err)
-	}
-	return m, nil
+	return m
 }
 
 // Inputs returns the table columns that each run must give, in schema order.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/merge"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -90,6 +91,9 @@ func validate(s *spec.Schema) error {
 	v.rowTracking()
 	v.blobs()
 	v.fileFormat()
+	if v.err == nil && len(s.PrimaryKeys) > 0 {
+		return merge.CheckOptions(s)
+	}
 	return v.err
 }
 
