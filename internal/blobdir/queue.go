@@ -1,0 +1,384 @@
+package blobdir
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/blobindex"
+	"github.com/paimonfs/paimonfs/internal/staging"
+)
+
+// queue is all that is pending for one BLOB column of one table.
+type queue struct {
+	m      *Manager
+	target target
+	column string // its name when the queue was made
+	label  string // for messages
+	key    string // begins the keys of its entries in staging
+
+	turn chan struct{} // holds a token while someone commits
+	wake chan struct{}
+
+	mu    sync.Mutex
+	table catalog.Table // nil until recovery has found it
+
+	entries map[string]*entry // by path
+	top     *folder
+	unsaved map[string]bool // paths whose records are out of date
+	edits   uint64          // rises whenever entries change
+
+	// files has the one file object of each committed value, by version, for as
+	// long as anyone holds it.
+	files map[string]weak.Pointer[file]
+	// aliases leads from the name that a file was written under to the row id or
+	// index that it is shown as, where names are not stored. aliasOf leads back.
+	aliases, aliasOf map[string]string
+
+	// Entries are relative to a snapshot that does not have them yet. So while a
+	// batch may or may not have landed, readers stay on the snapshot under it.
+	pinned *blobindex.Index
+	// generation rises whenever an index that a reader holds no longer fits the entries.
+	generation uint64
+
+	// These change only in a turn, whose holder may read them without mu.
+	flying      *batch
+	unconfirmed []*batch // landed, oldest first, but could still be overwritten
+	unverified  bool     // recovered, and not yet compared with the table
+	restored    uint64   // counts the batches that were overwritten
+
+	wishes      map[*wish]bool
+	working     bool // a goroutine runs work
+	rowsAreDirs bool
+
+	failure   error // of the last commit
+	failures  int
+	retryAt   time.Time
+	checkedAt time.Time // when the newest unconfirmed batch was last seen standing
+	lost      error     // why changes last went to lost+found
+}
+
+// entry is what one path is to become.
+type entry struct {
+	path string
+	name string // to store: the path below the partition, as its writer spelled it
+	kind kind
+	file *file // for putFile
+
+	replaces string // the version that the path had in the table; empty if none
+	fresh    bool   // it is new, though its name may look like a row id or an index
+	moved    bool   // for removeFile: its file was renamed, and not removed
+	from     string // for renameRow
+	serial   uint64 // tells apart the entries of one path that have no file
+
+	changed time.Time
+	since   time.Time // when it was first found due
+}
+
+// due reports whether there is something to commit.
+func (e *entry) due() bool {
+	f := e.file
+	return f == nil || f.closed != nil && (f.origin == nil || f.origin.Serial != f.closed.serial || f.origin.Path != e.path)
+}
+
+func (e *entry) isOpen() bool { return e.file != nil && e.file.writers > 0 }
+
+// folder is a directory that has entries below it, or that the table does not know of.
+type folder struct {
+	folders map[string]*folder
+	entries map[string]*entry
+	state   folderState
+}
+
+type folderState uint8
+
+const (
+	asCommitted folderState = iota
+	made                    // it exists, even if no file in the table implies it
+	removed                 // it does not, although files that are being removed imply it
+)
+
+func newQueue(m *Manager, to target, column string) *queue {
+	label := path.Join(to.Table.Database, to.Table.Object)
+	if to.Branch != "" {
+		label += "/branches/" + to.Branch
+	}
+	sum := sha256.Sum256(mustJSON(to))
+	return &queue{
+		m: m, target: to, column: column, label: label + "/blobs." + column, key: fmt.Sprintf("%s%x/", changePrefix, sum[:8]),
+		turn: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
+		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{},
+	}
+}
+
+func join(dir, name string) string {
+	if dir == "" || name == "" {
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
+func split(path string) (dir, name string) {
+	slash := strings.LastIndexByte(path, '/')
+	return path[:max(slash, 0)], path[slash+1:]
+}
+
+func parent(path string) string {
+	dir, _ := split(path)
+	return dir
+}
+
+// within reports whether path is dir or lies below it.
+func within(path, dir string) bool {
+	return dir == "" || strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
+}
+
+// acquire takes the token of a lock that can be given up on.
+func acquire(ctx context.Context, lock chan struct{}) error {
+	select {
+	case lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// The methods below need q.mu.
+
+// folder returns the folder at a path, or nil.
+func (q *queue) folder(path string) *folder {
+	at := q.top
+	for name := range strings.SplitSeq(path, "/") {
+		if at != nil && name != "" {
+			at = at.folders[name]
+		}
+	}
+	return at
+}
+
+// ensureFolder returns the folder at a path. With show, it and its parents exist from now on.
+func (q *queue) ensureFolder(path string, show bool) *folder {
+	at := q.top
+	for name := range strings.SplitSeq(path, "/") {
+		if name == "" {
+			continue
+		}
+		if at.folders == nil {
+			at.folders = map[string]*folder{}
+		}
+		if at.folders[name] == nil {
+			at.folders[name] = &folder{}
+		}
+		if at = at.folders[name]; show {
+			at.state = made
+		}
+	}
+	return at
+}
+
+// prune forgets the folders at and above a path that say nothing any more.
+// implied means that a committed file keeps them in existence.
+func (q *queue) prune(path string, implied bool) {
+	for ; path != ""; path = parent(path) {
+		at := q.folder(path)
+		if at == nil {
+			continue
+		}
+		if len(at.entries)+len(at.folders) > 0 || at.state == made && !implied || at.state == removed && q.entries[path] != nil && q.entries[path].kind == removeRow {
+			return
+		}
+		dir, name := split(path)
+		delete(q.folder(dir).folders, name)
+	}
+}
+
+// walk visits the entries below a folder.
+func (at *folder) walk(visit func(*entry)) {
+	if at == nil {
+		return
+	}
+	for _, e := range at.entries {
+		visit(e)
+	}
+	for _, child := range at.folders {
+		child.walk(visit)
+	}
+}
+
+// put sets the entry of a path.
+func (q *queue) put(e *entry) {
+	dir, name := split(e.path)
+	at := q.ensureFolder(dir, e.kind != removeFile && e.kind != removeRow)
+	if at.entries == nil {
+		at.entries = map[string]*entry{}
+	}
+	at.entries[name], q.entries[e.path] = e, e
+	switch e.kind {
+	case putRow:
+		q.ensureFolder(e.path, true)
+	case removeRow:
+		q.ensureFolder(e.path, false).state = removed
+	}
+	if e.file != nil {
+		e.file.path, e.file.name = e.path, e.name
+	} else if e.serial == 0 {
+		e.serial = q.m.serial.Add(1)
+	}
+	q.touch(e)
+}
+
+// touch notes that an entry has changed, which restarts its settling.
+func (q *queue) touch(e *entry) {
+	e.changed = time.Now()
+	q.unsaved[e.path] = true
+	q.edits++
+}
+
+// drop forgets an entry.
+func (q *queue) drop(e *entry) {
+	dir, name := split(e.path)
+	delete(q.folder(dir).entries, name)
+	delete(q.entries, e.path)
+	q.touch(e)
+	q.prune(e.path, false)
+}
+
+// tidy drops an entry that leaves its path as the table has it. What a batch in
+// flight will make of that path is not known yet.
+func (q *queue) tidy(e *entry) {
+	if e == nil || q.entries[e.path] != e || q.flying.touches(e) {
+		return
+	}
+	if e.file != nil && !e.due() && !e.file.dirty || (e.kind == removeFile || e.kind == removeRow) && e.replaces == "" {
+		q.drop(e)
+		if e.file != nil {
+			e.file.retain()
+		}
+	}
+}
+
+// save writes all changes to the entries, and some further records, to staging as one.
+func (q *queue) save(puts []staging.Record, deletes []string) {
+	for path := range q.unsaved {
+		if e := q.entries[path]; e != nil && !q.isScratch(e) {
+			puts = append(puts, q.entryRecord(e))
+		} else {
+			deletes = append(deletes, q.key+path)
+		}
+	}
+	if len(puts)+len(deletes) == 0 {
+		return
+	}
+	q.unsaved = map[string]bool{}
+	q.m.store.Apply(puts, deletes)
+	q.startWork()
+}
+
+// isScratch reports whether an entry is one of Finder's files, which stay in staging.
+func (q *queue) isScratch(e *entry) bool { return e.file != nil && q.m.isScratch(e.path) }
+
+func (m *Manager) isScratch(path string) bool {
+	if !m.finderFiles {
+		return false
+	}
+	_, name := split(path)
+	return name == ".DS_Store" || strings.HasPrefix(name, "._")
+}
+
+// hides reports whether the committed file at a path is being removed or replaced.
+func (q *queue) hides(path string) bool {
+	if e := q.entries[path]; e != nil {
+		return e.kind != renameRow
+	}
+	stem, _, lostClash := blobindex.CutID(path)
+	e := q.entries[stem]
+	return lostClash && e != nil && e.removesOlder()
+}
+
+// removesOlder reports whether older rows of the name go too.
+func (e *entry) removesOlder() bool {
+	return (e.kind == removeFile || e.kind == removeRow) && !e.moved
+}
+
+// intern returns the file object of a committed value. current says that value
+// comes from an index that fits the entries as they are now.
+func (q *queue) intern(path string, value *blobindex.File, current bool) *file {
+	version := value.Version()
+	known := q.files[version].Value()
+	if known != nil && !current {
+		return known
+	}
+	if known != nil && known.stale == nil && !known.unlinked && known.entry() == nil && known.origin != nil && known.origin.Version == version {
+		known.follow(path, value)
+		return known
+	}
+	f := q.newFile()
+	if known == nil { // otherwise the kernel may have other bytes under this identity
+		f.identity = version
+	}
+	f.current = content{size: value.Size(), modTime: value.Row.ModTime(), serial: q.m.serial.Add(1)}
+	f.closed = new(f.current)
+	f.origin = &origin{Version: version, Serial: f.current.serial}
+	f.follow(path, value)
+	q.register(f)
+	return f
+}
+
+// keptVersions is how many of a file's versions lead to it. The older ones serve
+// listings that were made before a commit.
+const keptVersions = 3
+
+// registration is one of the versions that lead to a file.
+type registration struct {
+	version string
+	cleanup runtime.Cleanup
+}
+
+// register makes a file the object of the value that it came from.
+func (q *queue) register(f *file) {
+	pointer := weak.Make(f)
+	if q.files[f.origin.Version] == pointer {
+		return
+	}
+	forget := func(version string) {
+		if q.files[version] == pointer {
+			delete(q.files, version)
+		}
+	}
+	if len(f.versions) == keptVersions {
+		f.versions[0].cleanup.Stop()
+		forget(f.versions[0].version)
+		f.versions = f.versions[1:]
+	}
+	q.files[f.origin.Version] = pointer
+	f.versions = append(f.versions, registration{f.origin.Version, runtime.AddCleanup(f, func(version string) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		forget(version)
+	}, f.origin.Version)})
+}
+
+// setAlias lets the name that a file was written under go on opening it.
+func (q *queue) setAlias(written, shown string) {
+	if written == shown {
+		return
+	}
+	q.dropAlias(written)
+	q.dropAlias(q.aliasOf[shown])
+	q.aliases[written], q.aliasOf[shown] = shown, written
+}
+
+func (q *queue) dropAlias(written string) {
+	if shown, found := q.aliases[written]; found {
+		delete(q.aliases, written)
+		delete(q.aliasOf, shown)
+	}
+}
