@@ -326,15 +326,14 @@ func TestLookingUpListedTablesTakesFewRequests(t *testing.T) {
 func TestSpecialNames(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	w.create("t")
-	for _, object := range []string{"t$branch_MAIN", "t$Files", "t$branch_main$snapshots"} {
+	for _, object := range []string{"t$branch_MAIN", "t$branch_main"} {
 		w.expire()
 		w.server.Reset()
 		same(t, must(w.Table(ctx, named(object))).Info().ID, id)
 		same(t, w.server.Requests()[0].Target, "/v1/pre%24fix/databases/db/tables/t")
 	}
 	w.server.Reset()
-	is(t, errOf(w.Table(ctx, named("t$a$b"))), catalog.ErrInvalid)
-	for _, missing := range []catalog.Identifier{named("t$nonsense"), named(".."), {Database: "sys", Object: "tables"}, {Database: "..", Object: "t"}} {
+	for _, missing := range []catalog.Identifier{named("t$a$b"), named("t$Files"), named(".."), {Database: "sys", Object: "tables"}, {Database: "..", Object: "t"}} {
 		is(t, errOf(w.Table(ctx, missing)), catalog.ErrNotFound)
 	}
 	is(t, errOf(w.Tables(ctx, "sys")), catalog.ErrNotFound)

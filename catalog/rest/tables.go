@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/tablemeta"
@@ -30,25 +29,17 @@ func (c *Catalog) Tables(ctx context.Context, database string) ([]string, error)
 	return slices.Clone(names), explain(err, "list the tables of %s", database)
 }
 
-// Table implements catalog.Catalog. The name may have a branch. For a system
-// table it gives the table that the system table describes.
+// Table implements catalog.Catalog. The name may have a branch. System tables are
+// built by the client from their table, so the server never hears of them.
 func (c *Catalog) Table(ctx context.Context, id catalog.Identifier) (catalog.Table, error) {
-	object, err := tablemeta.ParseObject(id.Object)
-	if err != nil {
-		return nil, err
-	}
 	if err := checkServable(id.Database); err != nil {
 		return nil, err
 	}
-	if !isSegment(object.Table) || object.System != "" && !slices.Contains(systemTables, strings.ToLower(object.System)) {
+	object, err := tablemeta.ParseObject(id.Object)
+	if err != nil || object.System != "" || !isSegment(object.Table) {
 		return nil, fmt.Errorf("table %s %w", id, catalog.ErrNotFound)
 	}
 	return c.open(ctx, tableName{catalog.Identifier{Database: id.Database, Object: object.Table}, object.Branch})
-}
-
-var systemTables = []string{
-	"manifests", "snapshots", "options", "schemas", "partitions", "buckets", "audit_log", "files", "file_indexes", "file_key_ranges",
-	"tags", "branches", "consumers", "ro", "aggregation_fields", "statistics", "binlog", "table_indexes", "row_tracking",
 }
 
 func (c *Catalog) open(ctx context.Context, name tableName) (catalog.Table, error) {

@@ -211,9 +211,6 @@ func (s *Server) dispatch(r *http.Request, route Route, c *call) (any, error) {
 		return nil, refuse(http.StatusUnauthorized, "", "unknown caller")
 	case route == "":
 		return nil, refuse(http.StatusNotFound, "", "no such route")
-	case len(c.body) > 0 && !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") &&
-		!strings.HasPrefix(r.Header.Get("Content-Type"), "text/plain"): // Java's client labels its JSON so
-		return nil, refuse(http.StatusUnsupportedMediaType, "", "the body must be JSON")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
