@@ -365,6 +365,15 @@ func TestFailedProbeIsNotRemembered(t *testing.T) {
 	Must(t, storage.CheckPublish(t.Context(), store, server.Base))
 }
 
+func TestProbeCleansUpThroughADroppedConnection(t *testing.T) {
+	server := FakeS3(t)
+	store := connect(t, server.Options)
+	once(t, server, func(r *http.Request) bool { return r.Method == http.MethodDelete },
+		func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+	Must(t, storage.CheckPublish(t.Context(), store, server.Base))
+	WantNames(t, store, "s3://bucket")
+}
+
 func TestOSSPublishesWithItsOwnHeader(t *testing.T) {
 	server := FakeS3(t)
 	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -109,7 +109,8 @@ func (s *Store) probeOnce(ctx context.Context, beside string) error {
 	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
 		cleanup, cancel := remote.Cleanup(ctx)
 		defer cancel()
-		if removeErr := s.delete(cleanup, key); removeErr != nil && err == nil {
+		// MinIO drops the connection after a 412, often under the next request.
+		if removeErr := s.delete(cleanup, key, repeatStep); removeErr != nil && err == nil {
 			slog.Warn("a probe object was left behind", "bucket", s.bucket, "key", key, "error", removeErr)
 		}
 	}

@@ -15,6 +15,8 @@ import org.apache.hadoop.minikdc.MiniKdc;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.kerby.kerberos.kerb.client.KrbClient;
 import org.apache.kerby.kerberos.kerb.type.ticket.TgtTicket;
+import org.apache.log4j.Level;
+import org.apache.log4j.Logger;
 
 /**
  * Runs the nameservice "lake" on loopback: two NameNodes and a DataNode. The arguments are a
@@ -24,6 +26,7 @@ import org.apache.kerby.kerberos.kerb.type.ticket.TgtTicket;
 public class MiniCluster {
     public static void main(String[] args) {
         try {
+            Logger.getRootLogger().setLevel(Level.WARN);
             run(new File(args[0]), args[1].equals("kerberos"));
         } catch (Throwable failure) {
             failure.printStackTrace();

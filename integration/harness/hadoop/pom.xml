@@ -28,5 +28,16 @@
       <artifactId>mockito-core</artifactId>
       <version>2.28.2</version>
     </dependency>
+    <!-- WebHDFS needs JAXB, which left the JDK in 11. -->
+    <dependency>
+      <groupId>javax.xml.bind</groupId>
+      <artifactId>jaxb-api</artifactId>
+      <version>2.3.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.glassfish.jaxb</groupId>
+      <artifactId>jaxb-runtime</artifactId>
+      <version>2.3.1</version>
+    </dependency>
   </dependencies>
 </project>

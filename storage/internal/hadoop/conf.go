@@ -69,7 +69,7 @@ func LoadConf(options map[string]string) (Conf, error) {
 	}
 	expanded := maps.Clone(conf)
 	for key, value := range conf {
-		expanded[key] = strings.TrimSpace(conf.expand(value))
+		expanded[key] = conf.expand(value)
 	}
 	return expanded, nil
 }
@@ -104,7 +104,7 @@ func (c Conf) readFile(file string, depth int) error {
 func (c Conf) readElement(e element, file string, depth int) error {
 	switch e.XMLName.Local {
 	case "property":
-		c[strings.TrimSpace(e.Name)] = e.Value
+		c[strings.TrimSpace(e.Name)] = strings.TrimSpace(e.Value)
 		return nil
 	case "include":
 		target, _ := storage.LocalPath(e.Href)
