@@ -32,6 +32,8 @@ const (
 	Scan Op = "scan"
 	// Create makes the table from Schema, and its database if need be.
 	Create Op = "create"
+	// AddColumns (Java) adds the columns of Schema to the table.
+	AddColumns Op = "add-columns"
 	// Append writes Rows. On a primary-key table, Java deletes the key of a row that has "_DELETE": true.
 	Append Op = "append"
 	// Update sets the columns in each of Rows on the row that its _ROW_ID names, in a

@@ -41,7 +41,7 @@ var refusedOptions = []optionRule{
 // skippedHooks are work that Java does after a commit, and does later for ours.
 var skippedHooks = []optionRule{
 	{"tag.automatic-creation", []string{"none"}, "they create no automatic tags"},
-	{"metastore.partitioned-table", []string{"false"}, "they register no partitions in a Hive metastore"},
+	{"metastore.partitioned-table", []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
 }
 
 func option(schema *spec.Schema, key, fallback string) string {
@@ -66,7 +66,7 @@ func warnOfSkippedHooks(table catalog.TableInfo, schema *spec.Schema) {
 			continue
 		}
 		if _, again := warned.LoadOrStore([2]string{table.Location, rule.key}, true); !again {
-			slog.Warn("commits by paimonfs ignore a table option: "+rule.reason, "table", table.ID.String(), "option", rule.key)
+			slog.Warn("commits by paimonfs do less than Java for a table option: "+rule.reason, "table", table.ID.String(), "option", rule.key)
 		}
 	}
 }

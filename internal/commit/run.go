@@ -47,6 +47,12 @@ type Request struct {
 	Previous *Receipt
 }
 
+// Fixed returns a Request.Changes that gives the same changes on every attempt.
+// Row ids can be reassigned, so it suits appends, and a table's only writer.
+func Fixed(changes Changes) func(context.Context, *scan.View) (Changes, error) {
+	return func(context.Context, *scan.View) (Changes, error) { return changes, nil }
+}
+
 // Run commits, and returns the receipt of the snapshot. If there turn out to be
 // no changes, it publishes nothing and returns a nil receipt and a nil error.
 //

@@ -13,7 +13,6 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/commit"
-	"github.com/paimonfs/paimonfs/internal/scan"
 )
 
 // File is a row of a file table.
@@ -46,9 +45,6 @@ func AppendFiles(ctx context.Context, table catalog.Table, files ...File) error 
 
 // Change commits changes to a blob table, as a batch job would.
 func Change(ctx context.Context, table catalog.Table, changes commit.Changes) error {
-	_, err := commit.Run(ctx, commit.Request{
-		Table: table, User: uuid.NewString(), Identifier: math.MaxInt64,
-		Changes: func(context.Context, *scan.View) (commit.Changes, error) { return changes, nil },
-	})
+	_, err := commit.Run(ctx, commit.Request{Table: table, User: uuid.NewString(), Identifier: math.MaxInt64, Changes: commit.Fixed(changes)})
 	return err
 }

@@ -10,6 +10,7 @@ import org.apache.paimon.options.ExpireConfig;
 import org.apache.paimon.options.Options;
 import org.apache.paimon.predicate.PredicateBuilder;
 import org.apache.paimon.reader.RecordReaderIterator;
+import org.apache.paimon.schema.SchemaChange;
 import org.apache.paimon.schema.TableSchema;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
@@ -59,6 +60,12 @@ public final class Steps {
         String name = step.path("name").asText();
         switch (op) {
             case "scan" -> scan(table, step.path("rowIds").asBoolean(), strings(step.path("where")), index);
+            case "add-columns" -> catalog.alterTable(
+                    id,
+                    TableSchema.fromJson(step.get("schema").toString()).fields().stream()
+                            .map(field -> SchemaChange.addColumn(field.name(), field.type()))
+                            .toList(),
+                    false);
             case "append" -> append(table, step.get("rows"));
             case "update" -> DataEvolution.updateBlob(table, step.get("rows"));
             case "delete" -> DataEvolution.delete(table, step.get("rows"));
