@@ -1,0 +1,156 @@
+//go:build interop
+
+package rest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/catalog/rest"
+	"github.com/paimonfs/paimonfs/integration/harness"
+	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/filter"
+	"github.com/paimonfs/paimonfs/internal/render"
+	"github.com/paimonfs/paimonfs/internal/resttest"
+	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/spec"
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/local"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func localStores(map[string]string) storage.Store { return local.New() }
+
+func connect(t *testing.T, options map[string]string, stores func(map[string]string) storage.Store) *rest.Catalog {
+	t.Helper()
+	c, err := cache.New(cache.Config{TTL: -1})
+	check(t, err)
+	t.Cleanup(func() { check(t, c.Close()) })
+	client, err := rest.Open(t.Context(), rest.Config{Options: options, Cache: c, Stores: stores})
+	check(t, err)
+	t.Cleanup(func() { check(t, client.Close()) })
+	return client
+}
+
+func open(t *testing.T, c catalog.Catalog, object string) catalog.Table {
+	t.Helper()
+	table, err := c.Table(t.Context(), catalog.Identifier{Database: "db", Object: object})
+	check(t, err)
+	return table
+}
+
+func read(t *testing.T, table catalog.Table) (result []harness.Row) {
+	t.Helper()
+	view, err := scan.Latest(t.Context(), table, nil)
+	check(t, err)
+	rows, err := view.Rows(t.Context(), scan.Query{})
+	check(t, err)
+	var out bytes.Buffer
+	check(t, render.Write(t.Context(), &out, render.JSONL, rows, 0))
+	for decoder := json.NewDecoder(&out); decoder.More(); {
+		var row harness.Row
+		check(t, decoder.Decode(&row))
+		result = append(result, row)
+	}
+	return result
+}
+
+func parseSchema(t *testing.T, text string) *spec.Schema {
+	t.Helper()
+	schema, err := spec.ParseSchema([]byte(text))
+	check(t, err)
+	return schema
+}
+
+func TestEnginesWriteThroughTheServer(t *testing.T) {
+	schema := parseSchema(t, `{"version": 3, "id": 0, "highestFieldId": 2, "fields": [
+		{"id": 0, "name": "dt", "type": "STRING NOT NULL"}, {"id": 1, "name": "k", "type": "INT NOT NULL"}, {"id": 2, "name": "v", "type": "STRING"}],
+		"partitionKeys": ["dt"], "primaryKeys": ["dt", "k"], "options": {"bucket": "1", "metastore.partitioned-table": "true"}}`)
+	first := []harness.Row{{"dt": "a", "k": 1, "v": "old"}, {"dt": "b c", "k": 2, "v": nil}}
+	second := []harness.Row{{"dt": "a", "k": 1, "v": "new"}, {"dt": "c", "k": 3, "v": "é"}}
+	want := append(second[:2:2], first[1])
+	for i, writer := range harness.Engines {
+		t.Run(string(writer), func(t *testing.T) {
+			t.Parallel()
+			server := resttest.New(t, resttest.Config{DataTokens: 2 * time.Hour})
+			steps := []harness.Step{{Op: harness.Create, Table: "db.t", Schema: schema}, {Op: harness.Append, Table: "db.t", Rows: first}}
+			if writer == harness.JavaPaimon {
+				steps = append(steps, harness.Step{Op: harness.Tag, Table: "db.t", Name: "v1"}, harness.Step{Op: harness.Branch, Table: "db.t", Name: "b", From: "v1"})
+			}
+			steps = append(steps, harness.Step{Op: harness.Append, Table: "db.t", Rows: second}, harness.Step{Op: harness.Scan, Table: "db.t"})
+			harness.Same(t, "the writer's read", harness.Do(t, writer, server.Options(), steps...)[len(steps)-1], want)
+			if commits, tokens := server.Count(resttest.Commit), server.Count(resttest.GetDataToken); commits != 2 || tokens == 0 {
+				t.Errorf("the server saw %d commits and gave %d data tokens", commits, tokens)
+			}
+			harness.Same(t, "the other engine's read", harness.Read(t, harness.Engines[1-i], server.Options(), "db.t")["db.t"], want)
+
+			client := connect(t, server.Options(), server.Guard(localStores))
+			table := open(t, client, "t")
+			harness.Same(t, "our read", read(t, table), want)
+			condition, err := filter.Parse("dt < 'c'", schema.Fields)
+			check(t, err)
+			prefix, predicate := condition.Pushdown(schema.PartitionFields())
+			partitions, err := table.Partitions(t.Context(), prefix, predicate)
+			check(t, err)
+			var got string
+			for _, p := range partitions {
+				got += fmt.Sprintf("%s:%d ", p.Spec["dt"], p.RecordCount)
+			}
+			if got != "a:2 b c:1 " {
+				t.Errorf("the partitions are %s", got)
+			}
+			if writer == harness.JavaPaimon {
+				harness.Same(t, "our read of the branch", read(t, open(t, client, "t$branch_b")), first)
+				_, err := table.Document(t.Context(), catalog.TagDocument, "v1")
+				check(t, err)
+			}
+		})
+	}
+}
+
+// Each file is committed once, whatever becomes of the reply.
+func TestEnginesReadOurCommits(t *testing.T) {
+	t.Parallel()
+	server := resttest.New(t, resttest.Config{DataTokens: 2 * time.Hour})
+	client := connect(t, server.Options(), server.Guard(localStores))
+	check(t, client.CreateDatabase(t.Context(), "db", false))
+	check(t, client.CreateTable(t.Context(), catalog.Identifier{Database: "db", Object: "files"}, commit.FileTableSchema(false), false))
+	var want []harness.Row
+	for i, fault := range []func(){
+		func() {},
+		func() { server.DropReplies(resttest.Commit, 1) },
+		func() { server.FailAfterwards(resttest.Commit, 1, 503) },
+		func() { server.Fail(resttest.Commit, 1, 500) },
+		server.ExpireDataTokens,
+	} {
+		name := fmt.Sprint("file ", i)
+		key := column.New(column.StringType, 1)
+		key.AppendString(name)
+		row := commit.Row{Values: map[string]*column.Vector{"key": key}, Blobs: map[string]*commit.Blob{"data": {Source: commit.Bytes([]byte(name))}}}
+		fault()
+		_, err := commit.Run(t.Context(), commit.Request{
+			Table: open(t, client, "files"), User: "test", Identifier: int64(i), Changes: commit.Fixed(commit.Changes{Appends: []commit.Row{row}}),
+		})
+		check(t, err)
+		want = append(want, harness.Row{"key": name, "size": nil, "content_type": nil, "mtime": nil, "data": harness.Digest([]byte(name))})
+	}
+	for _, engine := range harness.Engines {
+		own := harness.Row{"key": string(engine), "size": nil, "content_type": nil, "mtime": nil, "data": nil}
+		want = append(want, own)
+		got := harness.Do(t, engine, server.Options(),
+			harness.Step{Op: harness.Append, Table: "db.files", Rows: []harness.Row{own}}, harness.Step{Op: harness.Scan, Table: "db.files"})
+		harness.Same(t, string(engine), got[1], want)
+	}
+}
