@@ -35,7 +35,8 @@ var errClosed = errors.New("the cache is closed")
 // Config sizes a Cache. Zero values get defaults.
 type Config struct {
 	// Memory bounds, in bytes, all that is held in memory, read-ahead included.
-	// Less than 8 MiB counts as 8 MiB.
+	// Only up to four values that are too large for it stay beyond it, while they
+	// are in use. Less than 8 MiB counts as 8 MiB.
 	Memory int64
 	// TTL is how long an answer about the present is reused. Negative means never.
 	TTL time.Duration

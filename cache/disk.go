@@ -224,7 +224,9 @@ func (d *disk) writeBlock(key string, data []byte) {
 	}
 	defer d.release(size)
 	if err := d.writeFile(name, data, encodeSum(crc32.Update(seed(key), castagnoli, data))); err != nil {
-		d.report(err)
+		if d.report(err); isFull(err) {
+			d.shed()
+		}
 		return
 	}
 	d.use(name, size, nil)

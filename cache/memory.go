@@ -14,7 +14,7 @@ const (
 	typicalValue = 4 << 10
 	// largeKept is how many large values stay even if they do not fit. Their
 	// users need them whole, and would otherwise build them again for each call.
-	largeKept = 2
+	largeKept = 4
 	// largeIdle is how long such a value stays after its last use, at the least.
 	largeIdle = 30 * time.Second
 )
