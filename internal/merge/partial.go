@@ -44,6 +44,10 @@ type partialUpdate struct {
 	*partialPlan
 	rowState
 	settled []bool // sequence fields that the current record is done with
+
+	// removed lasts until an addition; with sequence groups, one that is no older
+	// in a group that removes rows. That is how Paimon 2.1.1 has it.
+	removed bool
 }
 
 func (o *options) partialUpdate(fields []spec.Field, groups []sequenceGroup) func() engine {
@@ -86,25 +90,28 @@ func (o *options) partialUpdate(fields []spec.Field, groups []sequenceGroup) fun
 			plans[c] = o.aggregator(name, f)
 		}
 	}
-	return func() engine { return &partialUpdate{p, newRowState(fields, plans), make([]bool, len(fields))} }
+	return func() engine {
+		return &partialUpdate{partialPlan: p, rowState: newRowState(fields, plans), settled: make([]bool, len(fields))}
+	}
 }
 
 func (e *partialUpdate) merge(records []record) (outcome, error) {
 	e.reset()
-	var inserted, removed bool
+	e.removed = false
+	inserted := false
 	for i := range records {
 		r := &records[i]
 		var err error
 		if r.retracts() {
-			removed, err = e.retract(r, i == 0)
+			err = e.retract(r, i == 0)
 		} else {
-			inserted, removed, err = true, false, e.add(r)
+			inserted, err = true, e.add(r)
 		}
 		if err != nil {
 			return outcome{}, err
 		}
 	}
-	if removed || !inserted {
+	if e.removed || !inserted {
 		return outcome{}, nil
 	}
 	return outcome{row: e.row}, nil
@@ -131,7 +138,18 @@ func (e *partialUpdate) takeSequence(r *record, c int) {
 	}
 }
 
+// groupRemoves reports whether a delete in column c's group removes the row.
+func (e *partialUpdate) groupRemoves(c int) bool {
+	return slices.ContainsFunc(e.orderedBy[c], func(s int) bool { return e.removes[s] })
+}
+
+func (e *partialUpdate) remove(r *record) error {
+	e.removed = true
+	return e.replace(r)
+}
+
 func (e *partialUpdate) add(r *record) (err error) {
+	e.removed = e.removed && e.grouped
 	clear(e.settled)
 	for c := 0; c < len(e.row) && err == nil; c++ {
 		if e.orderedBy[c] == nil {
@@ -147,6 +165,7 @@ func (e *partialUpdate) add(r *record) (err error) {
 			err = e.apply(a.addOlder, c, r)
 		case slices.Contains(e.orderedBy[c], c):
 			e.takeSequence(r, c)
+			e.removed = e.removed && !e.groupRemoves(c)
 		case a != nil:
 			err = e.apply(a.add, c, r)
 		default:
@@ -156,25 +175,25 @@ func (e *partialUpdate) add(r *record) (err error) {
 	return err
 }
 
-func (e *partialUpdate) retract(r *record, first bool) (removed bool, err error) {
+func (e *partialUpdate) retract(r *record, first bool) (err error) {
 	if first {
 		err = e.replace(r)
 	}
 	switch {
 	case err != nil || e.ignoreDelete:
-		return false, err
+		return err
 	case e.grouped:
 		return e.retractGroups(r)
 	case !e.removeOnDelete:
-		return false, errors.New("the partial-update merge engine met a delete record; set the table option " +
+		return errors.New("the partial-update merge engine met a delete record; set the table option " +
 			"ignore-delete, partial-update.remove-record-on-delete or a sequence group")
 	case r.isDelete():
-		return true, e.replace(r)
+		return e.remove(r)
 	}
-	return false, nil
+	return nil
 }
 
-func (e *partialUpdate) retractGroups(r *record) (removed bool, err error) {
+func (e *partialUpdate) retractGroups(r *record) (err error) {
 	clear(e.settled)
 	for c := 0; c < len(e.row) && err == nil; c++ {
 		switch order, skip := e.order(r, c); {
@@ -184,11 +203,11 @@ func (e *partialUpdate) retractGroups(r *record) (removed bool, err error) {
 		case order < 0:
 		case !slices.Contains(e.orderedBy[c], c):
 			e.row[c] = cell{}
-		case r.isDelete() && slices.ContainsFunc(e.orderedBy[c], func(s int) bool { return e.removes[s] }):
-			return true, e.replace(r)
+		case r.isDelete() && e.groupRemoves(c):
+			return e.remove(r)
 		default:
 			e.takeSequence(r, c)
 		}
 	}
-	return false, err
+	return err
 }
