@@ -170,11 +170,7 @@ func parseBitmap(r io.Reader) (*Vector, error) {
 		// A wrapped io.EOF would pass for the end of the rows.
 		return nil, errors.New(err.Error())
 	}
-	// Java may keep runs where an array would be smaller, which is no fault.
-	if err := v.bits.Validate(); err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) {
-		return nil, err
-	}
-	return v, nil
+	return v, v.bits.Validate()
 }
 
 // Encode makes an index file of the vectors of some data files, in name order.

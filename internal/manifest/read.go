@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -157,7 +156,7 @@ func decodeFile[T any](data []byte, t *recordType, decode decoder[T]) (records [
 	r := &record{names: map[string]string{}}
 	for {
 		batch, err := reader.Next()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // a wrapped io.EOF is a cut file
 			return records, cost + EntrySize, nil
 		}
 		if err != nil {

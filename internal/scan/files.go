@@ -134,12 +134,7 @@ func (v *View) matching(partitions []partitionFiles, sel selection) ([]partition
 func (v *View) mayHold(m manifest.ListEntry, sel selection) bool {
 	statsAt := func(level int) filter.Stats {
 		t := sel.fields[level].Type
-		stats := decodeStats(m.PartitionStats, level, len(sel.fields), t, -1, hasExactOrder(t))
-		// Writers that copy manifests in blocks do not count the NULLs exactly.
-		if stats.Nulls > 0 {
-			stats.Nulls = -1
-		}
-		return stats
+		return decodeStats(m.PartitionStats, level, len(sel.fields), t, -1, hasExactOrder(t))
 	}
 	for level, value := range sel.values {
 		// The default name also stands for blank text, which has no one value.

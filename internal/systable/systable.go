@@ -91,6 +91,11 @@ func inParallel[T any](ctx context.Context, items []T, rowOf func(context.Contex
 	group, ctx := errgroup.WithContext(ctx)
 	for first := range min(workers, len(items)) {
 		group.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = fmt.Errorf("the table's metadata is malformed: %v", cause)
+				}
+			}()
 			for i := first; i < len(items) && err == nil; i += workers {
 				if err = ctx.Err(); err == nil {
 					rows[i], err = rowOf(ctx, items[i])
