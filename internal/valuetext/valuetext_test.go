@@ -25,8 +25,8 @@ func TestIntegersMatchStrconv(t *testing.T) {
 		values = append(values, int64(p), int64(p)-1, -int64(p))
 	}
 	r := rand.New(rand.NewPCG(1, 1))
-	for range 10_000 {
-		values = append(values, int64(r.Uint64())>>r.IntN(64))
+	for i := range int64(10_000) {
+		values = append(values, i*10_001, int64(r.Uint64())>>r.IntN(64))
 	}
 	for _, n := range values {
 		check(t, AppendInt([]byte("x"), n), "x"+strconv.FormatInt(n, 10))
