@@ -233,6 +233,21 @@ func TestSplitsAreReadTogetherAndWrittenInOrder(t *testing.T) {
 	})
 }
 
+func TestALargeBatchIsFormattedInPieces(t *testing.T) {
+	const n = 200_001
+	src := &source{rows: &column.Rows{Fields: counterFields, Splits: []column.Split{new(counter).split(1, n, 0, io.EOF)}}}
+	text := []byte("n\n")
+	err := src.each(t.Context(), newLineFormat(CSV, counterFields).appendRows, func(c *chunk) error {
+		if text = append(text, *c.text...); c.rows*8 > chunkBytes {
+			t.Errorf("a piece has %d rows", c.rows)
+		}
+		return nil
+	})
+	if err != nil || string(text) != countTo(n) {
+		t.Errorf("the pieces have other rows; error %v", err)
+	}
+}
+
 func TestALimitReadsNoMoreThanItNeeds(t *testing.T) {
 	for limit, want := range map[int][2]int64{1: {1, 10}, 20: {1, 20}, 21: {2, 30}, 1000: {3, 60}} {
 		var c counter
@@ -275,7 +290,7 @@ func TestASlowConsumerHoldsTheReadersBack(t *testing.T) {
 		done := make(chan error)
 		go func() { done <- Write(t.Context(), w, CSV, rows, 0) }()
 		time.Sleep(time.Minute)
-		if held := c.served.Load() * 8; held > aheadBytes {
+		if held := c.served.Load() * 8; held > aheadBytes+maxLargeSplits*8*column.BatchRows { // each reader has one batch in hand
 			t.Errorf("%d bytes were read ahead", held)
 		}
 		r.Close()

@@ -13,7 +13,10 @@ import (
 
 const (
 	// aheadBytes of batches may be read before their turn, over all open splits.
-	aheadBytes = 16 << 20
+	aheadBytes = 12 << 20
+
+	// chunkBytes is the most of a batch that is formatted in one piece.
+	chunkBytes = 512 << 10
 
 	// An open split costs memory, so only a few large ones are read at once. Small
 	// ones cost mostly round trips, and the window widens while they last.
@@ -160,7 +163,7 @@ func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit 
 	defer reader.Close()
 	for rows := int64(0); limit == 0 || rows < limit; {
 		batch, err := reader.Next()
-		if err == io.EOF { // only itself: a failure may wrap one
+		if err == io.EOF { //nolint:errorlint // a failure may wrap one
 			return nil
 		} else if err != nil {
 			return err
@@ -169,17 +172,28 @@ func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit 
 			batch = batch.Slice(0, int(limit-rows))
 		}
 		rows += int64(batch.Len)
-		c := &chunk{batch: batch, rows: batch.Len, bytes: batchBytes(batch)}
-		c.weight = min(c.bytes, l.size/2) // two always fit, so that the stages overlap
-		if err := l.room.Acquire(ctx, c.weight); err != nil {
-			return err
-		}
-		p.startFormat(c)
-		if err := l.send(ctx, c); err != nil {
+		if err := p.feed(ctx, l, batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// feed sends a batch, in pieces if it is large: its text can be many times its size.
+func (p *pipeline) feed(ctx context.Context, l *lane, batch *column.Batch) error {
+	c := &chunk{batch: batch, rows: batch.Len, bytes: batchBytes(batch)}
+	if half := batch.Len / 2; c.bytes > chunkBytes && half > 0 {
+		if err := p.feed(ctx, l, batch.Slice(0, half)); err != nil {
+			return err
+		}
+		return p.feed(ctx, l, batch.Slice(half, batch.Len))
+	}
+	c.weight = min(c.bytes, l.size/2) // two always fit, so that the stages overlap
+	if err := l.room.Acquire(ctx, c.weight); err != nil {
+		return err
+	}
+	p.startFormat(c)
+	return l.send(ctx, c)
 }
 
 func (p *pipeline) startFormat(c *chunk) {
