@@ -114,7 +114,7 @@ func ReadAll(r column.Reader) (batches []*column.Batch, _ error) {
 	defer r.Close()
 	for {
 		batch, err := r.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a failure may wrap one
 			return batches, nil
 		} else if err != nil {
 			return nil, err

@@ -11,6 +11,9 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
+// plainDictionary is what version 1 files call both dictionary encodings.
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // Java still writes it
+
 var errRowTooLarge = fmt.Errorf("one row is over the limit of %d MiB or %d values in a column", maxPageBytes>>20, maxPageValues)
 
 // leafReader decodes one physical column, a batch of rows at a time. An entry is
@@ -79,7 +82,7 @@ func (l *leafReader) loadDictionary(header *format.DictionaryPageHeader, body []
 		return nil
 	}
 	n := int(header.NumValues)
-	if n < 0 || l.dictionary != nil || header.Encoding != format.Plain && header.Encoding != format.PlainDictionary {
+	if n < 0 || l.dictionary != nil || header.Encoding != format.Plain && header.Encoding != plainDictionary {
 		return corrupt("a dictionary page is repeated or has a bad header")
 	}
 	if body, err = l.pages.decompress(body, size); err != nil {
@@ -185,7 +188,7 @@ func (l *leafReader) present(from, to int) int {
 
 func (l *leafReader) loadValues(encoding format.Encoding, body []byte) (err error) {
 	n := l.present(0, l.entries)
-	l.plain, l.indexed = nil, encoding == format.PlainDictionary || encoding == format.RLEDictionary
+	l.plain, l.indexed = nil, encoding == plainDictionary || encoding == format.RLEDictionary
 	switch {
 	case l.decode == nil || n == 0:
 	case !l.indexed:

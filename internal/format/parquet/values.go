@@ -42,15 +42,17 @@ func decoderFor(e *element, t *spec.DataType) (plainDecoder, error) {
 			return fixed(e.width(), timeDecoder(e)), nil
 		}
 	case spec.Timestamp, spec.TimestampLTZ:
-		if physical == format.Int96 {
+		switch physical {
+		case format.Int96:
 			return fixed(12, decodeInt96), nil
-		} else if physical == format.Int64 {
+		case format.Int64:
 			return fixed(8, timestampDecoder(e.timeUnit(), t.Precision)), nil
 		}
 	case spec.Float, spec.Double:
-		if physical == format.Float {
+		switch physical {
+		case format.Float:
 			return fixed(4, decodeFloats), nil
-		} else if physical == format.Double {
+		case format.Double:
 			return fixed(8, decodeDoubles), nil
 		}
 	case spec.Decimal:
