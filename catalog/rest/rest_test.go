@@ -229,7 +229,7 @@ func TestErrorMeanings(t *testing.T) {
 		refusal, _ := errors.AsType[*rest.Error](err)
 		same(t, []any{refusal.Code, refusal.ResourceType, refusal.RequestID}, []any{code, "TABLE", "request-1"})
 		for meaningCode, meaning := range meanings {
-			if errors.Is(err, meaning) != (meanings[code] == meaning) {
+			if errors.Is(err, meaning) != errors.Is(meanings[code], meaning) {
 				t.Errorf("%v against the meaning of %d", err, meaningCode)
 			}
 		}
@@ -260,6 +260,7 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 		resttest.ListPartitions: func() error { return errOf(table.Partitions(ctx, nil, nil)) },
 	}
 	for route, call := range calls {
+		w.expire()
 		for _, code := range []int{401, 403, 500, 502} {
 			w.server.Fail(route, 1, code)
 			isFailure(t, route, call())
@@ -268,7 +269,6 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 		if err := call(); err == nil || strings.Contains(err.Error(), "private") {
 			t.Errorf("%s: %v", route, err)
 		}
-		w.expire()
 	}
 	for _, route := range []resttest.Route{resttest.ListDatabases, resttest.GetDatabase, resttest.ListTables, resttest.GetTable} {
 		w.expire()

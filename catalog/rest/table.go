@@ -62,8 +62,12 @@ func (t *table) state(ctx context.Context) (*state, error) {
 		c.listed.count(listingPlace(t.name.Database), 1)
 		var reply tableReply
 		err := orMissing(c.do(ctx, get(t.name.path()...), &reply))
-		if err == nil && reply.Path == "" {
+		switch {
+		case err != nil:
+		case reply.Path == "":
 			err = errors.New("the reply has no path")
+		case t.name.branch != "" && reply.Name == t.name.Object:
+			err = fmt.Errorf("the server answers for the main branch, so reading another is an %w", errors.ErrUnsupported)
 		}
 		if err != nil {
 			return nil, 0, explain(err, "get table %s", t.name)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/resttest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -89,6 +91,34 @@ func TestTableReply(t *testing.T) {
 			t.Errorf("%s: %v", bad, err)
 		}
 	}
+}
+
+func TestServerThatIgnoresBranches(t *testing.T) {
+	w := newWorld(t, resttest.Config{})
+	w.server.Reply(resttest.GetTable, 1, 200, `{"name":"t","path":"/t"}`)
+	is(t, errOf(w.Table(t.Context(), named("t$branch_b"))), errors.ErrUnsupported)
+}
+
+func TestJavasTablesLookAsInTheirDirectories(t *testing.T) {
+	w, ctx, warehouse := newWorld(t, resttest.Config{}), t.Context(), fixture.Copy(t)
+	w.server.AddWarehouse(warehouse)
+	direct, compared := catalogtest.Local(t, warehouse), 0
+	describe := func(c catalog.Catalog, id catalog.Identifier) []any {
+		table := must(c.Table(ctx, id))
+		s, doc, err := table.LatestSchema(ctx)
+		return []any{
+			err, doc, s.ID, s.Fields, s.PartitionKeys, s.PrimaryKeys, s.Option("file.format", ""), must(table.LatestSnapshot(ctx)),
+			w.names(table, catalog.SnapshotDocument), w.names(table, catalog.TagDocument), fmt.Sprint(must(table.Branches(ctx))),
+		}
+	}
+	for _, database := range must(direct.Databases(ctx)) {
+		for _, name := range must(direct.Tables(ctx, database)) {
+			id := catalog.Identifier{Database: database, Object: name}
+			same(t, describe(w.Catalog, id), describe(direct, id))
+			compared++
+		}
+	}
+	same(t, compared > 0, true)
 }
 
 func TestTableDefaults(t *testing.T) {

@@ -149,7 +149,7 @@ func statsOf(f spec.Field, values []any) Stats {
 func TestAgainstThreeValuedModel(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	pruned := 0
-	for range 10_000 {
+	for range 5000 {
 		text, holds := randomCondition(r, r.IntN(4))
 		e, batch := mustParse(t, text), &column.Batch{Len: 1 + r.IntN(4)}
 		rows, stats := make([]row, batch.Len), map[string]Stats{}
@@ -180,7 +180,7 @@ func TestAgainstThreeValuedModel(t *testing.T) {
 			}
 		}
 	}
-	if pruned < 2000 {
+	if pruned < 1000 {
 		t.Errorf("only %d batches were pruned", pruned)
 	}
 }

@@ -73,7 +73,7 @@ func TestOpenAPISignature(t *testing.T) {
 		Method: "POST", Path: []string{"llm-p2e4XXXXXXXXsvtn", "datacenter", "category"},
 		Body: []byte(`{"CategoryName":"test","CategoryType":"UNSTRUCTURED"}`),
 	}
-	if sign(t, d, r).Get("x-acs-signature-nonce") == sign(t, d, r).Get("x-acs-signature-nonce") {
+	if a, b := sign(t, d, r), sign(t, d, r); a.Get("x-acs-signature-nonce") == b.Get("x-acs-signature-nonce") {
 		t.Error("a nonce is used twice")
 	}
 	d.now = func() time.Time { return time.Date(2025, 4, 16, 3, 44, 46, 0, time.UTC) }
