@@ -152,7 +152,9 @@ func TestReadersShareAFetchAndLeaveAlone(t *testing.T) {
 	ctx, cancel = context.WithCancel(t.Context())
 	first, second := read(ctx, 1), read(t.Context(), 2)
 	cancel()
-	<-first
+	if err := <-first; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 	close(release)
 	check(<-second)
 	r.requests(2)
