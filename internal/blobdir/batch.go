@@ -104,14 +104,8 @@ func (q *queue) wanted() []*entry {
 		return entries
 	}
 	for _, e := range q.entries {
-		if !e.due() || q.isScratch(e) {
-			continue
-		}
-		for w := range q.wishes {
-			if w.matches(e) {
-				entries = append(entries, e)
-				break
-			}
+		if e.due() && !q.isScratch(e) && anyMatches(q.wishes, e) {
+			entries = append(entries, e)
 		}
 	}
 	return entries
@@ -267,6 +261,9 @@ func (q *queue) fly(ctx context.Context) error {
 		if planned != nil && planned.unreadable() != nil {
 			err = planned.unreadable()
 		}
+		if _, findErr := q.findTable(ctx); errors.Is(findErr, errTargetGone) {
+			return findErr
+		}
 		if q.groundIfUnsent(); b.Receipt != nil && ctx.Err() == nil {
 			if landed, checkErr := commit.Landed(ctx, table, b.Receipt); landed {
 				return q.land(ctx, table)
@@ -372,7 +369,14 @@ func (q *queue) findTable(ctx context.Context) (catalog.Table, error) {
 		q.table = table
 		q.mu.Unlock()
 	}
-	return table, q.checkIdentity(ctx, table)
+	err := q.checkIdentity(ctx, table)
+	if err != nil && q.m.config.Resolve != nil && !errors.Is(err, errTargetGone) {
+		// To a table, its own absence looks like damage. Only the catalog can tell.
+		if _, lookErr := q.m.config.Resolve(ctx, q.target.Table, q.target.Branch); errors.Is(goneIfNotFound(lookErr), errTargetGone) {
+			err = goneIfNotFound(lookErr)
+		}
+	}
+	return table, err
 }
 
 var errTargetGone = errors.New("its changes have nowhere to go")

@@ -265,6 +265,27 @@ func (d *dir) Sync(ctx context.Context) error {
 	return q.syncBelow(ctx, d.path)
 }
 
+// Hold keeps all that is at and below the directory from being committed
+// unasked, until release is called. A Sync still commits it.
+func (d *dir) Hold() (release func()) {
+	if !d.takesWrites() {
+		return func() {}
+	}
+	q, err := d.m.queueFor(d.m.ctx, d.table, d.column)
+	if err != nil { // then nothing can be written to it either
+		return func() {}
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	hold := &wish{func(e *entry) bool { return q.isBelow(e, d.path) }}
+	q.holds[hold] = true
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		delete(q.holds, hold)
+	}
+}
+
 // Describe returns the table's schema, the BLOB column and, if the directory is
 // an ARRAY row, that row's name. The schema is nil if it cannot be read.
 func (d *dir) Describe() (schema *spec.Schema, column, row string) {

@@ -77,6 +77,12 @@ func (f *file) entry() *entry {
 	return nil
 }
 
+// outdated reports whether the file is no longer what its name leads to. The
+// kernel may not know that yet, and writes to it would go nowhere.
+func (f *file) outdated() bool {
+	return f.stale != nil || f.opens == 0 && (f.unlinked || f.entry() == nil && f.q.entries[f.path] != nil)
+}
+
 // latest returns the object that stands for the file now.
 func (f *file) latest() *file {
 	for f.successor != nil {
@@ -191,7 +197,7 @@ func (f *file) SetModTime(ctx context.Context, t time.Time) error {
 		if err != nil {
 			return err
 		}
-		if f.stale != nil {
+		if f.outdated() {
 			return errReplaced
 		}
 		if t = storedTime(shape, t); t.Equal(f.current.modTime) {

@@ -48,8 +48,14 @@ func (q *queue) land(ctx context.Context, table catalog.Table) error {
 	}
 
 	q.mu.Lock()
+	rewritten := map[string]string{}
 	for i := range landings {
-		q.followRewrite(&landings[i])
+		q.followRewrite(&landings[i], rewritten)
+	}
+	for _, e := range q.entries {
+		if version, found := rewritten[e.replaces]; found {
+			e.replaces, q.unsaved[e.path] = version, true
+		}
 	}
 	for _, c := range b.Changes {
 		var at *landing
@@ -117,18 +123,18 @@ func findLandings(ctx context.Context, ix *blobindex.Index, b *batch) ([]landing
 
 // The rest need q.mu.
 
-// followRewrite gives the elements that an ARRAY has kept their new versions.
-func (q *queue) followRewrite(l *landing) {
-	if l.row == nil || l.Was == "" || l.row.Version() == l.Was {
+// followRewrite gives the elements that an ARRAY has kept their new versions, and notes those by the old ones.
+func (q *queue) followRewrite(l *landing, rewritten map[string]string) {
+	if l.row == nil || l.Was == "" || l.row.Version() == l.Was || !l.row.Shape().RowsAreDirs() {
 		return
 	}
-	renamed := map[string]string{}
+	rewritten[l.Was] = l.row.Version()
 	for now, before := range l.Kept {
 		if before < 0 || l.value(now) == nil {
 			continue
 		}
 		old, value := l.Was+"#"+strconv.Itoa(before), l.value(now)
-		renamed[old] = value.Version()
+		rewritten[old] = value.Version()
 		if f := q.files[old].Value(); f != nil && f.origin != nil && f.origin.Version == old {
 			moved := *f.origin
 			moved.Version, moved.value, f.origin = value.Version(), value, &moved
@@ -136,15 +142,6 @@ func (q *queue) followRewrite(l *landing) {
 			if e := f.entry(); e != nil {
 				q.unsaved[e.path] = true
 			}
-		}
-	}
-	if l.Kept == nil {
-		return
-	}
-	renamed[l.Was] = l.row.Version()
-	for _, e := range q.entries {
-		if version, found := renamed[e.replaces]; found {
-			e.replaces, q.unsaved[e.path] = version, true
 		}
 	}
 }
@@ -218,7 +215,7 @@ func (q *queue) showAs(shape *blobindex.Shape, c *change, at *landing) {
 
 	switch {
 	case c.Kind == renameRow && shape.Name != nil:
-		q.relocate(c.RenamedFrom, c.Path, c.Name)
+		q.relocateCommitted(c.RenamedFrom, c.Path, c.Name)
 		return
 	case element == "":
 		written = c.Path

@@ -54,9 +54,9 @@ type queue struct {
 	unverified  bool     // recovered, and not yet compared with the table
 	restored    uint64   // counts the batches that were overwritten
 
-	wishes      map[*wish]bool
-	working     bool // a goroutine runs work
-	rowsAreDirs bool
+	wishes, holds map[*wish]bool // what callers want committed, and what not yet
+	working       bool           // a goroutine runs work
+	rowsAreDirs   bool
 
 	failure   error // of the last commit
 	failures  int
@@ -115,7 +115,7 @@ func newQueue(m *Manager, to target, column string) *queue {
 		m: m, target: to, column: column, label: label + "/blobs." + column, key: fmt.Sprintf("%s%x/", changePrefix, sum[:8]),
 		turn: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
-		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{},
+		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{}, holds: map[*wish]bool{},
 	}
 }
 

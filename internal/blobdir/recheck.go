@@ -107,7 +107,7 @@ func (q *queue) restore(b *batch, later []*batch) {
 	// Rows come before their elements, which they take along.
 	for _, c := range b.Changes {
 		if c.Shown != "" && c.Shown != c.Path && c.Kind == putRow {
-			q.relocate(c.Shown, c.Path, "")
+			q.relocateCommitted(c.Shown, c.Path, "")
 		}
 	}
 	for _, c := range b.Changes {

@@ -254,29 +254,36 @@ func (x *txn) renameRow(shape *blobindex.Shape, from, dest stat) error {
 	return nil
 }
 
-// relocate moves the entries of an ARRAY row, and the files that came from it,
-// to the path that the row has now. An empty name leaves their names alone.
-func (q *queue) relocate(from, to, name string) {
-	rename := func(old string) string {
-		if name == "" {
-			return old
-		}
-		return join(name, lastSegments(old, 1))
+func inRow(row, name string) string {
+	if row == "" {
+		return name
 	}
+	return join(row, lastSegments(name, 1))
+}
+
+// relocate moves the entries of an ARRAY row to the path that the row has now.
+// An empty name leaves their names alone.
+func (q *queue) relocate(from, to, name string) {
 	var moving []*entry
 	q.folder(from).walk(func(e *entry) { moving = append(moving, e) })
 	for _, e := range moving {
 		q.drop(e)
-		e.path, e.name = to+e.path[len(from):], rename(e.name)
+		e.path, e.name = to+e.path[len(from):], inRow(name, e.name)
 		q.put(e)
 	}
+	q.moveFolders(from, to)
+}
+
+// relocateCommitted is relocate for a row that also has committed files.
+func (q *queue) relocateCommitted(from, to, name string) {
+	q.relocate(from, to, name)
 	for _, pointer := range q.files {
 		f := pointer.Value()
 		if f == nil {
 			continue
 		}
 		if within(f.path, from) {
-			f.path, f.name = to+f.path[len(from):], rename(f.name)
+			f.path, f.name = to+f.path[len(from):], inRow(name, f.name)
 		}
 		if f.origin != nil && within(f.origin.Path, from) {
 			moved := *f.origin
@@ -292,7 +299,6 @@ func (q *queue) relocate(from, to, name string) {
 			q.setAlias(to+written[len(from):], to+shown[len(from):])
 		}
 	}
-	q.moveFolders(from, to)
 }
 
 // renameCommittedRow renames the directory of an ARRAY row by committing, and

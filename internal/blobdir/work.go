@@ -23,8 +23,17 @@ const (
 // releaseLag is how long a sync waits for the RELEASE of a file whose close has returned.
 const releaseLag = 250 * time.Millisecond
 
-// wish is a caller that waits for the entries that it matches.
+// wish is a caller's interest in some entries. matches is called under q.mu.
 type wish struct{ matches func(*entry) bool }
+
+func anyMatches(wishes map[*wish]bool, e *entry) bool {
+	for w := range wishes {
+		if w.matches(e) {
+			return true
+		}
+	}
+	return false
+}
 
 func (q *queue) idle() bool {
 	q.mu.Lock()
@@ -164,7 +173,7 @@ func (q *queue) settled() []*entry {
 			e.since = time.Time{}
 			continue
 		}
-		if e.isOpen() {
+		if e.isOpen() || anyMatches(q.holds, e) {
 			continue
 		}
 		if e.since.IsZero() {
@@ -229,10 +238,7 @@ func (q *queue) syncAlone(ctx context.Context, matches func(*entry) bool) error 
 
 // syncBelow commits all that is closed at and below a path.
 func (q *queue) syncBelow(ctx context.Context, path string) error {
-	matches := func(e *entry) bool {
-		shown, aliased := q.aliases[path]
-		return (within(e.path, path) || aliased && within(e.path, shown)) && (e.file == nil || !e.file.isOpenSwapFile())
-	}
+	matches := func(e *entry) bool { return q.isBelow(e, path) && (e.file == nil || !e.file.isOpenSwapFile()) }
 	// A file that has only been emptied is closed by its RELEASE.
 	for start := time.Now(); time.Since(start) < releaseLag && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
 		if !q.has(func(e *entry) bool { return e.isOpen() && e.file.dirty && e.file.flushed && matches(e) }) {
@@ -240,6 +246,12 @@ func (q *queue) syncBelow(ctx context.Context, path string) error {
 		}
 	}
 	return q.sync(ctx, matches)
+}
+
+// isBelow is within, for a directory that may have been given a row id since. It needs q.mu.
+func (q *queue) isBelow(e *entry, dir string) bool {
+	shown, aliased := q.aliases[dir]
+	return within(e.path, dir) || aliased && within(e.path, shown)
 }
 
 func (q *queue) has(matches func(*entry) bool) bool {

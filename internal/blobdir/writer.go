@@ -52,7 +52,7 @@ func (f *file) openWriter(ctx context.Context) (w *writer, err error) {
 		if err != nil {
 			return err
 		}
-		if f.stale != nil {
+		if f.outdated() {
 			return errReplaced
 		}
 		if f.failure != nil && f.writers > 0 {
