@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/catalog/filesystem"
+	"github.com/paimonfs/paimonfs/catalog/rest"
+	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/hdfs"
+	"github.com/paimonfs/paimonfs/storage/local"
+	"github.com/paimonfs/paimonfs/storage/s3"
+	"github.com/paimonfs/paimonfs/storage/webhdfs"
+)
+
+var openers = map[string]storage.Opener{
+	"": local.Open, "file": local.Open,
+	"s3": s3.Open, "s3a": s3.Open, "s3n": s3.Open, "oss": s3.Open,
+	"hdfs": hdfs.Open, "webhdfs": webhdfs.Open, "swebhdfs": webhdfs.Open,
+}
+
+// backend is the stores, the cache, and the catalog or the one table that the flags name.
+type backend struct {
+	options  map[string]string
+	cacheDir string
+	router   *storage.Router
+	cache    *cache.Cache
+	catalog  catalog.Catalog
+	table    catalog.Table
+
+	scrubbers atomic.Pointer[[]func(string) string]
+}
+
+// hide adds the secrets among some options to those that scrub removes.
+func (b *backend) hide(options map[string]string) {
+	scrubbers := []func(string) string{mask.Scrubber(options)}
+	if earlier := b.scrubbers.Load(); earlier != nil {
+		scrubbers = append(scrubbers, *earlier...)
+	}
+	b.scrubbers.Store(&scrubbers)
+}
+
+func (b *backend) scrub(text string) string {
+	for _, scrub := range *b.scrubbers.Load() {
+		text = scrub(text)
+	}
+	return text
+}
+
+// withBackend runs use on the backend, and hides the options' secrets in any error.
+func withBackend(c *cli.Context, warehouse string, use func(*backend) error) error {
+	options, err := catalogOptions(c, warehouse)
+	if err != nil {
+		return err
+	}
+	b := &backend{options: options}
+	b.hide(options)
+	if err := startLog(c, b.scrub); err != nil {
+		return err
+	}
+	if err = b.open(c); err == nil {
+		err = use(b)
+	}
+	if err = errors.Join(err, b.close()); err != nil {
+		return scrubbedError{err, b.scrub(err.Error())}
+	}
+	return nil
+}
+
+type scrubbedError struct {
+	cause error
+	text  string
+}
+
+func (e scrubbedError) Error() string { return e.text }
+func (e scrubbedError) Unwrap() error { return e.cause }
+
+func (b *backend) open(c *cli.Context) error {
+	if err := b.openCache(c); err != nil {
+		return err
+	}
+	b.router = storage.NewRouter(storage.RouterConfig{Openers: openers, Timeout: c.Duration("timeout")})
+	files := b.cache.Files(b.router.Store(b.options))
+	var err error
+	switch metastore := cmp.Or(b.options["metastore"], "filesystem"); {
+	case metastore != "filesystem" && metastore != "rest":
+		err = fmt.Errorf("metastore %q is not supported; it can be filesystem or rest", metastore)
+	case c.String("table") != "" && (metastore == "rest" || c.String("root") != ""):
+		err = usagef("--table opens a table by its path, with no catalog; for one table of a catalog, use --root DB/TABLE alone")
+	case c.String("table") != "":
+		b.table, err = filesystem.OpenTable(c.Context, cleanLocation(c.String("table")), files)
+	case metastore == "rest":
+		var opened *rest.Catalog
+		opened, err = rest.Open(c.Context, rest.Config{Options: b.options, Cache: b.cache, Stores: b.router.Store, Timeout: c.Duration("timeout")})
+		if err == nil {
+			b.catalog = opened
+			b.hide(opened.Options()) // the server adds its own
+		}
+	case b.options["warehouse"] == "":
+		err = usagef("no warehouse is given; name it with -w, or in a --config file")
+	default:
+		b.catalog, err = filesystem.Open(c.Context, b.options, files)
+	}
+	return err
+}
+
+func (b *backend) openCache(c *cli.Context) error {
+	memory, err := sizeFlag(c, "memory")
+	if err != nil {
+		return err
+	}
+	diskSize, err := sizeFlag(c, "cache-size")
+	if err != nil {
+		return err
+	}
+	if diskSize > 0 {
+		b.cacheDir = cmp.Or(absolute(c.String("cache-dir")), cacheHome())
+	}
+	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetMemoryLimit(memory * 5 / 4)
+		// A render makes much garbage beside a small live heap, and would collect all the time.
+		debug.SetGCPercent(200)
+	}
+	// The other half is for renders, commits, inodes and the collector's slack.
+	b.cache, err = cache.New(cache.Config{Memory: memory / 2, TTL: ttlFlag(c), Dir: b.cacheDir, DiskSize: diskSize})
+	if err != nil {
+		return fmt.Errorf("%w; choose another place with --cache-dir", err)
+	}
+	return nil
+}
+
+func (b *backend) close() error {
+	var errs []error
+	if closer, ok := b.catalog.(io.Closer); ok {
+		errs = append(errs, closer.Close())
+	}
+	if b.cache != nil {
+		errs = append(errs, b.cache.Close())
+	}
+	if b.router != nil {
+		errs = append(errs, b.router.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// status gives the members of sys/status.json that only the wiring knows.
+func (b *backend) status() map[string]any {
+	status := map[string]any{"storage": b.router.Stats()}
+	if server, ok := b.catalog.(*rest.Catalog); ok {
+		status["catalog"] = server.Stats()
+	}
+	return status
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/paimonfs/paimonfs/internal/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/tree"
+)
+
+// control is the way to a running daemon: the files of its own mount.
+type control struct{ dir string }
+
+// withControl runs a command whose one argument is a mountpoint.
+func withControl(use func(*cli.Context, control) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := needArgs(c, 1, 1); err != nil {
+			return err
+		}
+		dir, err := mountpoint.Resolve(c.Args().First())
+		if err != nil {
+			return err
+		}
+		if !mountpoint.Mounted(dir) {
+			return fmt.Errorf("paimonfs is not mounted on %s", c.Args().First())
+		}
+		if c.Command.Name != "unmount" && mountpoint.Dead(dir) {
+			return fmt.Errorf("the daemon of %s has died; mount it again, which also commits what it had staged", dir)
+		}
+		return use(c, control{dir})
+	}
+}
+
+func (m control) read(name string) ([]byte, error) {
+	return os.ReadFile(filepath.Join(m.dir, tree.ControlDir, name))
+}
+
+func (m control) status() (status, error) {
+	var s status
+	data, err := m.read("status.json")
+	if err == nil {
+		err = json.Unmarshal(data, &s)
+	}
+	return s, err
+}
+
+func (m control) pending() (changes int, bytes int64) {
+	s, _ := m.status() // only progress is shown from it
+	return s.Writes.PendingChanges, s.Writes.PendingBytes
+}
+
+// commit fsyncs a directory of the mount, which returns once what is staged is committed.
+func (m control) commit(c *cli.Context, subdirectory string) error {
+	err := awaitCommits(c.Context, func(ctx context.Context) error {
+		dir, err := os.Open(filepath.Join(m.dir, subdirectory))
+		if err != nil {
+			return err
+		}
+		done := make(chan error, 1)
+		go func() { done <- errors.Join(dir.Sync(), dir.Close()) }()
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return errors.New("interrupted; the daemon goes on committing")
+		}
+	}, m.pending, func(progress string) { fmt.Fprintln(c.App.ErrWriter, "paimonfs:", progress) })
+	if err == nil || c.Context.Err() != nil {
+		return err
+	}
+	// The errno says little; the daemon has the sentence.
+	if recent := m.recentErrors(1); len(recent) == 1 {
+		return fmt.Errorf("not everything is committed: %s", recent[0])
+	}
+	return err
+}
+
+// awaitCommits runs commit, reporting each second how much is left.
+func awaitCommits(ctx context.Context, commit func(context.Context) error, pending func() (int, int64), report func(string)) error {
+	done := make(chan error, 1)
+	go func() { done <- commit(ctx) }()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+			if changes, bytes := pending(); changes > 0 {
+				report("committing " + backlog(changes, bytes))
+			}
+		}
+	}
+}
+
+func syncCommand() *cli.Command {
+	return &cli.Command{
+		Name: "sync", Usage: "commit every file that has been written and closed", ArgsUsage: "MOUNTPOINT",
+		Description: `Example:
+   cp cat.jpg ~/lake/media/photos/blobs/ && paimonfs sync ~/lake`,
+		Action: withControl(func(c *cli.Context, m control) error { return m.commit(c, "") }),
+	}
+}
+
+func unmountCommand() *cli.Command {
+	return &cli.Command{
+		Name: "unmount", Aliases: []string{"umount"}, Usage: "commit what is staged, and unmount", ArgsUsage: "MOUNTPOINT",
+		Description: `If something cannot be committed, it stays staged for the next mount and the exit status is 1.
+
+Example:
+   paimonfs unmount ~/lake`,
+		Action: withControl(unmount),
+	}
+}
+
+func unmount(c *cli.Context, m control) error {
+	if mountpoint.Dead(m.dir) {
+		fmt.Fprintln(c.App.ErrWriter, "paimonfs: the daemon had died; whatever it had staged is committed by the next writable mount")
+		return mountpoint.Detach(m.dir)
+	}
+	s, err := m.status()
+	if errors.Is(err, os.ErrPermission) {
+		// Root may unmount another user's mount, though not look into it. The daemon still commits.
+		return mountpoint.Unmount(m.dir)
+	}
+	commitErr := m.commit(c, tree.ControlDir)
+	if c.Context.Err() != nil {
+		return commitErr
+	}
+	if commitErr != nil {
+		commitErr = fmt.Errorf("%w\nIt stays staged, and the next writable mount commits it", commitErr)
+	}
+	daemon := mountpoint.FindDaemon(s.PID)
+	if err := unmountWhenIdle(m.dir); err != nil {
+		return errors.Join(commitErr, fmt.Errorf("cannot unmount %s: %w", m.dir, err))
+	}
+	// Its state directory is free only once it has gone.
+	daemon.AwaitExit(c.Context)
+	return commitErr
+}
+
+// unmountWhenIdle allows for files that are closed, but that the kernel has yet to release.
+func unmountWhenIdle(dir string) error {
+	err := mountpoint.Unmount(dir)
+	for pause := 5 * time.Millisecond; errors.Is(err, mountpoint.ErrBusy) && pause < time.Second; pause *= 2 {
+		time.Sleep(pause)
+		err = mountpoint.Unmount(dir)
+	}
+	return err
+}

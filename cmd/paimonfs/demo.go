@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/paimonfs/paimonfs/fs"
+	"github.com/paimonfs/paimonfs/internal/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/sample"
+)
+
+// demoTour is printed with MNT replaced by the mountpoint, and PAIMONFS by this program.
+const demoTour = `
+A sample warehouse is mounted on MNT. Try:
+
+  ls MNT/shop/orders
+  cat MNT/shop/orders/README
+  head -5 MNT/shop/orders/data.csv
+  ls -l MNT/shop/orders/snapshots MNT/shop/orders/partitions
+  wc -l MNT/shop/orders/at/snapshot=1/data.csv
+  cat MNT/shop/customers/data.csv
+  ls -lR MNT/media/photos/blobs
+  echo hello > MNT/media/photos/blobs/hello.txt
+  PAIMONFS sync MNT
+  cat MNT/media/photos/data.csv
+  PAIMONFS unmount MNT
+
+`
+
+func demoCommand() *cli.Command {
+	return &cli.Command{
+		Name: "demo", Usage: "mount a sample warehouse, with things to try", ArgsUsage: "[MOUNTPOINT]",
+		Description: `The warehouse is made in a new temporary directory, and is writable.
+
+Example:
+   paimonfs demo --daemon ~/lake`,
+		Flags: append([]cli.Flag{daemonFlag()}, logFlags()...),
+		Action: func(c *cli.Context) error {
+			if err := needArgs(c, 0, 1); err != nil {
+				return err
+			}
+			if c.Bool("daemon") && !isDaemon() {
+				return startDaemon(c)
+			}
+			return demo(c, cmp.Or(c.Args().First(), filepath.Join(os.TempDir(), "paimonfs-demo")))
+		},
+	}
+}
+
+func demo(c *cli.Context, dir string) error {
+	_ = os.MkdirAll(dir, 0o755) // Prepare says what is wrong with it
+	if _, err := mountpoint.Prepare(dir); err != nil {
+		return err
+	}
+	home, err := os.MkdirTemp("", "paimonfs-sample-")
+	if err != nil {
+		return err
+	}
+	warehouse := filepath.Join(home, "warehouse")
+	if err := os.Mkdir(warehouse, 0o755); err != nil {
+		return err
+	}
+	return withBackend(c, warehouse, func(b *backend) error {
+		if err := sample.Write(c.Context, b.catalog); err != nil {
+			return fmt.Errorf("write the sample warehouse: %w", err)
+		}
+		return b.serve(c, absolute(dir), fs.Options{
+			Catalog: b.catalog, Cache: b.cache, Status: b.status, ListData: []string{"csv"},
+			Writable: true, AllowDelete: true, StateDir: filepath.Join(home, "state"),
+		}, func() {
+			program, _ := os.Executable()
+			fmt.Fprint(c.App.Writer, strings.NewReplacer("MNT", shellQuote(dir), "PAIMONFS", shellQuote(program)).Replace(demoTour))
+			fmt.Fprintf(c.App.Writer, "Its files are in %s, and stay there.\n", warehouse)
+			if !c.Bool("daemon") {
+				fmt.Fprintln(c.App.Writer, "Use another terminal; Ctrl-C here unmounts.")
+			}
+		})
+	})
+}
+
+func shellQuote(text string) string {
+	if !strings.ContainsAny(text, " \t\n'\"\\$`*?[]{}()<>|&;!#~") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// parseName reads DB, DB.TABLE or DB/TABLE. The last allows a dot in the database's name.
+func parseName(text string) (catalog.Identifier, error) {
+	separator := "."
+	if strings.Contains(text, "/") {
+		separator = "/"
+	}
+	database, table, hasTable := strings.Cut(text, separator)
+	if database == "" || hasTable && table == "" && separator == "." {
+		return catalog.Identifier{}, usagef("%q is not DB or DB.TABLE", text)
+	}
+	return catalog.Identifier{Database: database, Object: strings.TrimSuffix(table, "/")}, nil
+}
+
+// withNames runs a command that takes count names.
+func withNames(count int, use func(*cli.Context, catalog.Catalog, []catalog.Identifier) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := needArgs(c, count, count); err != nil {
+			return err
+		}
+		ids := make([]catalog.Identifier, count)
+		for i := range ids {
+			var err error
+			if ids[i], err = parseName(c.Args().Get(i)); err != nil {
+				return err
+			}
+		}
+		return withBackend(c, "", func(b *backend) error { return use(c, b.catalog, ids) })
+	}
+}
+
+func createCommand() *cli.Command {
+	return &cli.Command{
+		Name: "create", Usage: "create a database or a table", ArgsUsage: "DB[.TABLE]",
+		Description: `Without --schema, the table is a file table, as mkdir makes on a mount.
+
+Examples:
+   paimonfs create -w /data/warehouse media
+   paimonfs create -w /data/warehouse media.photos
+   paimonfs create -w /data/warehouse --array media.albums
+   paimonfs create -w /data/warehouse --schema orders.json shop.orders`,
+		Flags: catalogFlags(
+			&cli.StringFlag{Name: "schema", Usage: "take columns, keys and options from `FILE`, in the form of a table's schema.json"},
+			&cli.BoolFlag{Name: "array", Usage: "make a file table in which each row is a directory of files"},
+			&cli.BoolFlag{Name: "if-not-exists", Usage: "succeed if it exists already"},
+		),
+		Action: withNames(1, create),
+	}
+}
+
+func create(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
+	id, schemaFile := ids[0], c.String("schema")
+	switch {
+	case schemaFile != "" && c.Bool("array"):
+		return usagef("give either --schema or --array")
+	case id.Object == "" && (schemaFile != "" || c.Bool("array")):
+		return usagef("--schema and --array describe a table; name it as DB.TABLE")
+	case id.Object == "":
+		return cat.CreateDatabase(c.Context, id.Database, c.Bool("if-not-exists"))
+	}
+	schema := commit.FileTableSchema(c.Bool("array"))
+	if schemaFile != "" {
+		var err error
+		if schema, err = readSchema(schemaFile); err != nil {
+			return fmt.Errorf("schema %s: %w", schemaFile, err)
+		}
+	}
+	return cat.CreateTable(c.Context, id, schema, c.Bool("if-not-exists"))
+}
+
+// readSchema reads a schema.json, of which only the fields are required.
+func readSchema(path string) (*spec.Schema, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	schema := &spec.Schema{}
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\ufeff")), schema); err != nil {
+		return nil, err
+	}
+	// A schema.json from a catalog says where that table is, which is not where this one will be.
+	delete(schema.Options, "path")
+	return schema, schema.Validate()
+}
+
+func dropCommand() *cli.Command {
+	return &cli.Command{
+		Name: "drop", Usage: "drop a table with all its data, or an empty database", ArgsUsage: "DB[.TABLE]",
+		Description: `Example:
+   paimonfs drop -w /data/warehouse media.photos`,
+		Flags: catalogFlags(
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask first"},
+			&cli.BoolFlag{Name: "if-exists", Usage: "succeed if it does not exist"},
+		),
+		Action: withNames(1, drop),
+	}
+}
+
+func drop(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
+	id := ids[0]
+	question := fmt.Sprintf("Drop table %s and delete all its data?", id)
+	if id.Object == "" {
+		question = fmt.Sprintf("Drop database %s?", id.Database)
+	}
+	if !c.Bool("yes") && !confirm(c, question) {
+		return errors.New("nothing was dropped; answer y, or pass --yes")
+	}
+	if id.Object == "" {
+		return cat.DropDatabase(c.Context, id.Database, c.Bool("if-exists"))
+	}
+	return cat.DropTable(c.Context, id, c.Bool("if-exists"))
+}
+
+func confirm(c *cli.Context, question string) bool {
+	fmt.Fprint(c.App.ErrWriter, question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(c.App.Reader).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-c.Context.Done():
+		return false
+	}
+}
+
+func renameCommand() *cli.Command {
+	return &cli.Command{
+		Name: "rename", Usage: "rename a table, where that is atomic", ArgsUsage: "DB.TABLE DB.TABLE",
+		Description: `Example:
+   paimonfs rename -w /data/warehouse media.photos archive.photos_2026`,
+		Flags: catalogFlags(&cli.BoolFlag{Name: "if-exists", Usage: "succeed if the table does not exist"}),
+		Action: withNames(2, func(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
+			if ids[0].Object == "" || ids[1].Object == "" {
+				return usagef("Paimon can rename only tables; name both as DB.TABLE")
+			}
+			return cat.RenameTable(c.Context, ids[0], ids[1], c.Bool("if-exists"))
+		}),
+	}
+}

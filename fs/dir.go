@@ -1,0 +1,170 @@
+package fs
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/node"
+)
+
+// dirInode is a directory.
+type dirInode struct{ inode }
+
+var _ gofs.NodeLookuper = (*dirInode)(nil)
+
+// dir returns the directory's node, looking it up again if it has expired or
+// may have moved. A path walk does that anyway; a working directory does not.
+func (d *dirInode) dir(ctx context.Context) (node.Dir, error) {
+	bound := d.bound.Load()
+	if d.IsRoot() {
+		return bound.node.(node.Dir), nil
+	}
+	if bound.moves != d.fsys.moves.Load() || time.Now().After(bound.expires) {
+		name, parent := d.Parent()
+		if parent == nil {
+			return nil, node.ErrNotFound
+		}
+		var err error
+		if bound, err = parent.Operations().(*dirInode).find(ctx, name); err != nil {
+			return nil, err
+		}
+		if _, isDir := bound.node.(node.Dir); !isDir {
+			return nil, node.ErrNotFound
+		}
+		d.bound.Store(bound)
+	}
+	cache.Expires(ctx, bound.expires)
+	return bound.node.(node.Dir), nil
+}
+
+// consult runs ask on the directory, and returns a binding, still without its
+// node, that lasts as long as every cached answer that ask relied on.
+func (d *dirInode) consult(ctx context.Context, ask func(context.Context, node.Dir) error) (binding, error) {
+	bound := binding{moves: d.fsys.moves.Load()}
+	ctx, expiry := cache.Track(ctx)
+	dir, err := d.dir(ctx)
+	if err == nil {
+		err = ask(ctx, dir)
+	}
+	if bound.expires = expiry.Time(); bound.expires.IsZero() {
+		bound.expires = time.Now().Add(d.fsys.ttl)
+	}
+	return bound, err
+}
+
+func (d *dirInode) find(ctx context.Context, name string) (*binding, error) {
+	var found node.Node
+	bound, err := d.consult(ctx, func(ctx context.Context, dir node.Dir) (err error) {
+		found, err = dir.Lookup(ctx, name)
+		return err
+	})
+	bound.node = found
+	return &bound, err
+}
+
+func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	ctx, end := begin(kernel)
+	defer end()
+	bound, err := d.find(ctx, name)
+	if deferred, ok := bound.node.(node.Deferred); ok && err == nil && !retriesStaleOpen {
+		bound.node, err = deferred.Wait(ctx)
+	}
+	if err != nil {
+		return nil, d.fsys.errno(ctx, "look up", &d.Inode, name, err)
+	}
+	return d.attach(ctx, name, bound, out), 0
+}
+
+// attach gives the kernel an inode for a child: the one that it has, if that is still the same file.
+func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out *fuse.EntryOut) *gofs.Inode {
+	if _, deferred := bound.node.(node.Deferred); deferred {
+		d.fsys.fillPlaceholder(bound.node, out)
+	} else {
+		expires := bound.expires
+		if own := bound.node.Attr().Expires; !own.IsZero() && own.Before(expires) {
+			expires = own
+		}
+		d.fsys.fillAttr(bound.node, &out.Attr)
+		out.SetEntryTimeout(max(time.Until(expires), 0))
+		out.SetAttrTimeout(d.fsys.attrTimeout(bound.node))
+	}
+	if known := d.known(name, bound.node); known != nil {
+		known.bound.Store(bound)
+		return &known.Inode
+	}
+	return d.newChild(ctx, name, bound)
+}
+
+// known returns the inode at a name, if it stands for n.
+func (d *dirInode) known(name string, n node.Node) *inode {
+	child := d.GetChild(name)
+	if child == nil {
+		return nil
+	}
+	existing := child.Operations().(embedder).base()
+	old := existing.node()
+	if kindOf(old) != kindOf(n) || old.Attr().Identity != n.Attr().Identity {
+		return nil
+	}
+	return existing
+}
+
+func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *gofs.Inode {
+	kind := kindOf(bound.node)
+	id := gofs.StableAttr{Mode: kind.mode(), Ino: d.fsys.inodes.number(d.StableAttr().Ino, name, bound.node.Attr().Identity)}
+	var child embedder
+	switch kind {
+	case kindDir:
+		child = &dirInode{}
+	case kindLink:
+		child = &linkInode{}
+	case kindFile:
+		child = &fileInode{}
+	case kindDeferred:
+		// To programs it is the file that it stands in for; to the kernel, another.
+		child, id.Gen = &placeholderInode{}, 1
+	}
+	child.base().fsys = d.fsys
+	child.base().bound.Store(bound)
+	made := d.NewInode(ctx, child, id)
+	d.fsys.inodes.add(made)
+	return made
+}
+
+type kind uint8
+
+const (
+	kindDir kind = iota
+	kindLink
+	kindFile
+	kindDeferred
+)
+
+func kindOf(n node.Node) kind {
+	switch n.(type) {
+	case node.Dir:
+		return kindDir
+	case node.Symlink:
+		return kindLink
+	case node.Deferred:
+		return kindDeferred
+	default:
+		return kindFile
+	}
+}
+
+func (k kind) mode() uint32 {
+	switch k {
+	case kindDir:
+		return syscall.S_IFDIR
+	case kindLink:
+		return syscall.S_IFLNK
+	default:
+		return syscall.S_IFREG
+	}
+}

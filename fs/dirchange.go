@@ -1,0 +1,142 @@
+package fs
+
+import (
+	"context"
+	"syscall"
+
+	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree"
+)
+
+var _ interface {
+	gofs.NodeCreater
+	gofs.NodeMkdirer
+	gofs.NodeUnlinker
+	gofs.NodeRmdirer
+	gofs.NodeRenamer
+	gofs.NodeSymlinker
+	gofs.NodeLinker
+	gofs.NodeMknoder
+} = (*dirInode)(nil)
+
+// change applies one change to a child of the directory.
+func (d *dirInode) change(
+	kernel context.Context, action, name string, apply func(context.Context, node.MutableDir) error,
+) (*binding, syscall.Errno) {
+	ctx, end := begin(kernel)
+	defer end()
+	bound, err := d.consult(ctx, func(ctx context.Context, dir node.Dir) error {
+		mutable, ok := dir.(node.MutableDir)
+		if !ok {
+			return tree.ErrReadOnly
+		}
+		defer d.fsys.changes.Add(1)
+		return apply(ctx, mutable)
+	})
+	return &bound, d.fsys.errno(ctx, action, &d.Inode, name, err)
+}
+
+func (d *dirInode) Create(
+	kernel context.Context, name string, flags, _ uint32, out *fuse.EntryOut,
+) (*gofs.Inode, gofs.FileHandle, uint32, syscall.Errno) {
+	var file node.MutableFile
+	var writer node.Writer
+	bound, errno := d.change(kernel, "create", name, func(ctx context.Context, dir node.MutableDir) (err error) {
+		file, writer, err = dir.Create(ctx, name)
+		return err
+	})
+	if errno == syscall.EEXIST && flags&syscall.O_EXCL == 0 {
+		// Someone else made it since the kernel's lookup. ESTALE has it look again, and open that.
+		errno = syscall.ESTALE
+	}
+	if errno != 0 {
+		return nil, nil, 0, errno
+	}
+	bound.node = file
+	child := d.attach(kernel, name, bound, out)
+	return child, newWriteHandle(child.Operations().(*fileInode), writer), fuse.FOPEN_KEEP_CACHE, 0
+}
+
+func (d *dirInode) Mkdir(kernel context.Context, name string, _ uint32, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	var made node.Dir
+	bound, errno := d.change(kernel, "make", name, func(ctx context.Context, dir node.MutableDir) (err error) {
+		made, err = dir.Mkdir(ctx, name)
+		return err
+	})
+	if errno != 0 {
+		return nil, errno
+	}
+	bound.node = made
+	// A directory of this name that someone else removed may still have an inode.
+	d.fsys.inodes.retire(d.GetChild(name))
+	d.RmChild(name)
+	return d.attach(kernel, name, bound, out), 0
+}
+
+func (d *dirInode) Unlink(kernel context.Context, name string) syscall.Errno {
+	return d.remove(kernel, name, node.MutableDir.Unlink)
+}
+
+func (d *dirInode) Rmdir(kernel context.Context, name string) syscall.Errno {
+	return d.remove(kernel, name, node.MutableDir.Rmdir)
+}
+
+func (d *dirInode) remove(kernel context.Context, name string, apply func(node.MutableDir, context.Context, string) error) syscall.Errno {
+	_, errno := d.change(kernel, "remove", name, func(ctx context.Context, dir node.MutableDir) error {
+		return apply(dir, ctx, name)
+	})
+	if errno == 0 {
+		d.fsys.inodes.retire(d.GetChild(name))
+	}
+	return errno
+}
+
+func (d *dirInode) Rename(kernel context.Context, name string, newParent gofs.InodeEmbedder, newName string, flags uint32) syscall.Errno {
+	if flags&^renameNoReplace != 0 {
+		return syscall.EINVAL
+	}
+	target := newParent.(*dirInode)
+	_, errno := d.change(kernel, "rename", name, func(ctx context.Context, dir node.MutableDir) error {
+		to, err := target.dir(ctx)
+		if err != nil {
+			return err
+		}
+		return dir.Rename(ctx, name, to, newName, flags == 0)
+	})
+	if errno != 0 {
+		return errno
+	}
+	moved := d.GetChild(name)
+	d.fsys.inodes.retire(moved)
+	d.fsys.inodes.retire(target.GetChild(newName))
+	if moved != nil && moved.IsDir() {
+		// go-fuse moves the inode only after we return. Until then a lookup would
+		// bind the old path under the new count, so put the inode in place first.
+		target.AddChild(newName, moved, true)
+		d.fsys.moves.Add(1)
+	}
+	return 0
+}
+
+// refuseSpecial answers the making of anything but a file or a directory.
+func (d *dirInode) refuseSpecial(kernel context.Context, name string) (*gofs.Inode, syscall.Errno) {
+	_, errno := d.change(kernel, "make", name, func(context.Context, node.MutableDir) error {
+		return node.Errorf(syscall.EPERM, "a table holds only files and directories, not links or devices; copy the content instead")
+	})
+	return nil, errno
+}
+
+func (d *dirInode) Symlink(kernel context.Context, _, name string, _ *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	return d.refuseSpecial(kernel, name)
+}
+
+func (d *dirInode) Link(kernel context.Context, _ gofs.InodeEmbedder, name string, _ *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	return d.refuseSpecial(kernel, name)
+}
+
+func (d *dirInode) Mknod(kernel context.Context, name string, _, _ uint32, _ *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	return d.refuseSpecial(kernel, name)
+}

@@ -1,0 +1,103 @@
+package fs
+
+import (
+	"context"
+	"syscall"
+
+	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree"
+)
+
+// fileInode is a file whose size is known.
+type fileInode struct{ inode }
+
+var _ gofs.NodeOpener = (*fileInode)(nil)
+
+func (f *fileInode) Open(kernel context.Context, flags uint32) (gofs.FileHandle, uint32, syscall.Errno) {
+	ctx, end := begin(kernel)
+	defer end()
+	file := f.node().(node.File)
+	if wantsWrite(flags) {
+		mutable, ok := file.(node.MutableFile)
+		if !ok {
+			return nil, 0, f.errno(ctx, "write", tree.ErrReadOnly)
+		}
+		writer, err := mutable.OpenWrite(ctx, flags&syscall.O_TRUNC != 0)
+		if err != nil {
+			return nil, 0, f.errno(ctx, "write", err)
+		}
+		return newWriteHandle(f, writer), fuse.FOPEN_KEEP_CACHE, 0
+	}
+	reader, err := file.Open(ctx)
+	if err != nil {
+		return nil, 0, f.errno(ctx, "open", err)
+	}
+	var caching uint32 = fuse.FOPEN_KEEP_CACHE
+	if file.Attr().Volatile {
+		caching = fuse.FOPEN_DIRECT_IO
+	}
+	return &readHandle{file: f, reader: reader}, caching | fuse.FOPEN_NOFLUSH, 0
+}
+
+func wantsWrite(flags uint32) bool {
+	return flags&syscall.O_ACCMODE != syscall.O_RDONLY || flags&syscall.O_TRUNC != 0
+}
+
+// readHandle is an open file.
+type readHandle struct {
+	file   *fileInode
+	reader node.Reader
+}
+
+var _ interface {
+	gofs.FileReader
+	gofs.FileReleaser
+} = (*readHandle)(nil)
+
+func (h *readHandle) Read(kernel context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	ctx, end := begin(kernel)
+	defer end()
+	n, err := h.reader.ReadAt(ctx, dest, offset)
+	if err != nil {
+		// Part of an answer will not do: the kernel takes a short read for the end of the file.
+		return nil, h.file.errno(ctx, "read", err)
+	}
+	return fuse.ReadResultData(dest[:n]), 0
+}
+
+func (h *readHandle) Release(context.Context) syscall.Errno {
+	return h.file.errno(context.Background(), "close", h.reader.Close())
+}
+
+// writeHandle is a file that is open for writing.
+type writeHandle struct {
+	readHandle
+	writer node.Writer
+}
+
+var _ interface {
+	gofs.FileWriter
+	gofs.FileFlusher
+} = (*writeHandle)(nil)
+
+func newWriteHandle(file *fileInode, writer node.Writer) *writeHandle {
+	return &writeHandle{readHandle{file: file, reader: writer}, writer}
+}
+
+func (h *writeHandle) Write(kernel context.Context, data []byte, offset int64) (uint32, syscall.Errno) {
+	ctx, end := begin(kernel)
+	defer end()
+	if err := h.writer.WriteAt(ctx, data, offset); err != nil {
+		return 0, h.file.errno(ctx, "write", err)
+	}
+	return uint32(len(data)), 0
+}
+
+// Flush cannot be interrupted: nobody repeats a close.
+func (h *writeHandle) Flush(context.Context) syscall.Errno {
+	ctx := context.Background()
+	return h.file.errno(ctx, "close", h.writer.Flush(ctx))
+}

@@ -1,0 +1,180 @@
+package fs
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree"
+)
+
+// inode is what directories, files, links and placeholders have in common.
+type inode struct {
+	gofs.Inode
+	fsys  *filesystem
+	bound atomic.Pointer[binding]
+}
+
+// binding is what the latest lookup found at an inode.
+type binding struct {
+	node    node.Node
+	expires time.Time // when the answers behind it run out
+	moves   uint64    // filesystem.moves before the lookup
+}
+
+// embedder is any of our inode types.
+type embedder interface {
+	gofs.InodeEmbedder
+	base() *inode
+}
+
+var _ interface {
+	gofs.NodeGetattrer
+	gofs.NodeSetattrer
+	gofs.NodeAccesser
+	gofs.NodeFsyncer
+	gofs.NodeStatfser
+	gofs.NodeGetxattrer
+	gofs.NodeListxattrer
+	gofs.NodeSetxattrer
+	gofs.NodeRemovexattrer
+	gofs.NodeOnForgetter
+} = (*inode)(nil)
+
+func (n *inode) base() *inode    { return n }
+func (n *inode) node() node.Node { return n.bound.Load().node }
+
+func (n *inode) errno(ctx context.Context, action string, err error) syscall.Errno {
+	return n.fsys.errno(ctx, action, &n.Inode, "", err)
+}
+
+func (n *inode) Getattr(_ context.Context, _ gofs.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	current := n.node()
+	n.fsys.fillAttr(current, &out.Attr)
+	out.SetTimeout(n.fsys.attrTimeout(current))
+	return 0
+}
+
+// Setattr accepts and drops mode and owner where writes are taken: copying
+// tools fail on a refusal, and a table has nowhere to keep them.
+func (n *inode) Setattr(kernel context.Context, _ gofs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
+	ctx, end := begin(kernel)
+	defer end()
+	var err error
+	if file, ok := n.node().(node.MutableFile); ok {
+		if size, set := in.GetSize(); set {
+			err = file.Truncate(ctx, int64(size))
+		}
+		if mtime, set := in.GetMTime(); set && err == nil {
+			err = file.SetModTime(ctx, mtime)
+		}
+	} else if !n.node().Attr().Writable {
+		err = tree.ErrReadOnly
+	}
+	if err != nil {
+		return n.errno(ctx, "change", err)
+	}
+	out.Ino = n.StableAttr().Ino
+	return n.Getattr(ctx, nil, out)
+}
+
+// Access needs no size, so unlike go-fuse's default it starts no render.
+func (n *inode) Access(_ context.Context, mask uint32) syscall.Errno {
+	if mask&unix.W_OK != 0 && !n.node().Attr().Writable {
+		return syscall.EROFS
+	}
+	return 0
+}
+
+func (n *inode) Fsync(kernel context.Context, _ gofs.FileHandle, _ uint32) syscall.Errno {
+	syncer, ok := n.node().(node.Syncer)
+	if !ok {
+		return 0
+	}
+	ctx, end := begin(kernel)
+	defer end()
+	return n.errno(ctx, "sync", syncer.Sync(ctx))
+}
+
+// Statfs shows a petabyte, since storage has no size that we can know, less what is staged.
+func (n *inode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno {
+	const unit, capacity = 4096, 1 << 50
+	_, staged := n.fsys.tree.Pending()
+	*out = fuse.StatfsOut{Bsize: unit, Frsize: unit, NameLen: 255, Blocks: capacity / unit, Files: 1 << 40, Ffree: 1 << 40}
+	out.Bfree = uint64(capacity-staged) / unit
+	out.Bavail = out.Bfree
+	return 0
+}
+
+func (n *inode) xattrs(kernel context.Context) (map[string][]byte, syscall.Errno) {
+	annotated, ok := n.node().(node.Annotated)
+	if !ok {
+		return nil, 0
+	}
+	ctx, end := begin(kernel)
+	defer end()
+	attrs, err := annotated.Xattrs(ctx)
+	return attrs, n.errno(ctx, "read the attributes of", err)
+}
+
+func (n *inode) Getxattr(kernel context.Context, name string, dest []byte) (uint32, syscall.Errno) {
+	// ls -l asks every entry for its ACL and security label; that must cost no read.
+	if !strings.HasPrefix(name, "user.paimon.") {
+		return 0, gofs.ENOATTR
+	}
+	attrs, errno := n.xattrs(kernel)
+	if errno != 0 {
+		return 0, errno
+	}
+	value, found := attrs[name]
+	if !found {
+		return 0, gofs.ENOATTR
+	}
+	return copyXattr(dest, value)
+}
+
+func (n *inode) Listxattr(kernel context.Context, dest []byte) (uint32, syscall.Errno) {
+	attrs, errno := n.xattrs(kernel)
+	if errno != 0 {
+		return 0, errno
+	}
+	var names []byte
+	for _, name := range slices.Sorted(maps.Keys(attrs)) {
+		names = append(append(names, name...), 0)
+	}
+	return copyXattr(dest, names)
+}
+
+func copyXattr(dest, value []byte) (uint32, syscall.Errno) {
+	if len(dest) < len(value) {
+		return uint32(len(value)), syscall.ERANGE
+	}
+	return uint32(copy(dest, value)), 0
+}
+
+// Setxattr answers with the one error that cp -a and install pass over in silence.
+func (n *inode) Setxattr(context.Context, string, []byte, uint32) syscall.Errno {
+	return syscall.ENOTSUP
+}
+
+func (n *inode) Removexattr(context.Context, string) syscall.Errno { return syscall.ENOTSUP }
+
+func (n *inode) OnForget() { n.fsys.inodes.forget(&n.Inode) }
+
+// linkInode is a symbolic link.
+type linkInode struct{ inode }
+
+var _ gofs.NodeReadlinker = (*linkInode)(nil)
+
+func (n *linkInode) Readlink(context.Context) ([]byte, syscall.Errno) {
+	return []byte(n.node().(node.Symlink).Target()), 0
+}

@@ -1,0 +1,177 @@
+// Package fs mounts a Paimon catalog, or one table, as a directory tree.
+//
+// It adapts the tree to FUSE. Three rules keep the kernel's caches right:
+//
+//   - A file's inode is derived from its path and its content's identity. New
+//     content is a new inode, so cached pages never go stale and an open file
+//     keeps the bytes it started with.
+//   - The kernel may trust a name only for as long as the cached answers behind it
+//     last, so its timeouts do not add to the cache's TTL.
+//   - LOOKUP never waits for a render. It answers with a placeholder inode, whose
+//     GETATTR and OPEN wait instead.
+package fs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/tree"
+)
+
+// Options says what to mount, and how.
+type Options struct {
+	// Exactly one of Catalog and Table is set.
+	Catalog catalog.Catalog
+	Table   catalog.Table
+
+	// Cache is the one that the catalog or table reads through. Rendered rows
+	// need its disk directory.
+	Cache *cache.Cache
+
+	Root      string   // "DB" or "DB/TABLE" mounts that part of the catalog
+	RawLayout bool     // show each table as its storage directory
+	ListData  []string // formats, such as "csv", whose data files are listed
+	AllowURI  []string // further prefixes that descriptors and external paths may point into
+
+	Writable    bool
+	AllowDelete bool
+	StateDir    string // where writes are staged; required if Writable
+	StagingSize int64  // bytes; 0 for the default
+
+	AllowOther bool
+	Owner      *Owner // of every file; nil for this process's user
+
+	// Source is what df and mount show as the device. It must hold no secret.
+	Source string
+	// MountOptions are passed on to the kernel, such as "noexec".
+	MountOptions []string
+
+	// Status supplies further members of sys/status.json.
+	Status func() map[string]any
+}
+
+// Owner is a user and a group.
+type Owner struct{ UID, GID uint32 }
+
+// Server is a mounted tree.
+type Server struct {
+	dir  string
+	fuse *fuse.Server
+	fsys *filesystem
+	done chan struct{}
+}
+
+// Mount mounts the tree on dir and returns once it answers. A mount that a
+// killed daemon left there is cleared first. The caller must call Close.
+func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
+	dir, err := mountpoint.Prepare(dir)
+	if err != nil {
+		return nil, err
+	}
+	t, err := tree.Open(ctx, opts.treeConfig())
+	if err != nil {
+		return nil, err
+	}
+	owner := Owner{uint32(os.Geteuid()), uint32(os.Getegid())}
+	if opts.Owner != nil {
+		owner = *opts.Owner
+	}
+	fsys := newFilesystem(t, opts.Cache, owner)
+	server, err := gofs.Mount(dir, fsys.root, &gofs.Options{
+		MountOptions:    opts.fuseOptions(fsys),
+		RootStableAttr:  &gofs.StableAttr{Ino: 1},
+		NullPermissions: true,
+	})
+	if err != nil {
+		return nil, errors.Join(mountpoint.Explain(dir, opts.AllowOther, err), t.Close(ctx))
+	}
+	s := &Server{dir: dir, fuse: server, fsys: fsys, done: make(chan struct{})}
+	go func() {
+		server.Wait()
+		close(s.done)
+	}()
+	go fsys.inodes.sweep(s.done)
+	return s, nil
+}
+
+func (o Options) treeConfig() tree.Config {
+	return tree.Config{
+		Catalog: o.Catalog, Table: o.Table, Cache: o.Cache,
+		Root: o.Root, RawLayout: o.RawLayout, ListData: o.ListData, AllowURI: o.AllowURI,
+		Writable: o.Writable, AllowDelete: o.AllowDelete, StateDir: o.StateDir, StagingSize: o.StagingSize,
+		Status: o.Status,
+	}
+}
+
+func (o Options) fuseOptions(fsys *filesystem) fuse.MountOptions {
+	out := fuse.MountOptions{
+		Name:       mountpoint.Type,
+		FsName:     cmp.Or(o.Source, mountpoint.Type),
+		AllowOther: o.AllowOther,
+		Options:    append([]string{}, o.MountOptions...),
+		// Root then needs no fusermount3.
+		DirectMount: os.Geteuid() == 0,
+		// Slow reads must not fill the queue and hold up those that are ready.
+		MaxBackground:            128,
+		MaxWrite:                 1 << 20,
+		DisableSplice:            true,
+		ExplicitDataCacheControl: true,
+		EnableSymlinkCaching:     true,
+		ExtraCapabilities:        extraCapabilities,
+		Logger:                   slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		PanicHandler: func(cause any) fuse.Status {
+			slog.Error("a request panicked", "stack", string(debug.Stack()))
+			fsys.tree.Report("serve", "", fmt.Errorf("internal error: %v; please report it with the log", cause))
+			return fuse.EIO
+		},
+	}
+	out.Options = append(out.Options, platformOptions...)
+	if !o.Writable {
+		out.Options = append(out.Options, "ro")
+	}
+	if o.AllowOther {
+		out.Options = append(out.Options, "default_permissions")
+	}
+	return out
+}
+
+// Done is closed once the tree is no longer mounted, whoever unmounted it.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Pending returns how many changes are staged but not committed, and their bytes.
+func (s *Server) Pending() (changes int, bytes int64) { return s.fsys.tree.Pending() }
+
+// Close unmounts, and commits what is staged until ctx ends. A mount that is
+// still in use is detached: its users keep their open files until this process
+// exits. Close fails if something stays staged; the next mount commits that.
+func (s *Server) Close(ctx context.Context) error {
+	var unmountErr error
+	select {
+	case <-s.done:
+	default:
+		if s.fuse.Unmount() != nil {
+			slog.Warn("the mount is in use; detaching it", "mountpoint", s.dir)
+			unmountErr = mountpoint.Detach(s.dir)
+			select {
+			case <-s.done:
+			case <-time.After(detachGrace):
+			}
+		}
+	}
+	return errors.Join(unmountErr, s.fsys.tree.Close(ctx))
+}
+
+// detachGrace lets a writer that is about to close its file do so.
+const detachGrace = time.Second

@@ -1,0 +1,42 @@
+//go:build corpus && interop
+
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/integration/harness"
+	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/resttest"
+)
+
+// TestCorpus has the corpus's own checker judge a mount of it, on each store and through a REST catalog.
+func TestCorpus(t *testing.T) {
+	corpus := os.Getenv("PAIMONFS_CORPUS")
+	if corpus == "" {
+		t.Fatal("PAIMONFS_CORPUS is not set")
+	}
+	warehouse := filepath.Join(corpus, "warehouse")
+	check := func(t *testing.T, m *mounttest.Mount) {
+		t.Log(m.Shell("python3 -B '" + corpus + "/check.py' ."))
+	}
+	checkOn := func(t *testing.T, server harness.Server) {
+		remote := onServer(t, server)
+		remote.Upload(warehouse)
+		check(t, remote.Mount())
+	}
+	t.Run("local", func(t *testing.T) { check(t, mounttest.Start(t, warehouse)) })
+	t.Run("rest", func(t *testing.T) {
+		server := resttest.New(t, resttest.Config{})
+		server.AddWarehouse(warehouse)
+		check(t, mountREST(t, server))
+	})
+	t.Run("s3", func(t *testing.T) { checkOn(t, harness.MinIO(t)) })
+	t.Run("hadoop", func(t *testing.T) {
+		cluster := harness.HDFS(t)
+		t.Run("hdfs", func(t *testing.T) { checkOn(t, cluster.Server) })
+		t.Run("webhdfs", func(t *testing.T) { checkOn(t, cluster.Web) })
+	})
+}

@@ -1,0 +1,258 @@
+package integration
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/resttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/storage"
+)
+
+func TestEachStoreGivesTheSameTree(t *testing.T) {
+	t.Parallel()
+	warehouse := fixture.Copy(t)
+	const dump = `find shop media/{photos,albums,bundles} -printf '%p %y %s\n' | grep -v table.json | sort
+		cat shop/orders/data.csv media/photos/data.jsonl media/{photos/blobs/cats,albums/blobs/trip}/*`
+	want := mounttest.Start(t, warehouse).Shell(dump)
+	for name, remote := range map[string]*mounttest.Remote{"s3": mounttest.FakeS3(t), "webhdfs": mounttest.On(t, storetest.FakeWebHDFS(t))} {
+		remote.Upload(warehouse)
+		m := remote.Mount("--writable")
+		equal(t, name, m.Shell(dump), want)
+		m.Shell("mkdir new new/t; echo hello > new/t/blobs/greeting")
+		m.Unmount()
+		equal(t, name, remote.Mount().Read("new/t/blobs/greeting"), "hello\n")
+	}
+}
+
+func TestAThousandSnapshotsOnS3TakeFewRequests(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	newNumbers(t, remote.Catalog()).append(t, 1)
+	mounttest.CopySnapshot(t, remote.Files, remote.Base+"/db.db/t", 1000)
+	m := remote.Mount("--ttl", "1h")
+	requests := func(script string) int {
+		before := remote.Requests()
+		equal(t, script, m.Shell(script), "1001\n")
+		return remote.Requests() - before
+	}
+	const list, read = "ls -l db/t/snapshots | grep -c json", "cat db/t/snapshots/* | grep -c commitKind"
+	if cold := requests(list); cold > 15 {
+		t.Errorf("a cold ls -l took %d requests", cold)
+	}
+	requests(read)
+	equal(t, "requests to list and read again", requests(list)+requests(read), 0)
+
+	m = remote.Mount("--ttl", "2s")
+	requests(read)
+	time.Sleep(2 * time.Second)
+	fetched := m.Count("storage.bytes_read")
+	requests(read)
+	if again := m.Count("storage.bytes_read") - fetched; again > 0 {
+		t.Errorf("after the TTL, %d bytes were fetched again", again)
+	}
+}
+
+func TestBlobsOnS3TakeNoRequestEach(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	m := remote.Mount("--writable", "--ttl", "1h")
+	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	want := map[string]string{}
+	for i := range 500 {
+		name := fmt.Sprintf("%03d", i)
+		want[name] = strings.Repeat(name, 1000)
+		m.Write(blobs+"/"+name, want[name])
+	}
+	m.Unmount()
+	for _, limit := range []int{100, 40} { // the second time, the disk cache has the values
+		m.Restart()
+		before := remote.Requests()
+		m.Shell("ls -l " + blobs + " > /dev/null")
+		sameFiles(t, "the values", readTree(t, m.Path(blobs)), want)
+		if requests := remote.Requests() - before; requests > limit {
+			t.Errorf("listing and reading took %d requests", requests)
+		}
+		m.Unmount()
+	}
+}
+
+func hangUp(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }
+
+// stall holds the GETs of data files until release is called, and tells of the first.
+func stall(t *testing.T, remote *mounttest.Remote) (reached <-chan struct{}, release func()) {
+	first, released := make(chan struct{}), make(chan struct{})
+	reach, release := sync.OnceFunc(func() { close(first) }), sync.OnceFunc(func() { close(released) })
+	t.Cleanup(release)
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, ".parquet") {
+			reach()
+			<-released
+		}
+		next.ServeHTTP(w, r)
+	})
+	return first, release
+}
+
+func awaitBlocked(t *testing.T, cmd *exec.Cmd) {
+	mounttest.Eventually(t, func() error {
+		if place, _ := os.ReadFile(fmt.Sprintf("/proc/%d/wchan", cmd.Process.Pid)); !strings.Contains(string(place), "request_wait") && !strings.Contains(string(place), "fuse") {
+			return fmt.Errorf("%s waits in %q", cmd, place)
+		}
+		return nil
+	})
+}
+
+func TestSignalsToAWaitingReader(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	newNumbers(t, remote.Catalog()).append(t, 10)
+	m := remote.Mount("--timeout", "10m")
+	reached, release := stall(t, remote)
+	start := func(script string) (*exec.Cmd, *bytes.Buffer) {
+		var out bytes.Buffer
+		cmd := exec.CommandContext(t.Context(), "bash", "-c", script, "bash", m.Path("db/t/data.csv"))
+		cmd.Stdout = &out
+		must(t, cmd.Start())
+		<-reached
+		awaitBlocked(t, cmd)
+		return cmd, &out
+	}
+	// bash does not repeat a stat that fails with EINTR.
+	patient, out := start(`trap : USR1; [ -s "$1" ] && cat "$1"`)
+	must(t, patient.Process.Signal(syscall.SIGUSR1))
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		impatient, _ := start(`exec cat "$1"`)
+		must(t, impatient.Process.Signal(signal))
+		if impatient.Wait() == nil {
+			t.Errorf("cat outlived %v", signal)
+		}
+	}
+	contains(t, "sys/status.json during the render", m.Read("sys/status.json"), "db/t/data.csv")
+	equal(t, "ls during the render", m.List("db/t/snapshots"), "1.json latest.json")
+	release()
+	must(t, patient.Wait())
+	equal(t, "the reader that had a harmless signal", out.String(), numbersCSV(10))
+	equal(t, "renders", m.Count("renders.started"), 1)
+	equal(t, "sys/errors", m.Read("sys/errors"), "")
+}
+
+func TestTheMountOutlivesAnOutage(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	newNumbers(t, remote.Catalog()).append(t, 10)
+	m := remote.Mount("--writable", "--timeout", "1s")
+	_, release := stall(t, remote)
+	fails(t, "a stalled read", readError(m.Path("db/t/data.csv")), syscall.EIO)
+	release()
+
+	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	file, err := os.Create(m.Path(blobs, "late"))
+	must(t, err)
+	remote.Intercept(hangUp)
+	_, err = file.WriteString("written in the outage")
+	must(t, err)
+	must(t, file.Close())
+	fails(t, "a name that cannot be looked up", readError(m.Path("other/t/schema.json")), syscall.EIO)
+	sync := mounttest.Run(t, "sync", m.Dir)
+	equal(t, "sync", sync.Code, 1)
+	contains(t, "its message", sync.Stderr, "not everything is committed")
+	contains(t, "status", mounttest.MustRun(t, "status", m.Dir), "NOT ANSWERING", "1 change")
+	unmount := mounttest.Run(t, "unmount", m.Dir)
+	equal(t, "unmount", unmount.Code, 1)
+	contains(t, "its message", unmount.Stderr, "stays staged")
+	equal(t, "the daemon", m.Wait(), 1)
+
+	remote.Intercept(nil)
+	m.Restart()
+	remote.Intercept(hangUp)
+	fails(t, "a second outage", readError(m.Path("db/t/data.csv")), syscall.EIO)
+	remote.Intercept(nil)
+	eventuallyReads(t, m, "db/t/data.csv", numbersCSV(10))
+	eventuallyReads(t, remote.Mount("--ttl", "0"), blobs+"/late", "written in the outage")
+}
+
+func TestASnapshotThatIsOverwrittenIsCommittedAgain(t *testing.T) {
+	t.Parallel()
+	m, warehouse := fileTable(t)
+	snapshot := filepath.Join(warehouse, "media.db/files/snapshot/snapshot-1")
+	// The other writer's snapshot 1 is made first and held back, as if it had lost the race and not noticed.
+	other := mounttest.Start(t, "--writable", warehouse)
+	other.Write(blobs+"/theirs", "theirs")
+	other.Unmount()
+	must(t, os.Rename(snapshot, warehouse+"/held"))
+	m.Write(blobs+"/ours", "ours")
+	m.Sync()
+	must(t, os.Rename(warehouse+"/held", snapshot))
+	m.Unmount()
+	sameFiles(t, "the table", committed(t, warehouse, blobs), map[string]string{"ours": "ours", "theirs": "theirs"})
+}
+
+func TestACanarySecretShowsNowhere(t *testing.T) {
+	t.Parallel()
+	const canary = "c4n4ry-0f-th3-m1n3"
+	remote := mounttest.FakeS3(t)
+	server := resttest.New(t, resttest.Config{
+		Store: remote.Files, Location: storage.Join(remote.Base, "rest"),
+		DataTokens: time.Hour, Credentials: map[string]string{"s3.session.token": canary + "-data"},
+		Authenticate: func(*http.Request) bool { return true },
+	})
+	options := server.Options()
+	options["uri"] = strings.Replace(options["uri"], "://", "://user:"+canary+"-uri@", 1)
+	for i, key := range []string{"token", "s3.secret-key", "fs.oss.accessKeySecret", "dlf.access-key-secret", "header.Authorization", "header.Cookie", "hadoop.ssl.password"} {
+		options[key] = fmt.Sprint(canary, i)
+	}
+	m := mounttest.Start(t, append(append(mounttest.Flags(remote.Options), mounttest.Flags(options)...), "--writable", "--log-level", "debug", "--ttl", "0")...)
+	m.Shell("mkdir -p " + blobs + "; echo x > " + blobs + "/x; sync .; cat media/files/data.csv sys/*.json > /dev/null")
+
+	// Servers that quote the request back in their errors.
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		w.WriteHeader(http.StatusForbidden)
+		fmt.Fprintf(w, "<Error><Code>AccessDenied</Code><Message>%v</Message></Error>", r.Header)
+	})
+	fails(t, "a refused read", readError(m.Path("media/files/files/snapshot/LATEST")), syscall.EACCES)
+	remote.Intercept(nil)
+	server.Reply(resttest.GetTable, 1, 500, `{"code": 500, "message": "bad `+canary+`0"}`)
+	fails(t, "a failed lookup", readError(m.Path("media/other/README")), syscall.EIO)
+
+	shown := m.Shell("cat sys/* sys/all_table_options.csv media/files/{table,options}.json /proc/mounts; paimonfs status .")
+	contains(t, "sys/errors", shown, "/media/other")
+	m.Write(blobs+"/staged", "y")
+	m.Signal(syscall.SIGKILL)
+	must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
+		if path == m.Dir {
+			return filepath.SkipDir
+		}
+		data, _ := os.ReadFile(path)
+		shown += path + string(data)
+		return err
+	}))
+	for line := range strings.Lines(shown) {
+		if strings.Contains(line, canary) {
+			t.Errorf("the secret shows: %.500s", line)
+		}
+	}
+}
+
+func TestBadCredentialsNameTheRemedy(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	remote.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		http.Error(w, "<Error><Code>InvalidAccessKeyId</Code></Error>", http.StatusForbidden)
+	})
+	result := mounttest.Run(t, append([]string{"mount", "--daemon", remote.Base, emptyMountpoint(t)}, mounttest.Flags(remote.Options)...)...)
+	equal(t, "exit status", result.Code, 1)
+	contains(t, "the message", result.Stderr, "InvalidAccessKeyId", "s3.access-key")
+}

@@ -1,0 +1,169 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/node"
+)
+
+var errNotWritable = node.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
+
+// catalogDir holds the databases.
+type catalogDir struct {
+	unchangeable
+	tree *Tree
+}
+
+func (d *catalogDir) Attr() node.Attr { return node.Attr{Writable: d.tree.config.Writable} }
+
+func (d *catalogDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	return byEntryName(name, func(name string) (node.Node, error) {
+		if _, err := d.tree.config.Catalog.Database(ctx, name); err != nil {
+			return nil, absentOrInvalid(err)
+		}
+		return &databaseDir{tree: d.tree, name: name}, nil
+	})
+}
+
+// absentOrInvalid is absent, for a name that the catalog may also find impossible.
+func absentOrInvalid(err error) error {
+	if errors.Is(err, catalog.ErrInvalid) {
+		return node.ErrNotFound
+	}
+	return absent(err)
+}
+
+func (d *catalogDir) List(ctx context.Context) (node.Listing, error) {
+	names, err := d.tree.databases(ctx)
+	return listEach(names, func(name string) node.Entry {
+		return node.Entry{Name: entryName(name), Node: &databaseDir{tree: d.tree, name: name}}
+	}), err
+}
+
+// databases returns those that are shown. sys is never a stored one.
+func (t *Tree) databases(ctx context.Context) ([]string, error) {
+	if t.within.Database != "" {
+		return []string{t.within.Database}, nil
+	}
+	names, err := t.config.Catalog.Databases(ctx)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == sysName }), err
+}
+
+func (d *catalogDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
+	if !d.tree.config.Writable {
+		return nil, errNotWritable
+	}
+	return &databaseDir{tree: d.tree, name: name}, refusal(d.tree.config.Catalog.CreateDatabase(ctx, name, false))
+}
+
+func (d *catalogDir) Rmdir(ctx context.Context, name string) error {
+	if !d.tree.config.Writable {
+		return errNotWritable
+	}
+	return refusal(d.tree.config.Catalog.DropDatabase(ctx, name, false))
+}
+
+func (d *catalogDir) Rename(context.Context, string, node.Dir, string, bool) error {
+	return node.Errorf(syscall.EPERM, "Paimon cannot rename a database; mkdir a new one and mv the tables into it")
+}
+
+// databaseDir holds a database's tables and views.
+type databaseDir struct {
+	unchangeable
+	tree *Tree
+	name string
+}
+
+func (d *databaseDir) Attr() node.Attr { return node.Attr{Writable: d.tree.config.Writable} }
+
+func (d *databaseDir) id(object string) catalog.Identifier {
+	return catalog.Identifier{Database: d.name, Object: object}
+}
+
+func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	return byEntryName(name, func(name string) (node.Node, error) {
+		if d.tree.config.RawLayout {
+			// pypaimon asks for a branch by this name, and its files are in the table's directory.
+			name, _, _ = strings.Cut(name, "$branch_")
+		}
+		if strings.Contains(name, "$") {
+			return nil, node.ErrNotFound
+		}
+		_, err := d.tree.table(ctx, d.id(name))
+		if !errors.Is(err, catalog.ErrNotFound) || d.tree.config.RawLayout {
+			return d.tree.tableDir(d.id(name)), absentOrInvalid(err)
+		}
+		_, err = d.tree.config.Catalog.View(ctx, d.id(name))
+		return d.viewDir(name), absentOrInvalid(err)
+	})
+}
+
+func (d *databaseDir) List(ctx context.Context) (node.Listing, error) {
+	tables, err := d.tree.config.Catalog.Tables(ctx, d.name)
+	if err != nil {
+		return nil, absent(err)
+	}
+	listing := listEach(tables, func(name string) node.Entry {
+		return node.Entry{Name: entryName(name), Node: d.tree.tableDir(d.id(name))}
+	})
+	if d.tree.config.RawLayout {
+		return listing, nil
+	}
+	names, err := d.tree.config.Catalog.Views(ctx, d.name)
+	var views node.Entries
+	for _, name := range names {
+		if _, shadowed := slices.BinarySearch(tables, name); !shadowed {
+			views = append(views, node.Entry{Name: entryName(name), Node: d.viewDir(name)})
+		}
+	}
+	return followedBy(listing, views...), err
+}
+
+func (d *databaseDir) viewDir(name string) node.Dir {
+	return listedDir{entries: func(ctx context.Context) (node.Entries, error) {
+		view, err := d.tree.config.Catalog.View(ctx, d.id(name))
+		if err != nil {
+			return nil, absent(err)
+		}
+		return node.Entries{
+			{Name: "query.sql", Node: newBytesFile([]byte(strings.TrimSuffix(view.Query, "\n")+"\n"), view.ModTime)},
+			{Name: "view.json", Node: newBytesFile(view.JSON, view.ModTime)},
+		}, nil
+	}}
+}
+
+func (d *databaseDir) Sync(ctx context.Context) error { return d.tree.blobs.Sync(ctx) }
+
+func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
+	if !d.tree.config.Writable {
+		return nil, errNotWritable
+	}
+	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), commit.FileTableSchema(false), false)
+	return d.tree.tableDir(d.id(name)), refusal(err)
+}
+
+func (d *databaseDir) Rmdir(_ context.Context, name string) error {
+	return node.Errorf(syscall.EPERM, "no file operation drops a table; run `paimonfs drop %s`", d.id(name))
+}
+
+// Rename never answers EXDEV: mv would then copy the table's files and remove its blobs.
+func (d *databaseDir) Rename(ctx context.Context, name string, to node.Dir, newName string, _ bool) error {
+	if !d.tree.config.Writable {
+		return errNotWritable
+	}
+	target, ok := to.(*databaseDir)
+	if !ok {
+		return node.Errorf(syscall.EPERM, "a table can be moved only into a database")
+	}
+	// What is staged is recorded under the old name.
+	if err := d.tree.blobs.SyncTable(ctx, d.id(name)); err != nil {
+		return err
+	}
+	return refusal(d.tree.config.Catalog.RenameTable(ctx, d.id(name), target.id(newName), false))
+}

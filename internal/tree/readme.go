@@ -1,0 +1,105 @@
+package tree
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/paimonfs/paimonfs/internal/blobindex"
+	"github.com/paimonfs/paimonfs/internal/systable"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// readme describes a table directory, above all the names that ls does not show.
+func (d *tableDir) readme(s tableState) []byte {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "%s: an Apache Paimon table", d.id)
+	if d.branch != "" {
+		fmt.Fprintf(&out, ", branch %s", d.branch)
+	}
+	out.WriteString("\n\n")
+	if s.schema == nil {
+		fmt.Fprintf(&out, "Its schema cannot be read: %s\nThe storage directory opens as files/.\n", d.tree.errors.scrub(s.broken.Error()))
+		return out.Bytes()
+	}
+	if s.schema.Comment != "" {
+		fmt.Fprintf(&out, "%s\n\n", s.schema.Comment)
+	}
+	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(w, "Columns")
+	for _, f := range s.schema.Fields {
+		fmt.Fprintf(w, "  %s\t%s%s\n", f.Name, f.Type, keyRoles(s.schema, f.Name))
+	}
+	if hasSnapshots(s.schema) {
+		fmt.Fprint(w, onDemandNames(s.schema))
+	} else {
+		fmt.Fprintf(w, "\nIts type is %s, so it has no snapshots. Its data is in files/.\n", tableType(s.schema))
+	}
+	w.Flush()
+	return out.Bytes()
+}
+
+func keyRoles(schema *spec.Schema, column string) string {
+	var roles []string
+	if slices.Contains(schema.PrimaryKeys, column) {
+		roles = append(roles, "primary key")
+	}
+	if slices.Contains(schema.PartitionKeys, column) {
+		roles = append(roles, "partition key")
+	}
+	if roles == nil {
+		return ""
+	}
+	return " (" + strings.Join(roles, ", ") + ")"
+}
+
+// plainName matches columns that an example can use without quoting, in SQL or in a shell.
+var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+var sqlWords = []string{"and", "or", "not", "in", "is", "null", "like", "between", "true", "false", "date", "time", "timestamp", "escape"}
+
+func onDemandNames(schema *spec.Schema) string {
+	blobs := blobindex.Columns(schema)
+	var columns []string
+	condition := ""
+	for _, f := range schema.Fields {
+		isBlob := slices.ContainsFunc(blobs, func(b spec.Field) bool { return b.ID == f.ID })
+		if isBlob || !plainName.MatchString(f.Name) || slices.Contains(sqlWords, strings.ToLower(f.Name)) {
+			continue
+		}
+		columns = append(columns, f.Name)
+		if condition == "" && f.Type.Kind >= spec.TinyInt && f.Type.Kind <= spec.Decimal {
+			condition = f.Name + " > 100"
+		}
+	}
+	if columns == nil {
+		columns = []string{"COLUMN"}
+	}
+	if condition == "" {
+		condition = columns[0] + " is not null"
+	}
+	selected := strings.Join(columns[:min(2, len(columns))], ",")
+	text := fmt.Sprintf(`
+These open by name. ls does not show them, because that would read the table.
+  data.csv	all rows; also .tsv .jsonl .parquet .xlsx, and in each partition
+  head.csv	the first 1,000 rows, quickly; also .tsv .jsonl
+  "where/%[1]s/data.csv"	rows that match an SQL condition
+  select/%[2]s/data.csv	some columns
+  at/snapshot=1/	the table as it was; also at/tag=NAME/, at/time=2026-01-31T09:00:00Z/
+  at/latest/	cd here to read many files from one snapshot
+  system/files.csv	Paimon's system tables, also as .jsonl
+  files/	the storage directory
+
+at, where and select nest in that order:
+  cat "at/latest/where/%[1]s/select/%[2]s/data.csv"
+
+System tables: %[3]s.
+`, condition, selected, strings.Join(systable.Names, ", "))
+	if len(blobs) > 0 {
+		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. On a mount with --writable, a file\ncopied there is committed.\n", blobs[0].Name)
+	}
+	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
+}

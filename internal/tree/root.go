@@ -1,0 +1,99 @@
+package tree
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/internal/node"
+)
+
+const (
+	sysName = "sys"
+
+	// ControlDir is an unlisted second name of sys/, by which commands reach the
+	// daemon even where a table is called sys. An fsync of it commits all that is
+	// staged and checks that our snapshots still stand, as an unmount does.
+	ControlDir = ".sys"
+)
+
+// rootDir is the top directory, whatever it shows, with sys/ added.
+type rootDir struct {
+	node.Dir
+	tree *Tree
+}
+
+var _ interface {
+	node.MutableDir
+	node.Syncer
+} = (*rootDir)(nil)
+
+func (d *rootDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	if name == ControlDir || name == sysName && !d.hasTableNamedSys(ctx) {
+		return sysDir{tree: d.tree}, nil
+	}
+	return d.Dir.Lookup(ctx, name)
+}
+
+// hasTableNamedSys is false if the catalog cannot say: sys/ must answer during an outage.
+func (d *rootDir) hasTableNamedSys(ctx context.Context) bool {
+	if _, isDatabase := d.Dir.(*databaseDir); !isDatabase {
+		return false
+	}
+	_, err := d.Dir.Lookup(ctx, sysName)
+	return err == nil
+}
+
+func (d *rootDir) List(ctx context.Context) (node.Listing, error) {
+	listing, err := d.Dir.List(ctx)
+	if err != nil || d.hasTableNamedSys(ctx) {
+		return listing, err
+	}
+	return followedBy(listing, node.Entry{Name: sysName, Node: sysDir{tree: d.tree}}), nil
+}
+
+func (d *rootDir) Sync(ctx context.Context) error { return d.tree.blobs.Sync(ctx) }
+
+func (d *rootDir) mutable() node.MutableDir {
+	if mutable, ok := d.Dir.(node.MutableDir); ok {
+		return mutable
+	}
+	return unchangeable{d.Dir}
+}
+
+func (d *rootDir) Create(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
+	return d.mutable().Create(ctx, name)
+}
+
+func (d *rootDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
+	return d.mutable().Mkdir(ctx, name)
+}
+
+func (d *rootDir) Unlink(ctx context.Context, name string) error {
+	return d.mutable().Unlink(ctx, name)
+}
+
+func (d *rootDir) Rmdir(ctx context.Context, name string) error { return d.mutable().Rmdir(ctx, name) }
+
+func (d *rootDir) Rename(ctx context.Context, name string, to node.Dir, newName string, replace bool) error {
+	if to == node.Dir(d) {
+		to = d.Dir
+	}
+	return d.mutable().Rename(ctx, name, to, newName, replace)
+}
+
+// ErrReadOnly answers a change that a node does not take.
+var ErrReadOnly = node.Errorf(syscall.EROFS,
+	"this part of the tree is read-only; files can be written under a table's blobs/, and mkdir makes databases and tables")
+
+// unchangeable refuses every change. Directories that take some embed it.
+type unchangeable struct{ node.Dir }
+
+func (unchangeable) Create(context.Context, string) (node.MutableFile, node.Writer, error) {
+	return nil, nil, ErrReadOnly
+}
+func (unchangeable) Mkdir(context.Context, string) (node.Dir, error) { return nil, ErrReadOnly }
+func (unchangeable) Unlink(context.Context, string) error            { return ErrReadOnly }
+func (unchangeable) Rmdir(context.Context, string) error             { return ErrReadOnly }
+func (unchangeable) Rename(context.Context, string, node.Dir, string, bool) error {
+	return ErrReadOnly
+}

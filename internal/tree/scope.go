@@ -1,0 +1,49 @@
+package tree
+
+import (
+	"context"
+	"path"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// scope is the rows that a directory is about: a branch of a table, at some
+// time, narrowed by a query. It holds names only, and resolves them on each use.
+type scope struct {
+	tree   *Tree
+	id     catalog.Identifier
+	branch string
+	path   string // of the directory, from the catalog's top
+
+	// at finds the snapshot under at/; nil means the latest.
+	at    func(context.Context, catalog.Table) (*spec.Snapshot, error)
+	query scan.Query
+}
+
+// below returns the scope of a subdirectory, for the caller to narrow.
+func (s scope) below(names ...string) scope {
+	s.path = path.Join(s.path, path.Join(names...))
+	return s
+}
+
+func (s scope) table(ctx context.Context) (catalog.Table, error) {
+	table, err := s.tree.resolve(ctx, s.id, s.branch)
+	return table, absent(err)
+}
+
+func (s scope) view(ctx context.Context) (*scan.View, error) {
+	table, err := s.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.at == nil {
+		return scan.Latest(ctx, table, s.tree.policy)
+	}
+	snapshot, err := s.at(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return scan.At(ctx, table, snapshot, s.tree.policy)
+}

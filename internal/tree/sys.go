@@ -1,0 +1,67 @@
+package tree
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/version"
+)
+
+// sysDir is sys/. Its listed files need no request, so they answer during an outage.
+type sysDir struct {
+	readOnly
+	tree *Tree
+}
+
+func (d sysDir) entries() node.Entries {
+	t := d.tree
+	return node.Entries{
+		{Name: "catalog_options", Node: newBytesFile(t.catalogOptions(), t.started)},
+		{Name: "errors", Node: volatileFile{t.errors.content, t.errors.modTime}},
+		{Name: "status.json", Node: volatileFile{t.status, func() time.Time { return t.started }}},
+	}
+}
+
+func (d sysDir) List(context.Context) (node.Listing, error) { return d.entries(), nil }
+
+func (d sysDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	if report, found := catalogReports[name]; found {
+		return d.tree.catalogReport(ctx, name, report)
+	}
+	return findEntry(d.entries(), name)
+}
+
+func (d sysDir) Sync(ctx context.Context) error { return d.tree.blobs.Settle(ctx) }
+
+func (t *Tree) catalogOptions() []byte {
+	options := mask.Options(t.options())
+	var out bytes.Buffer
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		fmt.Fprintln(&out, oneLine.Replace(key+"="+options[key]))
+	}
+	return out.Bytes()
+}
+
+func (t *Tree) status() []byte {
+	status := map[string]any{}
+	if t.config.Status != nil {
+		status = t.config.Status()
+	}
+	maps.Copy(status, map[string]any{
+		"version":  version.String(),
+		"pid":      os.Getpid(),
+		"started":  t.started.UTC().Truncate(time.Second),
+		"writable": t.config.Writable,
+		"cache":    t.config.Cache.Stats(),
+		"renders":  map[string]any{"started": t.renders.Started(), "running": t.renders.Status()},
+		"writes":   t.blobs.Status(),
+	})
+	return []byte(t.errors.scrub(string(indentJSON(status))))
+}

@@ -1,0 +1,233 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/blobindex"
+	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// tableDir is one branch of a table.
+type tableDir struct {
+	readOnly
+	scope
+}
+
+func (t *Tree) tableScope(id catalog.Identifier) scope {
+	return scope{tree: t, id: id, path: path.Join(id.Database, id.Object)}
+}
+
+func (t *Tree) tableDir(id catalog.Identifier) node.Dir {
+	s := t.tableScope(id)
+	if t.config.RawLayout {
+		return &rawDir{scope: s}
+	}
+	return &tableDir{scope: s}
+}
+
+// tableState is what a table directory is made from.
+type tableState struct {
+	table    catalog.Table
+	document catalog.Document // of the latest schema; zero if there is none
+	schema   *spec.Schema     // nil if it is broken
+	broken   error
+}
+
+func (d scope) state(ctx context.Context) (tableState, error) {
+	table, err := d.table(ctx)
+	if err != nil {
+		return tableState{}, err
+	}
+	s := tableState{table: table}
+	s.schema, s.document, err = table.LatestSchema(ctx)
+	if _, broken := errors.AsType[*catalog.MetadataError](err); !broken {
+		return s, err
+	}
+	// The files of a broken table stay readable, so that it can be mended.
+	s.schema, s.broken = nil, err
+	documents, err := table.Documents(ctx, catalog.SchemaDocument)
+	if len(documents) > 0 {
+		s.document = documents[len(documents)-1]
+	}
+	return s, err
+}
+
+// tableType is Paimon's option "type".
+func tableType(schema *spec.Schema) string { return strings.ToLower(schema.Option("type", "table")) }
+
+// hasSnapshots is false for tables that are plain files, or another system's.
+func hasSnapshots(schema *spec.Schema) bool {
+	return tableType(schema) == "table" || tableType(schema) == "materialized-table"
+}
+
+func (d *tableDir) List(ctx context.Context) (node.Listing, error) {
+	s, err := d.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries := d.fixedEntries(s)
+	if s.schema != nil && hasSnapshots(s.schema) {
+		entries = append(entries, d.listedRows(ctx)...)
+	}
+	return entries, nil
+}
+
+func (d *tableDir) fixedEntries(s tableState) node.Entries {
+	entries := node.Entries{{Name: "README", Node: newBytesFile(d.readme(s), s.document.ModTime)}}
+	add := func(name string, n node.Node) { entries = append(entries, node.Entry{Name: name, Node: n}) }
+	if s.document.Name != "" {
+		add("schema.json", documentFile{s.table, s.document})
+	}
+	if s.schema != nil {
+		add("options.json", newBytesFile(indentJSON(mask.Options(s.schema.Options)), s.document.ModTime))
+	}
+	add("table.json", newBytesFile(indentJSON(describe(s)), s.document.ModTime))
+	if s.schema != nil && !hasSnapshots(s.schema) {
+		add("files", &rawDir{scope: d.below("files")})
+		return entries
+	}
+	add("schemas", &documentDir{scope: d.scope, kind: catalog.SchemaDocument})
+	add("snapshots", &documentDir{scope: d.scope, kind: catalog.SnapshotDocument})
+	add("tags", &documentDir{scope: d.scope, kind: catalog.TagDocument})
+	add("branches", &branchesDir{scope: d.below("branches")})
+	if s.schema != nil {
+		add("partitions", &partitionDir{scope: d.below("partitions")})
+		entries = append(entries, blobEntries(s.schema, func(column string) node.Dir { return d.tree.blobs.Dir(s.table, column) })...)
+	}
+	return entries
+}
+
+// blobEntries lists a directory for each BLOB column.
+func blobEntries(schema *spec.Schema, dir func(column string) node.Dir) node.Entries {
+	var entries node.Entries
+	for i, column := range blobindex.Columns(schema) {
+		name := "blobs"
+		if i > 0 {
+			name += "." + entryName(column.Name)
+		}
+		entries = append(entries, node.Entry{Name: name, Node: dir(column.Name)})
+	}
+	return entries
+}
+
+// blobEntryName gives the listed name of blobs.COLUMN for the first BLOB column, and any other name as it is.
+func blobEntryName(schema *spec.Schema, name string) string {
+	if columns := blobindex.Columns(schema); len(columns) > 0 && name == "blobs."+entryName(columns[0].Name) {
+		return "blobs"
+	}
+	return name
+}
+
+func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	switch name {
+	case "files":
+		return &rawDir{scope: d.below(name)}, nil
+	case "at":
+		return d.atDir(), nil
+	case "system":
+		return d.systemDir(), nil
+	}
+	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
+		return found, err
+	}
+	s, err := d.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.schema != nil {
+		name = blobEntryName(s.schema, name)
+	}
+	found, err := findEntry(d.fixedEntries(s), name)
+	needsSchema := name == "options.json" || name == "schema.json" || name == "partitions" || strings.HasPrefix(name, "blobs")
+	if err != nil && s.broken != nil && needsSchema {
+		return nil, s.broken
+	}
+	return found, err
+}
+
+func (d *tableDir) Sync(ctx context.Context) error { return d.tree.blobs.SyncTable(ctx, d.id) }
+
+// tableJSON is the content of table.json.
+type tableJSON struct {
+	Database  string    `json:"database"`
+	Name      string    `json:"name"`
+	Branch    string    `json:"branch"`
+	Type      string    `json:"type,omitempty"`
+	Location  string    `json:"location"`
+	External  bool      `json:"external"`
+	Owner     *string   `json:"owner"`
+	Comment   string    `json:"comment,omitempty"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	CreatedBy string    `json:"created_by,omitempty"`
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
+	UpdatedBy string    `json:"updated_by,omitempty"`
+}
+
+func describe(s tableState) tableJSON {
+	info := s.table.Info()
+	out := tableJSON{
+		Database: info.ID.Database, Name: info.ID.Object, Branch: info.Branch,
+		Location: mask.Value("location", info.Location), External: info.External,
+		CreatedAt: info.CreatedAt.UTC(), CreatedBy: info.CreatedBy, UpdatedAt: info.UpdatedAt.UTC(), UpdatedBy: info.UpdatedBy,
+	}
+	if out.Branch == "" {
+		out.Branch = "main"
+	}
+	if s.schema != nil {
+		out.Type, out.Comment = tableType(s.schema), s.schema.Comment
+		if info.Owner == "" {
+			info.Owner = s.schema.Options["owner"]
+		}
+	}
+	if info.Owner != "" {
+		out.Owner = &info.Owner
+	}
+	return out
+}
+
+// branchesDir holds the other branches of a table. In a branch it is empty, so that the tree ends.
+type branchesDir struct {
+	readOnly
+	scope
+}
+
+func (d *branchesDir) names(ctx context.Context) ([]string, error) {
+	if d.branch != "" {
+		return nil, nil
+	}
+	table, err := d.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return table.Branches(ctx)
+}
+
+func (d *branchesDir) entry(name string) node.Entry {
+	s := d.below(entryName(name))
+	s.branch = name
+	return node.Entry{Name: entryName(name), Node: &tableDir{scope: s}}
+}
+
+func (d *branchesDir) List(ctx context.Context) (node.Listing, error) {
+	names, err := d.names(ctx)
+	return listEach(names, d.entry), err
+}
+
+func (d *branchesDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	names, err := d.names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(names, func(branch string) bool { return entryName(branch) == name }); i >= 0 {
+		return d.entry(names[i]).Node, nil
+	}
+	return nil, node.ErrNotFound
+}

@@ -1,0 +1,180 @@
+// Package tree says what is at each path of a catalog's folder. It resolves
+// names lazily, and serves the mount and the commands that need none.
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/access"
+	"github.com/paimonfs/paimonfs/internal/blobdir"
+	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/render"
+)
+
+// Config is the part of fs.Options that needs no kernel; the fields are described there.
+type Config struct {
+	Catalog catalog.Catalog
+	Table   catalog.Table
+	Cache   *cache.Cache
+
+	Root      string
+	RawLayout bool
+	ListData  []string
+	AllowURI  []string
+
+	Writable    bool
+	AllowDelete bool
+	StateDir    string
+	StagingSize int64
+
+	Status func() map[string]any
+}
+
+// Tree is the folder of one catalog or table.
+type Tree struct {
+	config Config
+	// within is the part of the catalog that is shown; empty members mean all.
+	within  catalog.Identifier
+	started time.Time
+	root    node.Dir
+
+	policy  *access.Policy
+	renders *render.Pool
+	pins    *pinTable
+	blobs   *blobdir.Manager
+	errors  *errorLog
+}
+
+// Open checks the configuration against the catalog and, if the tree is
+// writable, recovers what an earlier one left staged.
+func Open(ctx context.Context, config Config) (*Tree, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL())}
+	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
+	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options()}
+	t.errors = &errorLog{scrub: mask.Scrubber(t.options())}
+	top, err := t.openTop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.root = &rootDir{Dir: top, tree: t}
+	t.blobs, err = blobdir.Open(ctx, blobdir.Config{
+		Policy: t.policy, Resolve: t.resolve,
+		Writable: config.Writable, AllowDelete: config.AllowDelete,
+		StateDir: config.StateDir, StagingSize: config.StagingSize,
+		OnCommit: func(table catalog.Table) { t.pins.release(table.Info().ID) },
+		OnError:  func(path string, err error) { t.Report("commit", path, err) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.renders = render.NewPool(config.Cache)
+	return t, nil
+}
+
+func (c Config) check() error {
+	switch {
+	case (c.Catalog == nil) == (c.Table == nil):
+		return errors.New("give either a catalog or a table")
+	case c.Cache == nil:
+		return errors.New("no cache is given")
+	case c.Table != nil && c.Root != "":
+		return errors.New("a root is a part of a catalog, and cannot go with a single table")
+	case strings.Count(strings.Trim(c.Root, "/"), "/") > 1:
+		return fmt.Errorf("root %q is not DB or DB/TABLE", c.Root)
+	case c.Writable && c.RawLayout:
+		return errors.New("the raw layout is always read-only")
+	case c.Writable && c.StateDir == "":
+		return errors.New("a writable tree needs a state directory")
+	}
+	for _, format := range c.ListData {
+		if !slices.Contains(render.Formats, render.Format(format)) {
+			return fmt.Errorf("cannot list data as %q; the formats are %v", format, render.Formats)
+		}
+	}
+	return nil
+}
+
+// openTop finds the top directory, and lets table data point into no more than it shows.
+func (t *Tree) openTop(ctx context.Context) (node.Dir, error) {
+	switch {
+	case t.config.Table != nil:
+		t.within = t.config.Table.Info().ID
+		return t.tableDir(t.within), nil
+	case t.within.Object != "":
+		_, err := t.table(ctx, t.within)
+		return t.tableDir(t.within), err
+	case t.within.Database != "":
+		database, err := t.config.Catalog.Database(ctx, t.within.Database)
+		if database.Location != "" {
+			t.policy.Roots = []string{database.Location}
+		}
+		return &databaseDir{tree: t, name: t.within.Database}, err
+	}
+	// With a REST catalog, warehouse is a name and not a place.
+	if options := t.options(); !strings.EqualFold(options["metastore"], "rest") && options["warehouse"] != "" {
+		t.policy.Roots = []string{options["warehouse"]}
+	}
+	return &catalogDir{tree: t}, nil
+}
+
+func (t *Tree) options() map[string]string {
+	if t.config.Catalog == nil {
+		return nil
+	}
+	return t.config.Catalog.Options()
+}
+
+// table finds a table's main branch, within the part of the catalog that is shown.
+func (t *Tree) table(ctx context.Context, id catalog.Identifier) (catalog.Table, error) {
+	if t.within.Database != "" && id.Database != t.within.Database || t.within.Object != "" && id.Object != t.within.Object {
+		return nil, node.Errorf(syscall.EACCES, "table %s is outside the part of the catalog that is mounted", id)
+	}
+	if t.config.Table != nil {
+		return t.config.Table, nil
+	}
+	return t.config.Catalog.Table(ctx, id)
+}
+
+func (t *Tree) resolve(ctx context.Context, id catalog.Identifier, branch string) (catalog.Table, error) {
+	table, err := t.table(ctx, id)
+	if err != nil || branch == "" {
+		return table, err
+	}
+	return table.Branch(ctx, branch)
+}
+
+// Root returns the top directory.
+func (t *Tree) Root() node.Dir { return t.root }
+
+// Pending returns how many changes are staged but not committed, and their bytes.
+func (t *Tree) Pending() (changes int, bytes int64) {
+	status := t.blobs.Status()
+	return status.PendingChanges, status.PendingBytes
+}
+
+// Close commits what is staged, until ctx ends, and fails if something stays staged.
+func (t *Tree) Close(ctx context.Context) error {
+	t.renders.Close()
+	return t.blobs.Close(ctx)
+}
+
+// ownChangesExpire is the Attr.Expires of a name that follows the latest
+// snapshot. Our own commits must show at once, so a writable tree lets the kernel keep none.
+func (t *Tree) ownChangesExpire() time.Time {
+	if t.config.Writable {
+		return t.started
+	}
+	return time.Time{}
+}
