@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -63,8 +64,10 @@ type Dir interface {
 	// CreateNull stages a NULL value, or a NULL element, under a name.
 	CreateNull(ctx context.Context, name string) error
 	// Describe returns the table's schema, the BLOB column and, if the directory is
-	// a row of an ARRAY<BLOB> column, that row's name.
+	// a row of an ARRAY<BLOB> column, that row's name. The schema is nil if it cannot be read.
 	Describe() (schema *spec.Schema, column, row string)
+	// Hold keeps the directory from being committed unasked, until release is called.
+	Hold() (release func())
 }
 
 // Writer is what a Dir's writers offer beyond ordinary ones.
@@ -91,7 +94,7 @@ func Copy(ctx context.Context, request Request) error {
 
 	c.group, ctx = errgroup.WithContext(ctx)
 	c.group.SetLimit(parallelCopies + 1) // and the walk
-	c.group.Go(func() error { return c.copyInto(ctx, target, "", items) })
+	c.group.Go(func() error { return c.copyChildren(ctx, target, "", items, func() error { return nil }) })
 	return c.group.Wait()
 }
 
@@ -167,9 +170,6 @@ func (c *copier) warn(err error) {
 
 // copyInto copies items into a directory, whose path from the target is prefix.
 func (c *copier) copyInto(ctx context.Context, dir Dir, prefix string, items []*item) error {
-	if _, _, row := dir.Describe(); row != "" {
-		return c.copyValue(ctx, dir, prefix, items)
-	}
 	for _, it := range items {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -182,13 +182,30 @@ func (c *copier) copyInto(ctx context.Context, dir Dir, prefix string, items []*
 		if err != nil {
 			return fmt.Errorf("copy %s: %w", it.label, err)
 		}
-		if err := c.copyInto(ctx, child, prefix+it.name+"/", it.children); err != nil {
-			// An ARRAY row that we made must not stay behind as an empty array.
-			if _, _, row := child.Describe(); made && row != "" {
-				err = errors.Join(err, dir.Rmdir(context.WithoutCancel(ctx), it.name))
-			}
+		undo := func() error { return nil }
+		if made {
+			undo = func() error { return dir.Rmdir(context.WithoutCancel(ctx), it.name) }
+		}
+		if err := c.copyChildren(ctx, child, prefix+it.name+"/", it.children, undo); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// copyChildren is copyInto for a directory that may be an ARRAY row. If its elements
+// cannot be copied, undo keeps a new row from staying behind as an empty array.
+func (c *copier) copyChildren(ctx context.Context, dir Dir, prefix string, items []*item, undo func() error) error {
+	schema, _, row := dir.Describe()
+	if schema == nil {
+		return errors.New("cannot read the schema of the target's table")
+	}
+	if row == "" {
+		return c.copyInto(ctx, dir, prefix, items)
+	}
+	defer dir.Hold()()
+	if err := c.copyValue(ctx, dir, prefix, items); err != nil {
+		return errors.Join(err, undo())
 	}
 	return nil
 }
@@ -211,9 +228,10 @@ func subdirectory(ctx context.Context, parent Dir, name string) (dir Dir, made b
 // staged is a file that has been copied but not yet kept.
 type staged struct {
 	*item
-	file   node.MutableFile
-	writer Writer
-	null   error // why it is to be NULL instead, if it is
+	file     node.MutableFile
+	writer   Writer
+	replaces bool  // an older file
+	null     error // why it is to be NULL instead, if it is
 }
 
 // copyValue copies one BLOB, or elements of one ARRAY. None is kept until all have arrived.
@@ -237,6 +255,10 @@ func (c *copier) copyValue(ctx context.Context, dir Dir, prefix string, items []
 
 	// From here on, an interrupt would only split the value.
 	ctx = context.WithoutCancel(ctx)
+	// NULL in place of a file is a removal, which the directory may refuse, so one goes first.
+	if i := slices.IndexFunc(files, func(f *staged) bool { return f.null != nil && f.replaces }); i > 0 {
+		files[0], files[i] = files[i], files[0]
+	}
 	for len(files) > 0 {
 		file := files[0]
 		files = files[1:]
@@ -270,7 +292,7 @@ func create(ctx context.Context, dir Dir, it *item) (*staged, error) {
 	if errors.Is(err, node.ErrNotFound) {
 		s.file, writer, err = dir.Create(ctx, it.name)
 	} else if file, ok := found.(node.MutableFile); ok && err == nil {
-		s.file = file
+		s.file, s.replaces = file, true
 		writer, err = file.OpenWrite(ctx, true)
 	} else if err == nil {
 		err = node.Errorf(syscall.EEXIST, "%q is there already, and is not a file that can be written", it.name)
@@ -334,7 +356,9 @@ func (c *copier) fill(ctx context.Context, dir Dir, name string, file *staged) e
 // (Paimon's AbstractBlobElementWriter).
 func (c *copier) becomesNull(table *spec.Schema, err error) bool {
 	schema := spec.Schema{Options: map[string]string{}}
-	maps.Copy(schema.Options, table.Options)
+	if table != nil {
+		maps.Copy(schema.Options, table.Options)
+	}
 	maps.Copy(schema.Options, c.Options)
 	switch {
 	case errors.Is(err, errPastEnd):
