@@ -244,6 +244,7 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t", "partition", "dt", "metastore.partitioned-table", "true")
 	w.server.AddView("db", "v", "SELECT 1")
+	w.server.Lack(resttest.ListTableDetails) // or it could answer in place of GetTable
 	calls := map[resttest.Route]func() error{
 		resttest.ListDatabases:  func() error { return errOf(w.Databases(ctx)) },
 		resttest.GetDatabase:    func() error { return errOf(w.Database(ctx, "db")) },
