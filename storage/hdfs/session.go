@@ -307,8 +307,7 @@ func (c *cluster) explain(ctx context.Context, err, dialError error) error {
 	case strings.Contains(text, "unexpected sequence number") && c.kerberos == nil:
 		return remote.Errorf(fs.ErrPermission, err, "%s turned down the connection; if it uses Kerberos, set hadoop-conf-dir and log in", servers)
 	}
-	// The cause is left out: its io.EOF would pass for the end of a file.
-	return remote.Errorf(storage.ErrUnavailable, nil, "the exchange with the cluster at %s failed: %v", servers, err)
+	return remote.Errorf(storage.ErrUnavailable, err, "the exchange with the cluster at %s failed: %v", servers, err)
 }
 
 func isNetworkText(text string) bool {

@@ -17,12 +17,12 @@ import (
 )
 
 // response returns the answer behind an error, or nil if none came.
-func response(err error) *http.Response {
+func response(err error) *smithyhttp.Response {
 	failed, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok || failed.Response == nil || failed.Response.Response == nil || failed.Response.StatusCode == 0 {
 		return nil
 	}
-	return failed.Response.Response
+	return failed.Response
 }
 
 func status(err error) int {

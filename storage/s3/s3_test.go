@@ -181,6 +181,8 @@ func TestWrongEndpoints(t *testing.T) {
 	closed.Close()
 	WantError(t, list(closed.URL), storage.ErrUnavailable, "could not connect", "s3.endpoint")
 	WantError(t, list(strings.TrimPrefix(server.URL, "http://")), nil, "plain HTTP")
+	server.Intercept(drop)
+	WantError(t, list(server.URL), storage.ErrUnavailable, "broke")
 	server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, "<html>a console</html>") })
 	WantError(t, list(server.URL), nil, "did not answer with a listing")
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -20,11 +21,19 @@ type upload struct {
 }
 
 func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, error) {
+	// A standby NameNode redirects a CREATE as the active one does, and only the
+	// DataNode finds out. This request moves on to the active one first.
+	if len(c.nameNodes) > 1 {
+		if _, err := c.Stat(ctx, target); errors.Is(err, storage.ErrUnavailable) {
+			return nil, err
+		}
+	}
 	params := url.Values{"op": {"CREATE"}, "overwrite": {"false"}, "permission": c.permission(0o666)}
 	response, err := c.askNameNode(ctx, http.MethodPut, target, params)
 	if err != nil {
 		return nil, err
 	}
+	defer response.Body.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	source, sink := io.Pipe()
 	request, err := c.redirected(ctx, response, source)
@@ -65,7 +74,17 @@ func (u *upload) Commit() error {
 	return u.err
 }
 
+// abortWait bounds the wait for a DataNode to finish an unwanted file.
+const abortWait = 10 * time.Second
+
+// Abort ends the upload in good order if it can. A DataNode that is merely cut
+// off may create the file after its caller has deleted it.
 func (u *upload) Abort() {
+	u.body.Close()
+	select {
+	case <-u.done:
+	case <-time.After(abortWait):
+	}
 	u.cancel()
 	<-u.done
 }

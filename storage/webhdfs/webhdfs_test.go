@@ -102,7 +102,11 @@ func TestRefusedIsNotUnreachable(t *testing.T) {
 
 func TestFailsOver(t *testing.T) {
 	standby, active := FakeWebHDFS(t), FakeWebHDFS(t)
-	beStandby := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	beStandby := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Get("op") == "CREATE" && !IsDataNodeRequest(r) {
+			next.ServeHTTP(w, r) // a real standby redirects too
+			return
+		}
 		WriteException(w, http.StatusForbidden, "StandbyException", "Operation category READ is not supported in state standby")
 	}
 	standby.Intercept(beStandby)

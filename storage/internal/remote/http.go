@@ -112,8 +112,7 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 	if r.remaining -= int64(n); r.remaining == 0 || err == nil {
 		return n, nil
 	}
-	// The cause is left out: io.ErrUnexpectedEOF would pass for a short file.
-	err = TransportError(r.ctx, errors.New(err.Error()), r.server, "")
+	err = TransportError(r.ctx, err, r.server, "")
 	Annotate(&err, "read", r.location)
 	return n, err
 }

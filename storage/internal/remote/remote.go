@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,13 +42,16 @@ func (e *Error) Error() string {
 	return e.Kind.Error() + ": " + e.Message
 }
 
-// Is matches only Kind among the errors of package fs. A cause may hold others,
-// such as a missing credentials file, that say nothing about the location.
+// misleading are errors that a cause may hold with another meaning than callers
+// give them: a missing credentials file is no missing table, a closed connection
+// no end of file, and a connection's timeout not the caller's.
+var misleading = []error{
+	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded,
+}
+
+// Is matches Kind, and the cause unless that would mislead.
 func (e *Error) Is(target error) bool {
-	if target == fs.ErrNotExist || target == fs.ErrExist || target == fs.ErrPermission {
-		return target == e.Kind
-	}
-	return errors.Is(e.Kind, target) || errors.Is(e.Cause, target)
+	return errors.Is(e.Kind, target) || !slices.Contains(misleading, target) && errors.Is(e.Cause, target)
 }
 
 // As finds the library's own error types.
