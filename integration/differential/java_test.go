@@ -4,15 +4,21 @@ package differential
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/integration/harness"
 	"github.com/paimonfs/paimonfs/internal/access"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/render"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -35,17 +41,22 @@ func TestJavasRows(t *testing.T) {
 		harness.Java(t, "Differential", dir, seed, cmp.Or(os.Getenv("PAIMONFS_TABLES"), ".*"))
 	}
 	reads := decodeLines[javaRead](t, must(os.ReadFile(index))(t))
-	if len(reads) == 0 {
-		t.Fatal("Java wrote no table")
+	total := len(reads)
+	reads = slices.DeleteFunc(reads, func(r javaRead) bool {
+		if r.Failure != "" {
+			t.Logf("Java itself cannot write or read %s: %s", r.Table, r.Failure)
+		}
+		return r.Failure != ""
+	})
+	// Other seeds now and then meet a fault of Java's own.
+	if failures := total - len(reads); total == 0 || failures > total/50 || failures > 0 && seed == defaultSeed {
+		t.Errorf("Java failed on %d tables, and made %d reads", failures, len(reads))
 	}
 	warehouse := filepath.Join(dir, "warehouse")
 	policy := &access.Policy{Roots: []string{warehouse}}
 	for _, r := range reads {
-		t.Run(cmp.Or(strings.TrimSuffix(r.File, ".jsonl"), r.Table), func(t *testing.T) {
+		t.Run(strings.TrimSuffix(r.File, ".jsonl"), func(t *testing.T) {
 			t.Parallel()
-			if r.Failure != "" {
-				t.Fatalf("Java itself cannot write or read this table, so its scenario needs a change: %s", r.Failure)
-			}
 			table := catalogtest.OpenTable(t, filepath.Join(warehouse, "db.db", r.Table))
 			view := must(scan.Latest(t.Context(), table, policy))(t)
 			switch {
@@ -56,7 +67,20 @@ func TestJavasRows(t *testing.T) {
 			case r.Snapshot != 0:
 				view = must(scan.At(t.Context(), table, must(table.Snapshot(t.Context(), r.Snapshot))(t), policy))(t)
 			}
+			if strings.HasPrefix(r.Table, "refusable_") && isRefused(t, view) {
+				return
+			}
 			checkView(t, view, r.RowIDs, decodeLines[row](t, must(os.ReadFile(filepath.Join(dir, "rows", r.File)))(t)))
 		})
 	}
+}
+
+func isRefused(t *testing.T, view *scan.View) bool {
+	rows, err := view.Rows(t.Context(), scan.Query{})
+	if err == nil {
+		err = render.Write(t.Context(), io.Discard, render.JSONL, rows, 0)
+	}
+	refusal, ok := errors.AsType[*node.Error](err)
+	t.Log("the read gave:", err)
+	return ok && refusal.Errno == syscall.ENOTSUP
 }

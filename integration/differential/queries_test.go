@@ -20,7 +20,9 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-var seed = cmp.Or(os.Getenv("PAIMONFS_SEED"), "1")
+const defaultSeed = "1"
+
+var seed = cmp.Or(os.Getenv("PAIMONFS_SEED"), defaultSeed)
 
 func newRandom(name string) *rand.Rand {
 	hash := fnv.New64a()
@@ -112,8 +114,8 @@ func literalOf(value any, t *spec.DataType) (string, bool) {
 			return value, true
 		}
 		// A cast can leave more milliseconds than a coarse timestamp shows, and
-		// Java's ORC writer moves the first days of year 1 into year 0.
-		isExactTime := (t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ) && t.Precision >= 3 && !strings.HasPrefix(value, "0000")
+		// Java's ORC writer moves the ends of the range into the years 0 and +10000.
+		isExactTime := (t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ) && t.Precision >= 3 && value >= "0001"
 		return "'" + strings.ReplaceAll(value, "'", "''") + "'", t.Kind == spec.Char || t.Kind == spec.VarChar || t.Kind == spec.Date || isExactTime
 	}
 	return "", false
@@ -122,6 +124,9 @@ func literalOf(value any, t *spec.DataType) (string, bool) {
 // compare orders numbers by value, and the rest by their text.
 func compare(a, b any, t *spec.DataType) int {
 	x, y := fmt.Sprint(a), fmt.Sprint(b)
+	if t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ {
+		return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+	}
 	if t.Kind < spec.TinyInt || t.Kind > spec.Decimal {
 		return strings.Compare(x, y)
 	}

@@ -1,6 +1,7 @@
 import java.util.*;
 import java.util.function.Supplier;
 import org.apache.paimon.data.BinaryString;
+import org.apache.paimon.data.variant.GenericVariant;
 import org.apache.paimon.schema.SchemaChange;
 import org.apache.paimon.types.*;
 
@@ -45,7 +46,61 @@ final class Scenarios {
         }
         all.put("first_row_0", h -> firstRow(h, false));
         all.put("first_row_1", h -> firstRow(h, true));
+        all.put("nullable_key", Scenarios::nullableKey);
+        addRefusable(all);
         return all;
+    }
+
+    /** Adds tables that paimonfs may refuse, but must not misread. */
+    private static void addRefusable(Map<String, Scenario> all) {
+        all.put("refusable_csv", h -> {
+            h.set("file.compression", "none");
+            oneColumn(h, "csv", DataTypes.INT());
+        });
+        all.put("refusable_shredded_variant", h -> {
+            h.set("variant.inferShreddingSchema", true);
+            h.column("shredded", DataTypes.VARIANT(), () -> GenericVariant.fromJson("{\"a\":" + h.data.random.nextInt() + "}"));
+            oneColumn(h, "parquet", DataTypes.VARIANT());
+        });
+        all.put("refusable_map_layout", h -> {
+            h.set("fields.c0.map.storage-layout", "shared-shredding");
+            oneColumn(h, "parquet", DataTypes.MAP(DataTypes.STRING().notNull(), DataTypes.INT()));
+        });
+        all.put("refusable_clustering", h -> {
+            keyed(h, "deduplicate");
+            deletionVectors(h, 1);
+            h.set("bucket", 1);
+            h.set("pk-clustering-override", true);
+            h.set("clustering.columns", h.column("cluster", DataTypes.INT(), () -> h.data.random.nextInt()));
+            h.create();
+            h.play(2, 30, List.of(h::tag));
+        });
+        all.put("refusable_snapshot_ordering", h -> {
+            keyed(h, "deduplicate");
+            h.set("sequence.snapshot-ordering", true);
+            h.set("write-only", true);
+            h.create();
+            h.play(2, 30, List.of(h::tag));
+        });
+    }
+
+    private static void oneColumn(History h, String format, DataType type) throws Exception {
+        h.useFormat(format);
+        h.freeColumn(type);
+        h.create();
+        h.write(30);
+    }
+
+    /** Has keys that only Java's own order tells apart: NULL, NaN and both zeros. */
+    private static void nullableKey(History h) throws Exception {
+        h.set("primary-key.nullable", true);
+        h.set("bucket", 1);
+        for (DataType type : List.of(DataTypes.BOOLEAN(), DataTypes.DOUBLE())) {
+            h.primaryKeys.add(h.column("key" + h.primaryKeys.size(), type, h.data.pool(15, () -> h.data.value(type))));
+        }
+        freeColumns(h);
+        h.kinds = CHANGES;
+        playKeyed(h);
     }
 
     /** Makes row groups, pages, stripes and blocks small, and varies the encodings. */
@@ -70,6 +125,7 @@ final class Scenarios {
             h.set("manifest.compression", codec);
         }
         smallBlocks(h);
+        h.set("orc.write.format", Map.of("zlib", "0.11", "lz4", "UNSTABLE-PRE-2.0").getOrDefault(codec, "0.12"));
         h.data.atomicTypes(format).forEach(type -> h.freeColumn(type.copy(!h.data.oneIn(5))));
         h.data.nestedTypes(format, 3).forEach(h::freeColumn);
         if (!format.equals("orc")) {

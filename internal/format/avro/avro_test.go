@@ -134,3 +134,5 @@ func TestBatchSizes(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkRead(b *testing.B) { format.Benchmark(b, "zstandard.avro") }

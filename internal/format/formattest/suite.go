@@ -158,3 +158,14 @@ func (f Format) Fuzz(fuzz *testing.F, seeds ...[]byte) {
 		}
 	})
 }
+
+// Benchmark opens and reads a sample, which is about the size of a manifest.
+func (f Format) Benchmark(b *testing.B, name string) {
+	data, fields := Sample(name), sampleFields()
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := f.batches(b, bytes.NewReader(data), int64(len(data)), fields); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -85,7 +85,9 @@ type decimalValues struct {
 
 func (r *decimalValues) start(s *stripe) error {
 	if s.file.intDecimals && r.stored.precision <= 18 {
-		r.ints = s.openInts(r.stored, dataStream, true)
+		// These are in version 2, whatever encoding the stripe names.
+		d := &intDecoder{in: s.open(r.stored, dataStream), signed: true}
+		r.ints = &runs[int64]{appendRun: d.appendRunV2}
 	} else {
 		r.data, r.scales = s.open(r.stored, dataStream), s.openInts(r.stored, secondaryStream, true)
 	}

@@ -118,6 +118,9 @@ func TestValues(t *testing.T) {
 	expect(oneValue(kindChar, streams{dataStream: []byte(" a  "), lengthStream: unsigned(4)}), "CHAR(4)", `" a"`)
 	expect(oneValue(kindDecimal, streams{dataStream: {0x0d}, secondaryStream: signed(1)}), "DECIMAL(38, 30)", `"-0.7`+strings.Repeat("0", 29)+`"`)
 	expect(oneValue(kindInt, streams{dataStream: signed(61_000)}), "TIME(0)", `"00:01:01"`)
+	unstable := oneValue(kindDecimal, streams{dataStream: {0x00, 0x0d}})
+	unstable.postscript = message(4, 1, 4, 9999)
+	expect(unstable, "DECIMAL(2, 1)", `"-7.0"`)
 }
 
 func TestRefusals(t *testing.T) {
@@ -210,3 +213,5 @@ func TestLargeRowsAreStreamed(t *testing.T) {
 		t.Errorf("read %d bytes for a column that was not wanted", source.bytes)
 	}
 }
+
+func BenchmarkRead(b *testing.B) { format.Benchmark(b, "zstd.orc") }
