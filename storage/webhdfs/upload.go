@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"path"
 	"time"
 
 	"github.com/paimonfs/paimonfs/storage"
@@ -21,12 +22,10 @@ type upload struct {
 }
 
 func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, error) {
-	// A standby NameNode redirects a CREATE as the active one does, and only the
-	// DataNode finds out. This request moves on to the active one first.
-	if len(c.nameNodes) > 1 {
-		if _, err := c.Stat(ctx, target); errors.Is(err, storage.ErrUnavailable) {
-			return nil, err
-		}
+	// CREATE would make the parents, but without the umask. And a standby NameNode
+	// redirects a CREATE as the active one does; this request moves on from it.
+	if err := c.Mkdir(ctx, path.Dir(target)); err != nil {
+		return nil, err
 	}
 	params := url.Values{"op": {"CREATE"}, "overwrite": {"false"}, "permission": c.permission(0o666)}
 	response, err := c.askNameNode(ctx, http.MethodPut, target, params)

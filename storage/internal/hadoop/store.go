@@ -248,7 +248,8 @@ func (w *writer) Abort() {
 	w.finished = true
 	ctx, cancel := remote.Cleanup(w.ctx)
 	defer cancel()
-	if err := w.cluster.Delete(ctx, w.temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// Where we may not delete, we could not create either.
+	if err := w.cluster.Delete(ctx, w.temp); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		slog.Warn("a temporary file was left behind", "path", w.temp, "error", err)
 	}
 }
