@@ -2,6 +2,7 @@ package blobdir
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/sample"
+	"github.com/paimonfs/paimonfs/internal/staging"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -175,6 +177,51 @@ func TestStagedFilesGoOnceTheSnapshotHasStood(t *testing.T) {
 	w.write("a", "1")
 	w.eventually("staging is empty", func() bool { return w.m.Status().StagingUsed == 0 })
 	w.holds(files{"a": "1"})
+}
+
+// guarded is a table on a catalog where no snapshot can be overwritten.
+type guarded struct{ catalog.Table }
+
+func (g guarded) Info() catalog.TableInfo {
+	info := g.Table.Info()
+	info.Overwritable = false
+	return info
+}
+
+func TestNothingIsKeptWhereSnapshotsAreSafe(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fileTable())
+	w.table = guarded{w.table}
+	w.write("a", "1")
+	w.commits(files{"a": "1"})
+	if records := w.m.store.Records(); len(records) > 0 {
+		t.Errorf("staging still has %s", records[0].Key)
+	}
+}
+
+// The records are as format 1 has them, which every release must commit.
+func TestRecordsOfFormatOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, labelled())
+	w.seed("name=old label=kept data=bytes")
+	version, q := w.file("old").origin.Version, w.m.allQueues()[0]
+	data := must(w.m.store.NewData(w.ctx))
+	w.check(data.WriteAt(w.ctx, []byte("staged"), 0))
+	w.check(data.Seal())
+	for path, fields := range map[string]string{
+		"added": fmt.Sprintf(`"kind":"put","serial":5,"file":4,"data":%d,"size":6,"mtime":1700000000,"mtime_ns":1`, data.ID()),
+		"old":   fmt.Sprintf(`"kind":"remove","replaces":%q,"moved":true,"serial":6`, version),
+		"new":   fmt.Sprintf(`"kind":"put","serial":3,"file":2,"size":5,"origin":{"path":"old","version":%q,"serial":3}`, version),
+	} {
+		value := fmt.Sprintf(`{"target":{"table":{"database":"db","object":"t"},"identity":%q,"field":2},"column":"data","path":%q,"name":%[2]q,%s}`,
+			q.target.Identity, path, fields)
+		sum := sha256.Sum256([]byte(value[len(`{"target":`):strings.Index(value, `,"column"`)]))
+		w.m.store.Apply([]staging.Record{{Key: fmt.Sprintf("change/%x/%s", sum[:8], path), Value: []byte(value), Data: []*staging.Data{data}}}, nil)
+	}
+	w.crash()
+	w.commits(files{"added": "staged", "new": "bytes"})
+	w.hasRows("name label", "new kept", "added -")
+	w.endsClean()
 }
 
 func TestFailedCommitIsRetriedUnasked(t *testing.T) {

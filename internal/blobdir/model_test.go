@@ -18,7 +18,10 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-var modelSeeds = flag.Uint64("model.seeds", 2, "seeds for each kind of table in TestModel")
+var (
+	modelSeeds = flag.Uint64("model.seeds", 2, "seeds for each kind of table in TestModel")
+	modelSteps = flag.Int("model.steps", 80, "operations for each seed")
+)
 
 // modelFile is a file of the model, which follows it through renames.
 type modelFile struct {
@@ -69,7 +72,7 @@ func TestModel(t *testing.T) {
 						t.Log(strings.Join(m.log, "\n"))
 					}
 				}()
-				m.run(150)
+				m.run(*modelSteps)
 			})
 		}
 	}

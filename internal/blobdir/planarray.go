@@ -76,18 +76,16 @@ func (p *planner) planRow(r *rowChanges) error {
 	}
 	values := cells{}
 	switch {
-	case own.Kind == renameRow && row == nil:
-		return nil
-	case own.Kind == renameRow:
+	case own.Kind == renameRow && row != nil:
 		values.setText(p.ix.Name, r.name)
 		for _, older := range rows {
 			if older != row {
 				p.update(older.ID, values, nil)
 			}
 		}
-	case row == nil && r.own == nil && !slices.ContainsFunc(r.elements, func(c *change) bool { return c.Kind != removeFile }):
+	case row == nil && (r.own == nil || own.Kind == renameRow) && !slices.ContainsFunc(r.elements, func(c *change) bool { return c.Kind != removeFile }):
 		return nil // someone else has removed all of it
-	case row == nil && len(rows) > 0:
+	case row == nil && len(rows) > 0 && own.Kind != renameRow:
 		row = rows[0]
 	}
 

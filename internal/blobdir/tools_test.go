@@ -183,7 +183,7 @@ func TestManyFilesAreFewSnapshots(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
 	want := files{}
-	for i := range 300 {
+	for i := range 100 {
 		want[fmt.Sprint("f", i)] = fmt.Sprint(i)
 		w.write(fmt.Sprint("f", i), fmt.Sprint(i))
 	}

@@ -56,7 +56,7 @@ func fileTable() *spec.Schema { return commit.FileTableSchema(false) }
 
 // world is a table, and one Manager after another on one state directory.
 type world struct {
-	t         *testing.T
+	t         testing.TB
 	ctx       context.Context
 	warehouse string
 	config    Config
@@ -71,7 +71,7 @@ type world struct {
 }
 
 // newWorld commits only when asked to, unless adjust sets a Settle.
-func newWorld(t *testing.T, schema *spec.Schema, adjust ...func(*Config)) *world {
+func newWorld(t testing.TB, schema *spec.Schema, adjust ...func(*Config)) *world {
 	t.Helper()
 	w := &world{t: t, ctx: t.Context(), warehouse: t.TempDir(), column: blobindex.Columns(schema)[0].Name}
 	must(sample.Create(w.ctx, catalogtest.Local(t, w.warehouse), tableID, schema))

@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ const (
 	// maxInline is the most data that rides in the journal. There it costs no
 	// fsync of its own, but is written twice.
 	maxInline = 64 << 10
+	// maxBuffered bounds the memory of small data that has no file, since making
+	// and deleting one costs more than all else that a small write does.
+	maxBuffered = 32 << 20
 	// fileOverhead is charged for each file, and so bounds their number.
 	fileOverhead = 1024
 	// longestWait ends a wait for room that others keep taking first.
@@ -39,6 +43,8 @@ type Data struct {
 	sealed  int64
 	logged  int64 // the journal has this prefix
 	charged int64
+	hasFile bool
+	buffer  []byte   // until it has a file: all of it, which the journal has too
 	writer  *os.File // kept open from a write until the Seal, which must see the write's errors
 }
 
@@ -59,7 +65,9 @@ func (s *Store) NewData(ctx context.Context) (*Data, error) {
 // ID tells apart all the Data of one open Store.
 func (d *Data) ID() uint64 { return d.id }
 
-func (d *Data) path() string { return d.store.path("data", strconv.FormatUint(d.id, 10)) }
+func (d *Data) path() string { return d.store.dataPath(d.id) }
+
+func (s *Store) dataPath(id uint64) string { return s.path("data", strconv.FormatUint(id, 10)) }
 
 // Size returns the number of bytes, sealed or not.
 func (d *Data) Size() int64 {
@@ -72,7 +80,7 @@ func (d *Data) Size() int64 {
 func (d *Data) Sealed() int64 {
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
-	return d.sealed
+	return max(d.sealed, d.logged) // recovery would write the journal's bytes over any others
 }
 
 // Hold keeps d until Release. Something must hold it already.
@@ -109,6 +117,24 @@ func (d *Data) ReadAt(p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
+	if buffer, buffered := d.buffered(); buffered {
+		if offset+int64(len(p)) > int64(len(buffer)) {
+			return fmt.Errorf("read staged data %d: %w", d.id, io.ErrUnexpectedEOF)
+		}
+		copy(p, buffer[offset:])
+		return nil
+	}
+	return d.readFile(p, offset)
+}
+
+// buffered returns the bytes of a Data that has no file. They are only ever appended to.
+func (d *Data) buffered() ([]byte, bool) {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	return d.buffer, !d.hasFile
+}
+
+func (d *Data) readFile(p []byte, offset int64) error {
 	f, err := os.Open(d.path())
 	if err != nil {
 		return err
@@ -122,8 +148,8 @@ func (d *Data) ReadAt(p []byte, offset int64) error {
 
 // Open streams the first size bytes.
 func (d *Data) Open(size int64) (io.ReadCloser, error) {
-	if size == 0 {
-		return io.NopCloser(io.MultiReader()), nil
+	if buffer, buffered := d.buffered(); buffered {
+		return io.NopCloser(io.LimitReader(bytes.NewReader(buffer), size)), nil
 	}
 	f, err := os.Open(d.path())
 	if err != nil {
@@ -137,25 +163,48 @@ func (d *Data) Open(size int64) (io.ReadCloser, error) {
 
 // WriteAt writes at or past the sealed prefix. It may wait for room.
 func (d *Data) WriteAt(ctx context.Context, p []byte, offset int64) error {
-	return d.change(ctx, offset, max(d.Size(), offset+int64(len(p))), func(f *os.File) error {
+	size := max(d.Size(), offset+int64(len(p)))
+	if err := d.prepare(ctx, offset, size); err != nil || d.appendToBuffer(p, offset) {
+		return err
+	}
+	return d.changeFile(size, func(f *os.File) error {
 		_, err := f.WriteAt(p, offset)
 		return err
 	})
 }
 
-// Truncate sets the size to no less than the sealed prefix. It may wait for room.
-func (d *Data) Truncate(ctx context.Context, size int64) error {
-	return d.change(ctx, size, size, func(f *os.File) error { return f.Truncate(size) })
+// appendToBuffer takes a write that needs no file, and reports whether it was one.
+func (d *Data) appendToBuffer(p []byte, offset int64) bool {
+	s, n := d.store, int64(len(p))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d.hasFile || offset != d.size || d.size+n > s.inlineLimit || s.buffered+n > maxBuffered {
+		return false
+	}
+	s.journal.append(bytesFrame(d.id, offset, p))
+	d.buffer, d.size, d.logged = append(d.buffer, p...), d.size+n, d.size+n
+	s.buffered += n
+	s.journal.liveSize += n
+	return true
 }
 
-// change calls write, which touches nothing before from and leaves size bytes.
-func (d *Data) change(ctx context.Context, from, size int64, write func(*os.File) error) error {
+// Truncate sets the size to no less than the sealed prefix. It may wait for room.
+func (d *Data) Truncate(ctx context.Context, size int64) error {
+	if err := d.prepare(ctx, size, size); err != nil || size == d.Size() {
+		return err
+	}
+	return d.changeFile(size, func(f *os.File) error { return f.Truncate(size) })
+}
+
+// prepare makes room for a change that touches nothing before from and leaves size bytes.
+func (d *Data) prepare(ctx context.Context, from, size int64) error {
 	if from < d.Sealed() {
 		return fmt.Errorf("staged data %d is sealed at offset %d", d.id, from)
 	}
-	if err := d.reserve(ctx, size); err != nil {
-		return err
-	}
+	return d.reserve(ctx, size)
+}
+
+func (d *Data) changeFile(size int64, write func(*os.File) error) error {
 	f, err := d.openWriter()
 	if err == nil {
 		err = write(f)
@@ -183,7 +232,20 @@ func (d *Data) openWriter() (*os.File, error) {
 	if d.writer == nil {
 		d.writer, err = os.OpenFile(d.path(), os.O_WRONLY|os.O_CREATE, 0o600)
 	}
-	return d.writer, err
+	if err == nil && len(d.buffer) > 0 {
+		_, err = d.writer.WriteAt(d.buffer, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.hasFile = true
+	d.dropBuffer()
+	return d.writer, nil
+}
+
+func (d *Data) dropBuffer() {
+	d.store.buffered -= int64(len(d.buffer))
+	d.buffer = nil
 }
 
 // Seal fixes the bytes that d has now. They are durable after the store's next Sync.
@@ -196,9 +258,11 @@ func (d *Data) Seal() error {
 	var frame []byte
 	var err error
 	switch {
-	case size == sealed:
-	case size <= s.inlineLimit && logged == sealed:
-		frame, err = bytesFrame(d, logged, size)
+	case size == sealed || size == logged:
+	case size <= s.inlineLimit:
+		piece := make([]byte, size-logged)
+		err = d.readFile(piece, logged)
+		frame = bytesFrame(d.id, logged, piece)
 	default:
 		err = d.syncFile()
 	}
@@ -287,7 +351,9 @@ func (s *Store) delete(garbage []*Data) {
 		s.mu.Lock()
 		if !s.closed { // once unlocked, the directory is another process's
 			d.closeWriter()
-			os.Remove(d.path()) // if this fails, the next Open removes it
+			if d.dropBuffer(); d.hasFile {
+				os.Remove(d.path()) // if this fails, the next Open removes it
+			}
 			s.used -= d.charged
 		}
 		s.mu.Unlock()

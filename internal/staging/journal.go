@@ -80,16 +80,14 @@ func recordsFrame(puts []Record, deletes []string) []byte {
 	return sealFrame(append(append(frame, recordsKind), text...))
 }
 
-func bytesFrame(d *Data, from, to int64) ([]byte, error) {
-	frame := make([]byte, frameHeaderSize+bytesHeaderSize+to-from)
+func bytesFrame(id uint64, offset int64, p []byte) []byte {
+	frame := make([]byte, frameHeaderSize+bytesHeaderSize+len(p))
 	body := frame[frameHeaderSize:]
 	body[0] = bytesKind
-	binary.LittleEndian.PutUint64(body[1:], d.id)
-	binary.LittleEndian.PutUint64(body[9:], uint64(from))
-	if err := d.ReadAt(body[bytesHeaderSize:], from); err != nil {
-		return nil, err
-	}
-	return sealFrame(frame), nil
+	binary.LittleEndian.PutUint64(body[1:], id)
+	binary.LittleEndian.PutUint64(body[9:], uint64(offset))
+	copy(body[bytesHeaderSize:], p)
+	return sealFrame(frame)
 }
 
 // syncJournal makes the journal durable, and returns the data that may now be deleted.
@@ -140,12 +138,15 @@ func (s *Store) rewriteJournal() error {
 			size += int64(len(frame))
 		}
 		for _, d := range s.live {
-			if d.logged > 0 {
-				frame, err := bytesFrame(d, 0, d.logged)
-				if err != nil {
+			logged := d.buffer
+			if d.hasFile && d.logged > 0 {
+				logged = make([]byte, d.logged)
+				if err := d.readFile(logged, 0); err != nil {
 					return err
 				}
-				write(frame)
+			}
+			if len(logged) > 0 {
+				write(bytesFrame(d.id, 0, logged))
 			}
 		}
 		for _, r := range s.records {

@@ -2,6 +2,7 @@ package staging
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"strconv"
 )
 
@@ -18,7 +20,10 @@ import (
 type replayed struct {
 	records map[string]storedRecord
 	pieces  map[uint64][]piece // by data id, in order
-	damaged bool               // good frames follow a bad one
+
+	// beyond is what the good frames after a bad one say, if there are any. It
+	// may lack some change, so nothing in it is committed.
+	beyond *replayed
 }
 
 // piece is some bytes of a Data that the journal holds.
@@ -52,8 +57,19 @@ func (s *Store) recover() error {
 		s.records[key] = r
 		s.journal.liveSize += r.journalSize()
 	}
+	keys := map[uint64]string{}
+	if state.beyond != nil {
+		for key, stored := range state.beyond.records {
+			for _, id := range stored.Data {
+				keys[id] = key
+				if err := s.writePieces(id, file, slices.Concat(state.pieces[id], state.beyond.pieces[id])); err != nil {
+					return err
+				}
+			}
+		}
+	}
 	// With no journal at all, nothing says that a data file was committed.
-	if err := s.sweep(state.damaged || file == nil); err != nil {
+	if err := s.sweep(state.beyond != nil || file == nil, keys); err != nil {
 		return err
 	}
 	return s.rewriteJournal()
@@ -62,19 +78,14 @@ func (s *Store) recover() error {
 // restore brings back one Data. What the journal has of it may never have
 // reached its own file.
 func (s *Store) restore(id uint64, journal io.ReaderAt, pieces []piece) error {
-	d := &Data{store: s, id: id}
-	f, err := os.OpenFile(d.path(), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	d := &Data{store: s, id: id, hasFile: true}
+	if err := s.writePieces(id, journal, pieces); err != nil {
 		return err
 	}
-	defer f.Close()
 	for _, p := range pieces {
-		if _, err := io.Copy(io.NewOffsetWriter(f, p.offset), io.NewSectionReader(journal, p.position, p.length)); err != nil {
-			return err
-		}
 		d.logged = max(d.logged, p.offset+p.length)
 	}
-	info, err := f.Stat()
+	info, err := os.Stat(d.path())
 	if err != nil {
 		return err
 	}
@@ -86,23 +97,42 @@ func (s *Store) restore(id uint64, journal io.ReaderAt, pieces []piece) error {
 	return nil
 }
 
+func (s *Store) writePieces(id uint64, journal io.ReaderAt, pieces []piece) error {
+	f, err := os.OpenFile(s.dataPath(id), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	for _, p := range pieces {
+		if err == nil {
+			_, err = io.CopyN(io.NewOffsetWriter(f, p.offset), io.NewSectionReader(journal, p.position, p.length), p.length)
+		}
+	}
+	return errors.Join(err, f.Close())
+}
+
 // sweep deletes the data files that no record names or, if the journal cannot
-// be trusted to have named them, moves them to lost+found.
-func (s *Store) sweep(distrust bool) error {
+// be trusted to have named them, moves them to lost+found. keys has the records
+// that some of them may have belonged to.
+func (s *Store) sweep(distrust bool, keys map[uint64]string) error {
 	entries, err := os.ReadDir(s.path("data"))
 	if err != nil {
 		return err
 	}
 	var lost []Lost
 	var strays []string
-	const reason = "the staging journal is damaged or missing, so this could not be named or committed"
+	const reason = "the staging journal is damaged or missing"
 	for _, entry := range entries {
 		id, err := strconv.ParseUint(entry.Name(), 10, 64)
-		if err != nil || s.live[id] != nil {
+		if err != nil {
 			continue
 		}
-		strays = append(strays, s.path("data", entry.Name()))
-		lost = append(lost, Lost{Path: "data/" + entry.Name(), Reason: reason, source: strays[len(strays)-1]})
+		if s.live[id] == nil {
+			strays = append(strays, s.dataPath(id))
+		}
+		if s.live[id] == nil || keys[id] != "" {
+			why := reason + "; its last known record is " + cmp.Or(keys[id], "none")
+			lost = append(lost, Lost{Path: "data/" + entry.Name(), Reason: why, source: s.dataPath(id)})
+		}
 	}
 	if _, err := os.Stat(s.path("journal")); err == nil {
 		lost = append(lost, Lost{Path: "journal", Reason: reason, source: s.path("journal")})
@@ -122,21 +152,31 @@ func (s *Store) sweep(distrust bool) error {
 	return nil
 }
 
-// replay reads frames up to the first bad one, which is normally a write that
-// a crash cut short.
+func newReplayed() *replayed {
+	return &replayed{records: map[string]storedRecord{}, pieces: map[uint64][]piece{}}
+}
+
+// replay reads a journal. A bad frame is normally the last: a write that a crash cut short.
 func replay(journal io.ReaderAt, size int64) (*replayed, error) {
-	state := &replayed{records: map[string]storedRecord{}, pieces: map[uint64][]piece{}}
+	state := newReplayed()
+	into := state
 	for position := int64(0); position < size; {
 		body, err := readFrame(journal, position, size)
 		if err != nil {
 			return nil, err
 		}
 		if body == nil {
-			state.damaged, err = hasFrameAfter(journal, position, size)
-			return state, err
+			if position, err = nextFrame(journal, position, size); err != nil {
+				return nil, err
+			}
+			if position < size && state.beyond == nil {
+				state.beyond = newReplayed()
+				into = state.beyond
+			}
+			continue
 		}
 		position += frameHeaderSize
-		if err := state.apply(body, position); err != nil {
+		if err := into.apply(body, position); err != nil {
 			return nil, fmt.Errorf("the journal at offset %d: %w", position, err)
 		}
 		position += int64(len(body))
@@ -193,12 +233,13 @@ func readFrame(journal io.ReaderAt, position, size int64) ([]byte, error) {
 	return body, nil
 }
 
-func hasFrameAfter(journal io.ReaderAt, position, size int64) (bool, error) {
+// nextFrame returns the position of the first good frame after position, or size.
+func nextFrame(journal io.ReaderAt, position, size int64) (int64, error) {
 	window := make([]byte, 64<<10)
 	for position++; size-position > frameHeaderSize; {
 		n := min(int64(len(window)), size-position)
 		if _, err := journal.ReadAt(window[:n], position); err != nil {
-			return false, err
+			return 0, err
 		}
 		at := bytes.Index(window[:n], []byte(frameMagic))
 		if at < 0 {
@@ -207,9 +248,9 @@ func hasFrameAfter(journal io.ReaderAt, position, size int64) (bool, error) {
 		}
 		position += int64(at)
 		if body, err := readFrame(journal, position, size); body != nil || err != nil {
-			return body != nil, err
+			return position, err
 		}
 		position++
 	}
-	return false, nil
+	return size, nil
 }

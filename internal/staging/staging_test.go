@@ -73,6 +73,8 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 	large := bytes.Repeat([]byte("x"), maxInline+1)
 	small := stage(t, s, "small", []byte("abc"))
 	check(t, small.WriteAt(t.Context(), []byte("def"), 3))
+	check(t, small.Truncate(t.Context(), 8)) // from here on it has a file
+	check(t, small.WriteAt(t.Context(), []byte("gh"), 6))
 	check(t, small.Seal())
 	stage(t, s, "large", large)
 	stage(t, s, "dropped", []byte("gone"))
@@ -83,7 +85,7 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 	for range 2 {
 		check(t, os.Remove(small.path()))
 		s = open(t, config)
-		if got := contents(s); len(got) != 2 || got["small"] != "abcdef" || got["large"] != string(large) {
+		if got := contents(s); len(got) != 2 || got["small"] != "abcdefgh" || got["large"] != string(large) {
 			t.Fatalf("recovered %d records, small = %q", len(got), got["small"])
 		}
 		s.Close()
@@ -111,8 +113,8 @@ func TestJournalCutAnywhereKeepsWholeRecords(t *testing.T) {
 		for want < len(ends) && ends[want] <= cut {
 			want++
 		}
-		if len(state.records) != want || state.damaged {
-			t.Fatalf("cut at %d: %d records, want %d; damaged = %v", cut, len(state.records), want, state.damaged)
+		if len(state.records) != want || state.beyond != nil {
+			t.Fatalf("cut at %d: %d records, want %d; damaged = %v", cut, len(state.records), want, state.beyond != nil)
 		}
 	}
 }
@@ -122,7 +124,10 @@ func TestDamagedJournalLosesNoBytes(t *testing.T) {
 	s := open(t, Config{Dir: dir})
 	stage(t, s, "before", []byte("one"))
 	at := s.journal.size + frameHeaderSize + 2
+	stage(t, s, "damaged", []byte("?"))
 	stage(t, s, "after", []byte("two"))
+	large := bytes.Repeat([]byte("x"), maxInline+1)
+	stage(t, s, "large", large)
 	s.Close()
 	journal := must(os.ReadFile(filepath.Join(dir, "journal")))
 	journal[at] ^= 1
@@ -132,8 +137,10 @@ func TestDamagedJournalLosesNoBytes(t *testing.T) {
 	if got := contents(s); len(got) != 1 || got["before"] != "one" {
 		t.Errorf("recovered %q", got)
 	}
-	if kept := must(os.ReadFile(filepath.Join(s.LostAndFound()[0], "data", "2"))); string(kept) != "two" {
-		t.Errorf("lost+found has %q", kept)
+	for path, want := range map[string][]byte{"journal": journal, "data/3": []byte("two"), "data/4": large} {
+		if kept := must(os.ReadFile(filepath.Join(s.LostAndFound()[0], path))); !bytes.Equal(kept, want) {
+			t.Errorf("lost+found has %.20q as %s", kept, path)
+		}
 	}
 }
 
