@@ -139,6 +139,9 @@ type Table interface {
 	// filter, which may be nil. It fails with errors.ErrUnsupported where only the
 	// manifests know.
 	Partitions(ctx context.Context, prefix []string, filter *spec.Predicate) ([]Partition, error)
+	// SomePartitions is Partitions with no filter, but may stop once it has found
+	// one. It shows that a prefix is in use without listing all that is under it.
+	SomePartitions(ctx context.Context, prefix []string) ([]Partition, error)
 
 	// Publish makes a snapshot the latest, if its id is still free. After any
 	// error but ErrConflict the outcome is unknown.

@@ -63,7 +63,7 @@ func TestCreateDropAndRename(t *testing.T) {
 			{"rename db.t db.u$branch_b", 1, "branch table"},
 			{"rename db.t db.albums", 1, "exists"},
 			{"rename db.t db.u", 0, ""},
-			{"rename db.t db.u", 1, "exist"},
+			{"rename db.t db.u", 1, "db.t"},
 			{"rename db other", 2, "only tables"},
 			{"drop db.u", 1, "--yes"},
 			{"ls db", 0, "albums\nu\n"},
@@ -119,7 +119,7 @@ func TestPut(t *testing.T) {
 		"put SRC/missing db/t/blobs":               "missing",
 		"put SRC/a db/t":                           "not in a blob directory",
 		"put file:SRC/a#length=99 db/t/blobs/a":    `"data"`,
-		"put SRC/a file:SRC/no db/albums/blobs/no": "element 1",
+		"put SRC/a file:SRC/no db/albums/blobs/no": `field "data", row "no", element "no"`,
 	} {
 		result := run(args)
 		equal(t, args, result.Code, 1)

@@ -164,8 +164,8 @@ func TestRandomCrashesUnderTwoWriters(t *testing.T) {
 	checkExactlyOnce(t, "after the crashes", reader, want)
 }
 
+// It is not parallel: a process that another test starts would close its copy of the file.
 func TestAFileCutOffMidWriteIsSetAside(t *testing.T) {
-	t.Parallel()
 	m, warehouse := fileTable(t)
 	m.Write(blobs+"/report", "whole")
 	m.Sync()

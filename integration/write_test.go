@@ -11,6 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/resttest"
 )
 
 // committed reads a directory through a new mount, which sees only what is in the table.
@@ -171,14 +172,16 @@ func TestACorruptValueIsAnError(t *testing.T) {
 
 func TestFullStagingIsENOSPC(t *testing.T) {
 	t.Parallel()
-	m, warehouse := fileTable(t, "--staging-size", "1MiB")
+	// On a REST catalog a commit frees its room at once, with no wait to see that it stands.
+	server := resttest.New(t, resttest.Config{})
+	m := mountREST(t, server, "--writable", "--staging-size", "1MiB")
+	must(t, os.MkdirAll(m.Path(blobs), 0o755))
 	want := map[string]string{}
 	for i := range 4 { // each waits for the last to be committed
 		want[fmt.Sprint(i)] = strings.Repeat(fmt.Sprint(i), 700_000)
 		m.Write(fmt.Sprint(blobs, "/", i), want[fmt.Sprint(i)])
 	}
 	fails(t, "a file that can never fit", os.WriteFile(m.Path(blobs, "0"), make([]byte, 2<<20), 0o644), syscall.ENOSPC)
-	m.Write(blobs+"/0", want["0"])
 	m.Sync()
-	sameFiles(t, "committed", committed(t, warehouse, blobs), want)
+	sameFiles(t, "committed", readTree(t, mountREST(t, server).Path(blobs)), want)
 }

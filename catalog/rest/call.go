@@ -71,6 +71,11 @@ func (c *Catalog) do(ctx context.Context, r call, reply any) error {
 // list gathers one member of all pages, and returns its size as JSON too. Only
 // the lack of a token ends a listing: an empty page does not.
 func list[T any](ctx context.Context, c *Catalog, r call, member string) (items []T, size int64, err error) {
+	return listUntil(ctx, c, r, member, func(T) bool { return false })
+}
+
+// listUntil is list that stops after the page which has a wanted item.
+func listUntil[T any](ctx context.Context, c *Catalog, r call, member string, wanted func(T) bool) (items []T, size int64, err error) {
 	seen := map[string]bool{}
 	for {
 		var reply map[string]json.RawMessage
@@ -84,7 +89,7 @@ func list[T any](ctx context.Context, c *Catalog, r call, member string) (items 
 		}
 		items, size = append(items, page...), size+int64(len(reply[member])+len(token))
 		switch {
-		case token == "":
+		case token == "" || slices.ContainsFunc(page, wanted):
 			return items, size, nil
 		case seen[token]:
 			return nil, 0, errors.New("the REST catalog gave the same page twice")

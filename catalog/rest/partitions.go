@@ -27,9 +27,12 @@ type partitionQuery struct {
 	null   string // the default partition's name
 	prefix []string
 	filter string // a Predicate's JSON; empty for none
+	some   bool   // any that match will do
 }
 
-func (q partitionQuery) String() string { return fmt.Sprintf("partitions %q %s", q.prefix, q.filter) }
+func (q partitionQuery) String() string {
+	return fmt.Sprintf("partitions %q %t %s", q.prefix, q.some, q.filter)
+}
 
 // order compares a partition's leading values with the prefix.
 func (q partitionQuery) order(p catalog.Partition) int {
@@ -44,6 +47,14 @@ func (q partitionQuery) order(p catalog.Partition) int {
 // Partitions sorts by the values' text. Without metastore.partitioned-table a
 // server may register nothing and still answer, so it is not asked.
 func (t *table) Partitions(ctx context.Context, prefix []string, filter *spec.Predicate) ([]catalog.Partition, error) {
+	return t.findPartitions(ctx, prefix, filter, false)
+}
+
+func (t *table) SomePartitions(ctx context.Context, prefix []string) ([]catalog.Partition, error) {
+	return t.findPartitions(ctx, prefix, nil, true)
+}
+
+func (t *table) findPartitions(ctx context.Context, prefix []string, filter *spec.Predicate, some bool) ([]catalog.Partition, error) {
 	s, err := t.state(ctx)
 	if err != nil {
 		return nil, err
@@ -52,7 +63,7 @@ func (t *table) Partitions(ctx context.Context, prefix []string, filter *spec.Pr
 		return nil, s.schemaErr
 	}
 	unregistered := fmt.Errorf("the catalog does not list the partitions of table %s: %w", t.name, errors.ErrUnsupported)
-	q := partitionQuery{keys: s.schema.PartitionFields(), null: s.schema.Option("partition.default-name", defaultPartition), prefix: prefix}
+	q := partitionQuery{keys: s.schema.PartitionFields(), null: s.schema.Option("partition.default-name", defaultPartition), prefix: prefix, some: some}
 	switch {
 	case len(q.keys) == 0 || !s.schema.Enabled("metastore.partitioned-table") || s.info.External && s.hasSnapshots():
 		return nil, unregistered
@@ -102,7 +113,7 @@ func orNull(p *spec.Predicate) *spec.Predicate {
 func (t *table) coveringQuery(s *state, q partitionQuery) partitionQuery {
 	for _, filter := range []string{q.filter, ""} {
 		for length := len(q.prefix); length >= 0; length-- {
-			wider := partitionQuery{q.keys, q.null, q.prefix[:length], filter}
+			wider := partitionQuery{q.keys, q.null, q.prefix[:length], filter, false}
 			if t.catalog.listed.has(t.place(s) + "/" + wider.String()) {
 				return wider
 			}
@@ -157,7 +168,7 @@ func sortPartitions(partitions []catalog.Partition, keys []spec.Field) []catalog
 func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (found []catalog.Partition, err error) {
 	try := func(route string, r call) error {
 		return t.catalog.optional(route, t.place(s), func() (err error) {
-			found, _, err = list[catalog.Partition](ctx, t.catalog, r, "partitions")
+			found, _, err = listUntil(ctx, t.catalog, r, "partitions", func(p catalog.Partition) bool { return q.some && q.order(p) == 0 })
 			return err
 		})
 	}

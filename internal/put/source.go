@@ -191,7 +191,8 @@ func (c *copier) storedItem(ctx context.Context, d blob.Descriptor, info storage
 			it.size = info.Size - d.Offset
 		}
 		if it.size < 0 || it.size > info.Size-d.Offset {
-			return nil, fmt.Errorf("%s has %d bytes: %w", it.label, info.Size, errPastEnd)
+			it.size, it.open = 0, failing(fmt.Errorf("it has %d bytes: %w", info.Size, errPastEnd))
+			return it, nil
 		}
 		it.open = func(ctx context.Context) (io.ReadCloser, int64, error) {
 			r, err := c.Store.Open(ctx, d.URI, d.Offset, it.size)

@@ -139,6 +139,27 @@ func (v *View) respell(sel selection) selection {
 // query pushed down, so that it reads no manifest. It is Partitions itself where
 // the catalog's answer would not be this view's, or the catalog has none.
 func (v *View) CatalogPartitions(ctx context.Context, q Query) ([]Partition, error) {
+	return v.catalogPartitions(ctx, q, v.Table.Partitions)
+}
+
+// HasPartitions reports whether CatalogPartitions would find any, asking the catalog for as few as it can.
+func (v *View) HasPartitions(ctx context.Context, q Query) (bool, error) {
+	// A filter's whole answer is what a listing will want next, and is cached for it.
+	if q.Filter == nil {
+		some, err := v.catalogPartitions(ctx, q, func(ctx context.Context, prefix []string, _ *spec.Predicate) ([]catalog.Partition, error) {
+			return v.Table.SomePartitions(ctx, prefix)
+		})
+		if err != nil || len(some) > 0 {
+			return len(some) > 0, err
+		}
+	}
+	all, err := v.CatalogPartitions(ctx, q)
+	return len(all) > 0, err
+}
+
+func (v *View) catalogPartitions(ctx context.Context, q Query,
+	ask func(context.Context, []string, *spec.Predicate) ([]catalog.Partition, error),
+) ([]Partition, error) {
 	sel, possible := v.selection(q)
 	if !possible || !v.latest || v.other != nil || len(sel.fields) == 0 {
 		return v.Partitions(ctx, q)
@@ -150,7 +171,7 @@ func (v *View) CatalogPartitions(ctx context.Context, q Query) ([]Partition, err
 	if named := v.catalogPrefix(sel); len(named) > len(prefix) {
 		prefix = named
 	}
-	registered, err := v.Table.Partitions(ctx, prefix, predicate)
+	registered, err := ask(ctx, prefix, predicate)
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, err
 	}

@@ -179,6 +179,11 @@ func (t *Table) Branch(ctx context.Context, name string) (catalog.Table, error) 
 	return New(info, t.files), nil
 }
 
+// SomePartitions implements catalog.Table.
+func (t *Table) SomePartitions(ctx context.Context, prefix []string) ([]catalog.Partition, error) {
+	return t.Partitions(ctx, prefix, nil)
+}
+
 // Partitions implements catalog.Table.
 func (t *Table) Partitions(context.Context, []string, *spec.Predicate) ([]catalog.Partition, error) {
 	return nil, fmt.Errorf("only the manifests of table %s know its partitions: %w", t.info.ID, errors.ErrUnsupported)

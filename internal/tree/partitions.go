@@ -1,13 +1,12 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/partition"
 	"github.com/paimonfs/paimonfs/internal/scan"
 )
 
@@ -16,30 +15,20 @@ const partitionFileName = "partition.json"
 // partitionDir is partitions/, or the directory of some leading partition values.
 type partitionDir struct {
 	scope
-	modTime time.Time
+	modTime time.Time // of a whole partition's newest file
 }
 
 func (d *partitionDir) Attr() node.Attr { return node.Attr{ModTime: d.modTime} }
 
-// partitions returns the live partitions at and below this directory, sorted.
-func (s scope) partitions(ctx context.Context, view *scan.View) ([]scan.Partition, error) {
-	query := scan.Query{Filter: s.query.Filter, Partition: s.query.Partition}
-	if s.at != nil {
-		// A catalog knows only the present.
-		return view.Partitions(ctx, query)
-	}
-	return view.CatalogPartitions(ctx, query)
+// partitionQuery is the part of the scope's query that chooses partitions.
+func (s scope) partitionQuery() scan.Query {
+	return scan.Query{Filter: s.query.Filter, Partition: s.query.Partition}
 }
 
-// child returns the directory that holds these partitions, which share their names down to its level.
-func (d *partitionDir) child(dirs []string, partitions []scan.Partition) *partitionDir {
+// child returns the directory of some leading partition values.
+func (d *partitionDir) child(dirs []string) *partitionDir {
 	child := &partitionDir{scope: d.below(dirs[len(dirs)-1])}
 	child.query.Partition = dirs
-	for _, p := range partitions {
-		if p.LastFileTime.After(child.modTime) {
-			child.modTime = p.LastFileTime
-		}
-	}
 	return child
 }
 
@@ -48,7 +37,7 @@ func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
 	if err != nil || len(view.Schema.PartitionKeys) == 0 {
 		return node.Entries{}, err
 	}
-	partitions, err := d.partitions(ctx, view)
+	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
 	if err != nil || len(partitions) == 0 {
 		return node.Entries{}, err
 	}
@@ -56,17 +45,20 @@ func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
 	if level == len(view.Schema.PartitionKeys) {
 		return node.Entries{{Name: partitionFileName, Node: d.describe(partitions[0])}}, nil
 	}
-	starts := []int{0}
-	for i := 1; i < len(partitions); i++ {
-		if partitions[i].Dirs[level] != partitions[i-1].Dirs[level] {
-			starts = append(starts, i)
+	var firsts []int
+	for i, p := range partitions {
+		if i == 0 || p.Dirs[level] != partitions[i-1].Dirs[level] {
+			firsts = append(firsts, i)
 		}
 	}
-	starts = append(starts, len(partitions))
-	return lazyListing{len(starts) - 1, func(i int) node.Entry {
-		run := partitions[starts[i]:starts[i+1]]
-		return node.Entry{Name: run[0].Dirs[level], Node: d.child(run[0].Dirs[:level+1], run)}
-	}}, nil
+	return listEach(firsts, func(i int) node.Entry {
+		p := partitions[i]
+		child := d.child(p.Dirs[:level+1])
+		if level+1 == len(p.Dirs) {
+			child.modTime = p.LastFileTime
+		}
+		return node.Entry{Name: p.Dirs[level], Node: child}
+	}), nil
 }
 
 func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, error) {
@@ -76,32 +68,39 @@ func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, erro
 			return found, err
 		}
 	}
-	if name != partitionFileName && !strings.Contains(name, "=") {
-		return nil, node.ErrNotFound
-	}
 	view, err := d.view(ctx)
 	if err != nil {
 		return nil, err
 	}
-	target := d.scope
-	if leaf := level == len(view.Schema.PartitionKeys); leaf != (name == partitionFileName) || leaf && level == 0 {
-		return nil, node.ErrNotFound
-	} else if !leaf {
-		target.query.Partition, err = partition.New(view.Schema).Canonical(append(slices.Clone(d.query.Partition), name))
-		if err != nil {
-			return nil, node.ErrNotFound
-		}
+	keys := len(view.Schema.PartitionKeys)
+	if name == partitionFileName && level == keys && keys > 0 {
+		p, err := d.only(ctx, view)
+		return d.describe(p), err
 	}
-	partitions, err := target.partitions(ctx, view)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(partitions) == 0:
+	dirs, err := view.Layout.Canonical(append(slices.Clone(d.query.Partition), name))
+	if err != nil {
 		return nil, node.ErrNotFound
-	case name == partitionFileName:
-		return d.describe(partitions[0]), nil
 	}
-	return d.child(target.query.Partition, partitions), nil
+	child := d.child(dirs)
+	if len(dirs) == keys {
+		p, err := child.only(ctx, view)
+		child.modTime = p.LastFileTime
+		return child, err
+	}
+	found, err := view.HasPartitions(ctx, child.partitionQuery())
+	if err == nil && !found {
+		err = node.ErrNotFound
+	}
+	return child, err
+}
+
+// only returns the partition of a directory that has a value for every key.
+func (d *partitionDir) only(ctx context.Context, view *scan.View) (scan.Partition, error) {
+	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
+	if len(partitions) == 0 {
+		return scan.Partition{}, cmp.Or(err, node.ErrNotFound)
+	}
+	return partitions[0], nil
 }
 
 func (d *partitionDir) describe(p scan.Partition) node.File {

@@ -95,7 +95,7 @@ func partitionRows(ctx context.Context, s scope, state tableState) ([][]any, err
 	if err != nil {
 		return nil, err
 	}
-	partitions, err := s.partitions(ctx, view)
+	partitions, err := view.CatalogPartitions(ctx, scan.Query{})
 	rows := make([][]any, len(partitions))
 	for i, p := range partitions {
 		rows[i] = []any{strings.Join(p.Dirs, "/"), p.Records, p.Bytes, p.Files, epochMillis(p.LastFileTime), p.Done}
