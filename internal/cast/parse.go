@@ -26,7 +26,7 @@ var (
 	dateForm    = regexp.MustCompile(`^\s*(\d+)\s*(?:-\s*(\d+)\s*(?:-\s*(\d+)\s*)?)?$`)
 	timeForm    = regexp.MustCompile(
 		`^\s*(\d+)\s*(?::\s*(\d+)\s*(?::\s*(\d+)\s*(?:\.([^+-]*))?)?)?(?:([+-])\s*(\d+)\s*(?::\s*(\d+)\s*)?)?$`)
-	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)?-(\d\d?)?(?:([ T])(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d{0,9}))?)?)?$`)
+	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)?-(\d\d?)?(?:([ T])(\d\d?):(\d\d?)(?::(\d\d?)?(?:\.(\d{0,9}))?)?)?$`)
 )
 
 func fromText(to *spec.DataType) rule {
@@ -211,7 +211,7 @@ func parseTimestamp(out *column.Vector, text string) error {
 		return parseEpoch(out, text)
 	}
 	parts := timestampForm.FindStringSubmatch(text)
-	if parts == nil || parts[4] == " " && parts[7] == "" {
+	if parts == nil || parts[4] == " " && strings.Count(text, ":") < 2 {
 		return errSyntax
 	}
 	n, err := numbers(parts[1], cmp.Or(parts[2], "1"), cmp.Or(parts[3], "1"), parts[5], parts[6], parts[7], (parts[8] + "000000000")[:9])

@@ -36,7 +36,8 @@ final class Casts {
         List<DataType> nested = List.of(
                 DataTypes.ARRAY(DataTypes.DATE()), DataTypes.MAP(DataTypes.INT(), DataTypes.ARRAY(DataTypes.STRING())),
                 DataTypes.ROW(DataTypes.FIELD(0, "x", DataTypes.BOOLEAN()), DataTypes.FIELD(1, "y", DataTypes.DECIMAL(5, 2))));
-        sources.addAll(nested);
+        // Java reads an Avro map into a HashMap, whose order would show in its text.
+        nested.stream().filter(type -> !(type instanceof MapType && h.format.equals("avro"))).forEach(sources::add);
         targets.addAll(nested);
         List<SchemaChange> changes = new ArrayList<>();
         for (int i = part; i < sources.size(); i += parts) {

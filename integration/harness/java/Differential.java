@@ -56,7 +56,8 @@ public final class Differential {
     /** Reads the latest snapshot, an earlier one, and every tag. */
     private static void dumpAll(FileStoreTable table, String name, Random random, Path dir, PrintWriter reads) throws Exception {
         reads.println(dump(table, name, "latest", dir));
-        if (table.options().containsKey("scan.fallback-branch")) {
+        // These were set last. Java's time travel would apply them, whereas at/ keeps a snapshot's own options.
+        if (table.options().containsKey("scan.fallback-branch") || table.options().containsKey("deletion-vectors.merge-on-read")) {
             return;
         }
         long earliest = table.snapshotManager().earliestSnapshotId();
