@@ -120,7 +120,7 @@ func TestAFileCopiedToEachStoreIsReadByAnotherEngine(t *testing.T) {
 func TestTheRecipesRun(t *testing.T) {
 	t.Parallel()
 	m, warehouse := mountDemo(t)
-	output := m.Shell("OUT=$WORK/out WAREHOUSE=" + warehouse + "; mkdir $OUT\n" + codeBlocks(t, "docs/recipes.md", "sh"))
+	output := m.Shell("exec 2>&1; OUT=$WORK/out WAREHOUSE=" + warehouse + "; mkdir $OUT\n" + codeBlocks(t, "docs/recipes.md", "sh"))
 	contains(t, "the output", output, "user.paimon.key")
 	eventuallyReads(t, m, "media/backup/where/key like 'orders%'/select/key/data.csv", "key\norders.jsonl.gz\n")
 

@@ -33,7 +33,7 @@ echo draft > draft; mv draft final
 
 func TestEverydayToolsLeaveWhatTheyWouldOnADisk(t *testing.T) {
 	t.Parallel()
-	m, warehouse := fileTable(t)
+	m, warehouse := fileTable(t, "--allow-delete") // tar, unzip, install and mv remove a file before they replace it
 	m.Shell(`mkdir -p $WORK/disk $WORK/src/tree/sub/deep; cd $WORK/src; echo alpha > a.txt; head -c 300000 /dev/urandom > big.bin
 		cp a.txt big.bin tree/; cp a.txt 'tree/sub/with space é.txt'; cp a.txt tree/.env.backup; : > tree/sub/deep/empty
 		touch -d '2021-03-04 05:06:07' tree/a.txt; tar -cf tree.tar tree; zip -qr tree.zip tree`)
@@ -52,4 +52,12 @@ func TestEverydayToolsLeaveWhatTheyWouldOnADisk(t *testing.T) {
 		equal(t, "mtime", m.Shell("date -r "+blobs+"/cp-a/a.txt '+%F %T'"), "2021-03-04 05:06:07\n")
 		m.Shell(fmt.Sprintf("echo round %d >> $WORK/src/a.txt; echo more >> $WORK/src/tree/big.bin", round))
 	}
+}
+
+func TestReplacingByRenameNeedsNoAllowDelete(t *testing.T) {
+	t.Parallel()
+	m, warehouse := fileTable(t)
+	m.Shell("cd " + blobs + `; echo old | tee rsync sed vim > /dev/null; sync .; echo newer > $WORK/rsync
+		rsync -a $WORK/rsync .; sed -i s/old/newer/ sed; vim -u NONE -i NONE -N -es --cmd 'set writebackup backupskip=' -c s/old/newer/ -c wq vim; sync .`)
+	sameFiles(t, "committed", committed(t, warehouse, blobs), map[string]string{"rsync": "newer\n", "sed": "newer\n", "vim": "newer\n"})
 }

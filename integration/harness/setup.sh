@@ -56,15 +56,24 @@ install_minio() {
 	micromamba create --yes --quiet --prefix "$tools/minio" --channel conda-forge minio-server
 }
 
+# The peers of the benchmarks. pypaimon-rust has a venv of its own, since it needs another pyarrow.
+install_peers() {
+	rm -rf "$tools/peers"
+	micromamba create --yes --quiet --prefix "$tools/peers" --channel conda-forge rclone
+	python3 -m venv "$tools/peers/rust"
+	"$tools/peers/rust/bin/pip" install --quiet --disable-pip-version-check pypaimon-rust==0.4.0 pyarrow
+}
+
 install_hadoop() {
 	rm -rf "$tools/hadoop"
 	mvn --batch-mode --quiet --file "$here/hadoop/pom.xml" dependency:copy-dependencies -DoutputDirectory="$tools/hadoop"
 	javac -proc:none -cp "$tools/hadoop/*" -d "$tools/hadoop" "$here"/hadoop/*.java
 }
 
-# With an argument, only that server is installed. The tests ask for it when they need it.
+# With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
 minio) step minio /dev/null; exit ;;
+peers) step peers /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 esac
 

@@ -3,9 +3,13 @@ package storetest
 import (
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -67,7 +71,7 @@ func (s *Server) Store(t testing.TB) storage.Store {
 	return NewRouter(t, storage.RouterConfig{}).Store(s.Options)
 }
 
-func (s *Server) listen(t testing.TB, handler http.Handler) (url string) {
+func (s *Server) listen(t testing.TB, handler http.Handler) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
 		if interceptor := s.interceptor.Load(); interceptor != nil && *interceptor != nil {
@@ -83,6 +87,39 @@ func (s *Server) listen(t testing.TB, handler http.Handler) (url string) {
 		server.Close()
 	})
 	return server.URL
+}
+
+// Proxy stands in front of a real S3 server of the test's own, so that its
+// requests can be counted and intercepted. It keeps the Host header, so signatures hold.
+func Proxy(t testing.TB, options map[string]string, base string) *Server {
+	target, err := url.Parse(options["s3.endpoint"])
+	Must(t, err)
+	transport := &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true, WriteBufferSize: proxyBuffer}
+	t.Cleanup(transport.CloseIdleConnections)
+	s := &Server{Options: maps.Clone(options), Base: base}
+	s.URL = s.listen(t, &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = target.Scheme, target.Host, r.In.URL.RawQuery
+		},
+		Transport:  transport,
+		BufferPool: &bufferPool{},
+		ErrorLog:   log.New(io.Discard, "", 0),
+	})
+	s.Options["s3.endpoint"] = s.URL
+	return s
+}
+
+const proxyBuffer = 256 << 10
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put(&buffer) }
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*[]byte); ok {
+		return *buffer
+	}
+	return make([]byte, proxyBuffer)
 }
 
 // DropReply lets the server act on a request and then breaks the connection.

@@ -1,0 +1,126 @@
+//go:build bench && interop
+
+package bench
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
+)
+
+var (
+	rounds    = flag.Int("rounds", 3, "runs of each contender, of which the median counts")
+	only      = flag.String("only", "", "run only the work whose name matches this pattern")
+	withPeers = flag.Bool("peers", true, "run the peers too")
+)
+
+func TestMain(m *testing.M) { mounttest.Main(m) }
+
+// measurement is one run of one contender.
+type measurement struct {
+	Seconds  float64
+	Peak     int64  // resident bytes; 0 if there is no process to ask
+	Digest   string // of the output; all contenders must agree
+	requests int
+}
+
+// contender is one way to do some work.
+type contender struct {
+	name   string
+	target float64 // how many times as fast as this paimonfs should be; 0 if it is only reported
+	run    func(*testing.T) measurement
+	median measurement
+}
+
+// work is a row of the report. Its first contender is paimonfs.
+type work struct {
+	name       string
+	prepare    func() // makes its data, if no earlier work has
+	contenders []*contender
+}
+
+// TestBench fails if outputs disagree, but never because of a time.
+func TestBench(t *testing.T) {
+	var done []work
+	for _, w := range slices.Concat(remoteWork(t), localWork(t)) {
+		if !regexp.MustCompile(*only).MatchString(w.name) {
+			continue
+		}
+		if !*withPeers {
+			w.contenders = w.contenders[:1]
+		}
+		w.prepare()
+		measure(t, w)
+		done = append(done, w)
+	}
+	if t.Failed() {
+		return
+	}
+	fmt.Print("\n", table(done), "\n")
+	if *only == "" && *withPeers {
+		publish(t, done)
+	}
+}
+
+// measure takes the contenders in turn in each round, so that a slow spell of the machine falls on all.
+func measure(t *testing.T, w work) {
+	runs := make([][]measurement, len(w.contenders))
+	for range *rounds {
+		for i, c := range w.contenders {
+			syscall.Sync() // the last run's dirty pages are not this one's to write
+			ok := t.Run(w.name+"/"+c.name, func(t *testing.T) {
+				m := c.run(t)
+				runs[i] = append(runs[i], m)
+				t.Logf("%.3f s, %d requests, %d MB", m.Seconds, m.requests, m.Peak/1e6)
+				if m.Digest == "" || m.Digest != runs[0][0].Digest {
+					t.Errorf("its output is %q, and that of paimonfs %q", m.Digest, runs[0][0].Digest)
+				}
+			})
+			if !ok {
+				return
+			}
+		}
+	}
+	for i, c := range w.contenders {
+		slices.SortFunc(runs[i], func(a, b measurement) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		c.median = runs[i][len(runs[i])/2]
+	}
+}
+
+func seconds(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds()
+}
+
+// shell runs a script in a directory.
+func shell(t *testing.T, dir, script string) string {
+	t.Helper()
+	result := mounttest.Exec(t, os.TempDir(), "", "bash", "-euo", "pipefail", "-c", `cd "$1"; `+script, "bash", dir)
+	if result.Code != 0 {
+		t.Fatalf("%s\n%s", script, result)
+	}
+	return strings.TrimSpace(result.Stdout)
+}
+
+const sha256Filter = " | sha256sum | cut -d' ' -f1"
+
+// peak returns a process's highest resident memory.
+func peak(t *testing.T, pid int) int64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	storetest.Must(t, err)
+	kilobytes, err := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
+	storetest.Must(t, err)
+	return kilobytes << 10
+}

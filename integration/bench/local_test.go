@@ -1,0 +1,117 @@
+//go:build bench && interop
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/integration/harness"
+	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
+)
+
+// disk is a warehouse on the local disk. pypaimon writes its tables of rows.
+type disk struct{ warehouse string }
+
+func (d disk) rowTable(t *testing.T, name string, rows, commits int, kind string) func() {
+	return sync.OnceFunc(func() {
+		python(t, "pypaimon", "write", harness.Local(d.warehouse), "bench."+name, fmt.Sprint(rows), fmt.Sprint(commits), kind)
+	})
+}
+
+func csvDigest(t *testing.T, path string) string {
+	return string(python(t, "duckdb", "csv_digest", nil, path))
+}
+
+// counting is a contender that counts the lines of a file on a new mount.
+func (d disk) counting(name string, target float64, file string) *contender {
+	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+		mount := mounttest.Start(t, d.warehouse)
+		m := measurement{Seconds: seconds(func() { shell(t, mount.Dir, "wc -l "+file) })}
+		m.Peak, m.Digest = peak(t, mount.PID()), csvDigest(t, mount.Path(file))
+		return m
+	}}
+}
+
+// exporting is a contender that writes a table to a CSV file.
+func (d disk) exporting(name string, target float64, table string) *contender {
+	return &contender{name: name, target: target, run: func(t *testing.T) (m measurement) {
+		out := t.TempDir() + "/out.csv"
+		if name == "DuckDB" {
+			m = timedPython(t, name, "duckdb_to_csv", nil, d.warehouse+"/bench.db/"+table+"/bucket-0/*.parquet", out)
+		} else {
+			m = timedPython(t, name, "to_csv", harness.Local(d.warehouse), name, "bench."+table, out)
+		}
+		m.Digest = csvDigest(t, out)
+		return m
+	}}
+}
+
+// warm gives two contenders that repeat an operation on a file that they have
+// already used: a blob on a mount, and the same bytes as deep in the local disk.
+func (d disk) warm(target float64, operation func(t *testing.T, path string) (digest string)) []*contender {
+	const file = "bench/big/blobs/value"
+	timeIt := func(t *testing.T, path string) (m measurement) {
+		operation(t, path)
+		m.Seconds = seconds(func() { m.Digest = operation(t, path) })
+		return m
+	}
+	return []*contender{
+		{name: "paimonfs", run: func(t *testing.T) measurement {
+			mount := mounttest.Start(t, d.warehouse)
+			m := timeIt(t, mount.Path(file))
+			m.Peak = peak(t, mount.PID())
+			return m
+		}},
+		{name: "local disk", target: target, run: func(t *testing.T) measurement { return timeIt(t, d.warehouse+"/plain/"+file) }},
+	}
+}
+
+func statOften(t *testing.T, path string) string {
+	var stat syscall.Stat_t
+	for range 300_000 {
+		storetest.Must(t, syscall.Stat(path, &stat))
+	}
+	return fmt.Sprint(stat.Size)
+}
+
+func readThrough(t *testing.T, path string) string {
+	buffer, total, sum := make([]byte, 128<<10), 0, 0
+	for range 4 {
+		file, err := os.Open(path)
+		storetest.Must(t, err)
+		for n, _ := file.Read(buffer); n > 0; n, _ = file.Read(buffer) {
+			total, sum = total+n, sum+int(buffer[n-1])
+		}
+		storetest.Must(t, file.Close())
+	}
+	return fmt.Sprint(total, sum)
+}
+
+func localWork(t *testing.T) []work {
+	d := disk{t.TempDir()}
+	rows, tenfold := d.rowTable(t, "rows", 3_000_000, 1, "append"), d.rowTable(t, "tenfold", 3_000_000, 10, "append")
+	big := sync.OnceFunc(func() {
+		m := mounttest.Start(t, "--writable", d.warehouse)
+		shell(t, d.warehouse, "mkdir -p plain/bench/big/blobs "+m.Path("bench/big")+"; cd plain/bench/big; head -c 512M /dev/urandom > blobs/value; cp blobs/value "+m.Path("bench/big/blobs"))
+		m.Unmount()
+	})
+	return []work{
+		{"wc -l data.csv, 3 million rows", rows, []*contender{
+			d.counting("paimonfs", 0, "bench/rows/data.csv"),
+			d.exporting("pypaimon", 1.5, "rows"), d.exporting("pypaimon-rust", 0, "rows"), d.exporting("DuckDB", 0, "rows"),
+		}},
+		{"The same, 1 million keys in 5 commits", d.rowTable(t, "keyed", 1_000_000, 5, "keyed"), []*contender{
+			d.counting("paimonfs", 0, "bench/keyed/data.csv"), d.exporting("pypaimon", 10, "keyed"), d.exporting("pypaimon-rust", 0, "keyed"),
+		}},
+		{"head.csv, 30 million rows", func() { rows(); tenfold() }, []*contender{
+			d.counting("paimonfs", 0, "bench/tenfold/head.csv"), d.counting("itself on 3 million", 0.5, "bench/rows/head.csv"),
+		}},
+		{"300,000 warm stats", big, d.warm(0.8, statOften)},
+		{"Warm read of 2 GiB", big, d.warm(0.6, readThrough)},
+	}
+}
