@@ -84,7 +84,7 @@ func (w *world) beside(adjust ...func(*Config)) *world {
 }
 
 func (w *world) start(adjust ...func(*Config)) *world {
-	w.config = Config{Writable: true, AllowDelete: true, StateDir: w.t.TempDir(), Settle: time.Hour, OnError: func(path string, err error) {
+	w.config = Config{Writable: true, AllowDelete: true, StateDir: w.t.TempDir(), Settle: time.Hour, Recheck: time.Hour, OnError: func(path string, err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.reports = append(w.reports, path+": "+err.Error())
