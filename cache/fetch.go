@@ -2,6 +2,8 @@ package cache
 
 import (
 	"context"
+
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 // fetch is one request for consecutive blocks of a file.
@@ -54,7 +56,7 @@ func (b *blocks) run(ctx context.Context, job *fetch) {
 		}
 		b.fail(job, err)
 	}()
-	defer recoverInto(&err)
+	defer safe.Recover(&err)
 	if !job.guess {
 		if err = b.transit.Acquire(ctx, job.bytes); err != nil {
 			return

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"runtime/debug"
+
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 // boxed tells values of different types apart, nil interfaces included.
@@ -96,7 +96,7 @@ func (c *Cache) fly(ctx context.Context, key string, f *flight, load func(contex
 		c.mu.Unlock()
 		close(f.done)
 	}()
-	defer recoverInto(&f.err)
+	defer safe.Recover(&f.err)
 	f.err = errors.New("a load ended its goroutine")
 	f.value, f.err = load(ctx)
 }
@@ -106,13 +106,5 @@ func (c *Cache) land(key string, f *flight) {
 	f.cancel()
 	if c.flights[key] == f {
 		delete(c.flights, key)
-	}
-}
-
-// recoverInto, deferred, turns a panic into an error.
-func recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		slog.Error("recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
-		*err = fmt.Errorf("internal error: %v", cause)
 	}
 }

@@ -10,9 +10,8 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/internal/tablemeta"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -82,8 +81,7 @@ func readSnapshots(ctx context.Context, store storage.Store, table string) ([]*s
 		return nil, err
 	}
 	snapshots := make([]*spec.Snapshot, len(docs))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelReads)
+	reads, ctx := safe.NewGroup(ctx, parallelReads)
 	for i, doc := range docs {
 		reads.Go(func() (err error) {
 			if err := ctx.Err(); err != nil {

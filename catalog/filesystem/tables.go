@@ -14,6 +14,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/internal/tablemeta"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -99,7 +100,8 @@ func (w *warehouse) findTables(ctx context.Context, database string, infos []sto
 		case known.has(info):
 			found[i] = isTable
 		case !outage.Load() && ctx.Err() == nil:
-			probes.Go(func() error {
+			probes.Go(func() (failure error) {
+				defer safe.Recover(&failure)
 				exists, err := w.table(catalog.Identifier{Database: database, Object: info.Name}).Exists(ctx)
 				if exists {
 					found[i] = isTable

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 const (
@@ -159,8 +158,7 @@ func (t *table) listTags(ctx context.Context, s *state) ([]document, error) {
 		return nil, err
 	}
 	docs := make([]document, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTags)
+	group, ctx := safe.NewGroup(ctx, parallelTags)
 	for i, name := range names {
 		if at, found := slices.BinarySearchFunc(files, name, func(file catalog.Document, name string) int {
 			return cmp.Compare(file.Name, name)

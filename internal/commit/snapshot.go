@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -34,7 +34,7 @@ func writeMetadata(ctx context.Context, p *plan, u *uploader) (*draft, error) {
 	}
 
 	var baseNames, deltaNames, indexNames []string
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := safe.NewGroup(ctx, 3)
 	group.Go(func() error {
 		before, err := p.manifests.List(ctx, p.view.Snapshot)
 		if err != nil {

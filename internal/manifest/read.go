@@ -10,13 +10,12 @@ import (
 	"syscall"
 	"unsafe"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
 	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -38,7 +37,7 @@ func (d Dir) List(ctx context.Context, s *spec.Snapshot) ([]ListEntry, error) {
 		return nil, nil
 	}
 	var base, delta []ListEntry
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := safe.NewGroup(ctx, 2)
 	group.Go(func() (err error) {
 		base, err = d.ReadList(ctx, s.BaseManifestList, s.BaseManifestListSize)
 		return err
@@ -66,8 +65,7 @@ func (d Dir) Read(ctx context.Context, m ListEntry) ([]*Entry, error) {
 // ReadAll reads manifests in parallel and returns the entries of each.
 func (d Dir) ReadAll(ctx context.Context, list []ListEntry) ([][]*Entry, error) {
 	manifests := make([][]*Entry, len(list))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	group, ctx := safe.NewGroup(ctx, parallelReads)
 	for i, m := range list {
 		group.Go(func() (err error) {
 			if err := ctx.Err(); err != nil {

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"sort"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/filter"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -78,8 +77,7 @@ func (v *View) liveFiles(ctx context.Context, sel selection) ([]partitionFiles, 
 		return nil, err
 	}
 	found := make([][]partitionFiles, len(list))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelManifests)
+	group, groupCtx := safe.NewGroup(ctx, parallelManifests)
 	for i, m := range list {
 		if v.mayHold(m, sel) && groupCtx.Err() == nil {
 			group.Go(func() (err error) {

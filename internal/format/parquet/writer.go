@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -111,7 +112,10 @@ func (w *Writer) flush(last bool) error {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
 		for _, l := range w.leaves {
-			group.Go(l.endPage)
+			group.Go(func() (err error) {
+				defer safe.Recover(&err)
+				return l.endPage()
+			})
 		}
 		if err := group.Wait(); err != nil {
 			return err
