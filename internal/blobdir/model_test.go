@@ -85,6 +85,10 @@ func (m *model) run(steps int) {
 	}
 	rarer := []func(){m.doSync, m.doCrash, m.doReopen, m.doOutsideWrite, m.doLoseReply, m.doLoseSnapshot}
 	for range steps {
+		if first := m.top[0]; first != "" && !m.dirs[first] { // without a partition, nearly every operation just fails
+			m.check(m.mkdir(first))
+			m.dirs[first] = true
+		}
 		if m.random.IntN(7) == 0 {
 			pick(m, rarer)()
 		} else {

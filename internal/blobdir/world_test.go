@@ -395,7 +395,7 @@ func (w *world) seed(rows ...string) {
 func (w *world) loseSnapshots(n int64) {
 	w.t.Helper()
 	dir, latest := filepath.Join(w.warehouse, "db.db", "t", "snapshot"), w.snapshots()
-	w.check(os.Remove(filepath.Join(dir, "LATEST")))
+	w.check(os.RemoveAll(filepath.Join(dir, "LATEST"))) // a lost reply leaves no hint
 	for id := latest; id > latest-n; id-- {
 		w.check(os.Remove(filepath.Join(dir, fmt.Sprint("snapshot-", id))))
 	}
