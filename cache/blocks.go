@@ -214,6 +214,13 @@ func (b *blocks) used() int64 {
 	return b.inTransit.Load() + b.unread.cost + b.seen.used() + int64(len(b.toDisk))*blockSize
 }
 
+func (b *blocks) empty() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.seen.empty()
+	b.unread, b.streams = lru[[]byte]{}, streams{}
+}
+
 func (b *blocks) close() {
 	b.seen.close()
 	b.mu.Lock()

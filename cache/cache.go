@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/paimonfs/paimonfs/internal/idle"
 )
 
 // The values that a zero Config stands for.
@@ -36,7 +38,8 @@ var errClosed = errors.New("the cache is closed")
 type Config struct {
 	// Memory bounds, in bytes, all that is held in memory, read-ahead included.
 	// Only up to four values that are too large for it stay beyond it, while they
-	// are in use. Less than 8 MiB counts as 8 MiB.
+	// are in use. Less than 8 MiB counts as 8 MiB. A cache that is not used for a
+	// minute is cut to an eighth of it.
 	Memory int64
 	// TTL is how long an answer about the present is reused. Negative means never.
 	TTL time.Duration
@@ -114,13 +117,13 @@ func (c *Cache) Close() error {
 	c.mu.Lock()
 	c.stop()
 	c.mu.Unlock()
-	idle := make(chan struct{})
+	ended := make(chan struct{})
 	go func() {
 		c.work.Wait()
-		close(idle)
+		close(ended)
 	}()
 	select {
-	case <-idle:
+	case <-ended:
 	case <-time.After(closeWait):
 	}
 	c.values.close()
@@ -152,6 +155,9 @@ type Stats struct {
 	DiskErrors int64 `json:"disk_errors"` // failed writes, and files found corrupt
 }
 
+// Uses grows whenever the cache is asked for anything.
+func (s Stats) Uses() int64 { return s.Hits + s.Misses + s.BlockHits + s.BlockMisses + s.DiskHits }
+
 // Stats never waits for storage.
 func (c *Cache) Stats() Stats {
 	return Stats{
@@ -175,16 +181,31 @@ func (c *Cache) spawn(task func()) bool {
 	return true
 }
 
-// tidy gives back the memory of oversized values once they are out of use.
+// tidy gives back the memory of what is out of use.
 func (c *Cache) tidy() {
 	ticker := time.NewTicker(largeIdle)
 	defer ticker.Stop()
+	var watch idle.Watch
 	for {
 		select {
 		case <-ticker.C:
 			c.values.dropIdle()
+			c.emptyIfIdle(&watch)
 		case <-c.life.Done():
 			return
+		}
+	}
+}
+
+// emptyIfIdle drops the blocks, which the disk has too, and then the values,
+// until little is held. So a small catalog is never read again.
+func (c *Cache) emptyIfIdle(watch *idle.Watch) {
+	if !watch.Idle(c.Stats().Uses(), c.config.Now()) {
+		return
+	}
+	for _, empty := range []func(){c.blocks.empty, c.values.empty} {
+		if c.Stats().MemoryUsed > c.config.Memory/8 {
+			empty()
 		}
 	}
 }

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/idle"
 )
 
 func (c *Cache) waiters() (n int) {
@@ -114,6 +118,37 @@ func TestLargeValuesStayWhileInUse(t *testing.T) {
 	c.values.dropIdle()
 	if used := c.Stats().MemoryUsed; used > minMemory {
 		t.Errorf("%d bytes are held after the value's last use", used)
+	}
+}
+
+func TestAnIdleCacheGivesItsMemoryBack(t *testing.T) {
+	start := time.Now()
+	var elapsed atomic.Int64
+	c := newCache(t, Config{Memory: minMemory, Now: func() time.Time { return start.Add(time.Duration(elapsed.Load())) }})
+	var watch idle.Watch
+	aMinutePasses := func() {
+		c.emptyIfIdle(&watch)
+		elapsed.Add(int64(time.Minute))
+	}
+	loaded(t, c, "small", 1<<10)
+	aMinutePasses()
+	aMinutePasses()
+	if loaded(t, c, "small", 1<<10) {
+		t.Error("a cache that held little was emptied")
+	}
+	for i := range 200 {
+		loaded(t, c, strconv.Itoa(i), 20<<10)
+	}
+	loaded(t, c, "large", 1<<20)
+	for range 3 {
+		if aMinutePasses(); loaded(t, c, "large", 1<<20) {
+			t.Fatal("the cache was emptied while it was in use")
+		}
+	}
+	aMinutePasses()
+	aMinutePasses()
+	if used := c.Stats().MemoryUsed; used != 0 || !loaded(t, c, "large", 1<<20) || loaded(t, c, "large", 1<<20) {
+		t.Errorf("%d bytes are held, or the cache does not fill again", used)
 	}
 }
 

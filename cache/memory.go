@@ -137,6 +137,16 @@ func (m *memory) used() int64 {
 	return m.window.cost + m.large.cost + m.main.MaxCost() - m.main.RemainingCost()
 }
 
+func (m *memory) empty() {
+	m.mainMu.Lock()
+	defer m.mainMu.Unlock()
+	m.main.Clear()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.window, m.large = lru[any]{}, lru[*largeValue]{}
+	m.resizeMain()
+}
+
 func (m *memory) close() {
 	m.mainMu.Lock()
 	defer m.mainMu.Unlock()

@@ -42,7 +42,7 @@ type filesystem struct {
 }
 
 func newFilesystem(t *tree.Tree, c *cache.Cache, owner Owner) *filesystem {
-	fsys := &filesystem{tree: t, ttl: c.TTL(), owner: owner, started: time.Now(), inodes: newInodeTable()}
+	fsys := &filesystem{tree: t, ttl: c.TTL(), owner: owner, started: time.Now(), inodes: newInodeTable(c.Stats().MemoryLimit)}
 	fsys.root = &dirInode{inode: inode{fsys: fsys}}
 	fsys.root.bound.Store(&binding{node: t.Root()})
 	return fsys

@@ -4,28 +4,40 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	gofs "github.com/hanwen/go-fuse/v2/fs"
+
+	"github.com/paimonfs/paimonfs/internal/idle"
 )
 
-// maxInodes bounds the inodes that idle in the kernel's cache. Each costs this
-// process about a kilobyte, and the kernel drops none until the host is short of memory.
-const maxInodes = 64 << 10
+const (
+	// cachePerInode allows one inode for this many bytes of the cache's memory. Each
+	// costs about half of that, and the kernel drops none until the host is short.
+	cachePerInode = 4 << 10
+	// idleInodes is how many are left to a mount that nobody uses.
+	idleInodes = 2 << 10
+	idleCheck  = 10 * time.Second
+)
 
 // inodeTable numbers inodes, and asks the kernel to let go of old ones.
 type inodeTable struct {
-	full chan struct{}
+	capacity int
+	full     chan struct{}
+	asked    []*gofs.Inode // in the last sweep, to which it belongs
 
 	mu sync.Mutex
 	// retired holds the numbers of live inodes that have left the name they were
 	// derived from. Whatever takes that name next needs another number.
 	retired map[uint64]*gofs.Inode
 	queue   []*gofs.Inode // oldest first
+	limit   int           // the length of queue that starts a sweep
 }
 
-func newInodeTable() *inodeTable {
-	return &inodeTable{full: make(chan struct{}, 1), retired: map[uint64]*gofs.Inode{}}
+func newInodeTable(cacheMemory int64) *inodeTable {
+	capacity := int(cacheMemory / cachePerInode)
+	return &inodeTable{capacity: capacity, full: make(chan struct{}, 1), retired: map[uint64]*gofs.Inode{}, limit: capacity}
 }
 
 // number derives an inode number, the same on every mount of the same content.
@@ -64,7 +76,7 @@ func (t *inodeTable) add(n *gofs.Inode) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue = append(t.queue, n)
-	if len(t.queue) > maxInodes {
+	if len(t.queue) > t.limit {
 		select {
 		case t.full <- struct{}{}:
 		default:
@@ -73,25 +85,39 @@ func (t *inodeTable) add(n *gofs.Inode) {
 }
 
 // sweep runs until done. It is a goroutine of its own because a notification
-// sent while serving a request can deadlock with that request.
-func (t *inodeTable) sweep(done <-chan struct{}) {
-	var asked []*gofs.Inode
+// sent while serving a request can deadlock with that request. uses is a count
+// that stands still while the mount is idle.
+func (t *inodeTable) sweep(done <-chan struct{}, uses func() int64) {
+	ticker := time.NewTicker(idleCheck)
+	defer ticker.Stop()
+	var watch idle.Watch
 	for {
 		select {
 		case <-done:
 			return
 		case <-t.full:
+			release(t.oldest(t.capacity * 3 / 4))
+		case now := <-ticker.C:
+			if watch.Idle(uses(), now) {
+				release(t.oldest(idleInodes))
+			}
 		}
-		// What the kernel kept last time is in use: it goes to the back.
-		kept := slices.DeleteFunc(asked, forgotten)
-		t.mu.Lock()
-		excess := max(len(t.queue)-maxInodes*3/4, 0)
-		asked = slices.Clone(t.queue[:excess])
-		t.queue = slices.Concat(t.queue[excess:], kept)
-		t.mu.Unlock()
-		asked = slices.DeleteFunc(asked, forgotten)
-		release(asked)
 	}
+}
+
+// oldest takes all but the newest keep inodes off the queue. Those that the
+// kernel still has at the next call are in use, and go to the back.
+func (t *inodeTable) oldest(keep int) []*gofs.Inode {
+	kept := slices.DeleteFunc(t.asked, forgotten)
+	t.mu.Lock()
+	excess := max(len(t.queue)-keep, 0)
+	t.asked = slices.Clone(t.queue[:excess])
+	t.queue = slices.Concat(t.queue[excess:], kept)
+	// Or, with too many in use, each new inode would start a sweep.
+	t.limit = max(t.capacity, len(t.queue)+t.capacity/4)
+	t.mu.Unlock()
+	t.asked = slices.DeleteFunc(t.asked, forgotten)
+	return t.asked
 }
 
 func forgotten(n *gofs.Inode) bool {

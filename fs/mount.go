@@ -102,7 +102,7 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 		server.Wait()
 		close(s.done)
 	}()
-	go fsys.inodes.sweep(s.done)
+	go fsys.inodes.sweep(s.done, func() int64 { return opts.Cache.Stats().Uses() })
 	return s, nil
 }
 

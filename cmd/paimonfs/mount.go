@@ -135,6 +135,7 @@ func (b *backend) serve(c *cli.Context, dir string, opts fs.Options, ready func(
 	} else {
 		slog.Info("mounted read-only; --writable allows changes", "mountpoint", dir)
 	}
+	go returnMemory(server.Done())
 	ready()
 	if err = announceReady(c, dir); err == nil {
 		select {

@@ -104,7 +104,7 @@ func (m *Mount) cleanup() {
 	if m.daemon == nil {
 		return
 	}
-	if m.running() {
+	if m.Running() {
 		if code := m.Signal(syscall.SIGTERM); code != 0 {
 			m.t.Errorf("the daemon's exit status is %d", code)
 		}
@@ -123,7 +123,8 @@ func (m *Mount) cleanup() {
 	}
 }
 
-func (m *Mount) running() bool {
+// Running reports whether the daemon is alive.
+func (m *Mount) Running() bool {
 	select {
 	case <-m.exited:
 		return false

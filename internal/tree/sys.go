@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
+	"runtime/metrics"
 	"slices"
 	"time"
 
@@ -57,6 +59,7 @@ func (t *Tree) status() []byte {
 	maps.Copy(status, map[string]any{
 		"version":  version.String(),
 		"pid":      os.Getpid(),
+		"process":  processStatus(),
 		"started":  t.started.UTC().Truncate(time.Second),
 		"writable": t.config.Writable,
 		"cache":    t.config.Cache.Stats(),
@@ -64,4 +67,11 @@ func (t *Tree) status() []byte {
 		"writes":   t.blobs.Status(),
 	})
 	return []byte(t.errors.scrub(string(indentJSON(status))))
+}
+
+// processStatus shows a leak. heap_bytes is what the last collection found alive.
+func processStatus() map[string]any {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	return map[string]any{"goroutines": runtime.NumGoroutine(), "heap_bytes": heap[0].Value.Uint64()}
 }
