@@ -26,7 +26,7 @@ var (
 	dateForm    = regexp.MustCompile(`^\s*(\d+)\s*(?:-\s*(\d+)\s*(?:-\s*(\d+)\s*)?)?$`)
 	timeForm    = regexp.MustCompile(
 		`^\s*(\d+)\s*(?::\s*(\d+)\s*(?::\s*(\d+)\s*(?:\.([^+-]*))?)?)?(?:([+-])\s*(\d+)\s*(?::\s*(\d+)\s*)?)?$`)
-	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)?-(\d\d?)?(?:([ T])(\d\d?):(\d\d?)(?::(\d\d?)?(?:\.(\d{0,9}))?)?)?$`)
+	timestampForm = regexp.MustCompile(`^(\d{4})-(\d\d?)?-(\d\d?)?(?:([ T])(\d\d?)?:(\d\d?)?(?::(\d\d?)?(?:\.(\d{0,9}))?)?)?$`)
 )
 
 func fromText(to *spec.DataType) rule {

@@ -52,5 +52,11 @@ func truncateTimestamp(out, in *column.Vector, i int) error {
 	return nil
 }
 
-func floorDiv(a, b int64) int64 { return (a - floorMod(a, b)) / b }
+func floorDiv(a, b int64) int64 {
+	if a%b < 0 {
+		return a/b - 1
+	}
+	return a / b
+}
+
 func floorMod(a, b int64) int64 { return (a%b + b) % b }

@@ -60,6 +60,7 @@ final class History {
 
     void useFormat(String format) {
         this.format = format;
+        data.negativeZero = !format.equals("orc");
         options.put("file.format", format);
     }
 

@@ -17,6 +17,8 @@ final class RandomData {
     };
 
     final Random random;
+    /** Java's ORC reader gives the first zero of a batch that has only zeros for them all, whatever their signs. */
+    boolean negativeZero;
 
     RandomData(Random random) {
         this.random = random;
@@ -136,9 +138,9 @@ final class RandomData {
             case SMALLINT -> (short) signed(16);
             case INTEGER -> (int) signed(32);
             case BIGINT -> signed(64);
-            case FLOAT -> pick(Float.NaN, Float.POSITIVE_INFINITY, Float.NEGATIVE_INFINITY, -0f, 0f, Float.MIN_VALUE, Float.MAX_VALUE,
+            case FLOAT -> pick(Float.NaN, Float.POSITIVE_INFINITY, Float.NEGATIVE_INFINITY, negativeZero ? -0f : 0f, 0f, Float.MIN_VALUE, Float.MAX_VALUE,
                     Float.intBitsToFloat(random.nextInt()), random.nextFloat(), (float) signed(16));
-            case DOUBLE -> pick(Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, -0d, 0d, Double.MIN_VALUE, Double.MAX_VALUE,
+            case DOUBLE -> pick(Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, negativeZero ? -0d : 0d, 0d, Double.MIN_VALUE, Double.MAX_VALUE,
                     Double.longBitsToDouble(random.nextLong()), random.nextDouble(), (double) signed(16));
             case DECIMAL -> decimal((DecimalType) type);
             case CHAR, VARCHAR -> BinaryString.fromString(text(DataTypeChecks.getLength(type)));

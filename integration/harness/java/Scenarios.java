@@ -120,6 +120,7 @@ final class Scenarios {
 
     private static void everyType(History h, String format, String codec) throws Exception {
         h.useFormat(format);
+        h.data.negativeZero = true; // these batches are too large to hold only zeros
         h.set("file.compression", codec);
         if (format.equals("avro")) {
             h.set("manifest.compression", codec);
@@ -180,6 +181,7 @@ final class Scenarios {
 
     private static void mixedFormats(History h) throws Exception {
         h.useFormat("avro");
+        h.data.negativeZero = false;
         freeColumns(h);
         h.create();
         for (String format : List.of("orc", "parquet", "avro")) {
