@@ -49,7 +49,10 @@ func timedPython(t *testing.T, peer, command string, options map[string]string, 
 
 // mountPeer mounts the bucket with rclone or s3fs, and an empty cache.
 func mountPeer(t *testing.T, peer string, options map[string]string) (dir string, pid int) {
-	dir, work := t.TempDir(), t.TempDir()
+	work, err := os.MkdirTemp("", "peer") // the test's own has commas, which split s3fs's options
+	storetest.Must(t, err)
+	t.Cleanup(func() { os.RemoveAll(work) })
+	dir = t.TempDir()
 	endpoint := options["s3.endpoint"]
 	cmd := exec.Command("s3fs", "bucket", dir, "-f", "-o", "use_path_request_style,dbglevel=crit,url="+endpoint+",tmpdir="+work)
 	if peer == "rclone" {
