@@ -37,6 +37,16 @@ func Load[T any](ctx context.Context, c *Cache, key string, load func(context.Co
 	}))
 }
 
+// Peek returns the value that Load has cached under key, if it is still there.
+func Peek[T any](c *Cache, key string) (T, bool) {
+	found, _ := c.values.get(key)
+	box, ok := found.(boxed[T])
+	if ok {
+		c.hits.Add(1)
+	}
+	return box.value, ok
+}
+
 func unbox[T any](found any, err error) (T, error) {
 	box, ok := found.(boxed[T])
 	if err == nil && !ok {

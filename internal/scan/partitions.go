@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/manifest"
@@ -46,16 +47,38 @@ func (v *View) Partitions(ctx context.Context, q Query) ([]Partition, error) {
 		if err := v.Table.Authorize(ctx); err != nil {
 			return nil, err
 		}
+		if found, listed := v.alreadyListed(sel); listed {
+			return found, nil
+		}
 		return v.listPartitions(ctx, sel)
 	}
-	name := fmt.Sprintf("partitions:%q", sel.dirs)
-	if sel.filter != nil {
-		name += sel.filter.String()
-	}
-	return cached(ctx, v, name, func(ctx context.Context) ([]Partition, int64, error) {
+	return cached(ctx, v, sel.listingName(len(sel.dirs)), func(ctx context.Context) ([]Partition, int64, error) {
 		partitions, err := v.listPartitions(ctx, sel)
 		return partitions, int64(1+len(partitions)) * int64(440+64*len(sel.fields)), err
 	})
+}
+
+// listingName is the cache's name for the partitions under the first levels of sel.dirs.
+func (sel selection) listingName(levels int) string {
+	name := fmt.Sprintf("partitions:%q", sel.dirs[:levels])
+	if sel.filter != nil {
+		name += sel.filter.String()
+	}
+	return name
+}
+
+// alreadyListed answers for a leaf from a cached listing above it. find visits a
+// large directory in no useful order, and the manifests may not all fit in memory.
+func (v *View) alreadyListed(sel selection) (found []Partition, listed bool) {
+	for levels := range sel.dirs {
+		if all, listed := cache.Peek[[]Partition](v.Table.Files().Cache(), v.cacheKey(sel.listingName(levels))); listed {
+			if i, live := slices.BinarySearchFunc(all, sel.dirs, func(p Partition, dirs []string) int { return slices.Compare(p.Dirs, dirs) }); live {
+				found = all[i : i+1 : i+1]
+			}
+			return found, true
+		}
+	}
+	return nil, false
 }
 
 func (v *View) listPartitions(ctx context.Context, sel selection) ([]Partition, error) {

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/manifest"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -80,6 +82,28 @@ func TestOnlyTheNeededManifestsAreRead(t *testing.T) {
 	tb.store.Reset()
 	if rows := must(tb.view().Rows(t.Context(), all)); len(rows.Splits) != 501 || tb.requests("data-") != 0 {
 		t.Errorf("planning %d splits touched %d data files", len(rows.Splits), tb.requests("data-"))
+	}
+}
+
+func TestAListingAnswersForItsLeaves(t *testing.T) {
+	// The listing fits in this much memory, and the manifests do not.
+	tb := manyPartitions(t, 10, 500)
+	tb.files = catalogtest.Files(t, tb.store, cache.Config{Memory: 8 << 20})
+	view := tb.view()
+	must(view.Partitions(t.Context(), all))
+	tb.store.Reset()
+	for p := 0; p < 5000; p += 99 {
+		name := fmt.Sprint("p=", p)
+		if got := partitionPaths(t, view, scan.Query{Partition: []string{name}}); !slices.Equal(got, []string{name}) {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+	if got := partitionPaths(t, view, scan.Query{Partition: []string{"p=5000"}}); len(got) > 0 || tb.requests("manifest-") > 0 {
+		t.Errorf("found %q, and read %d manifests", got, tb.requests("manifest-"))
+	}
+	filtered := tb.where("p > 7")
+	if filtered.Partition = []string{"p=7"}; len(partitionPaths(t, view, filtered)) > 0 {
+		t.Error("the whole listing answered for a filter")
 	}
 }
 

@@ -250,5 +250,7 @@ func cached[T any](ctx context.Context, v *View, name string, load func(context.
 		var zero T
 		return zero, err
 	}
-	return cache.Load(ctx, v.Table.Files().Cache(), "scan:"+v.Key()+":"+name, load)
+	return cache.Load(ctx, v.Table.Files().Cache(), v.cacheKey(name), load)
 }
+
+func (v *View) cacheKey(name string) string { return "scan:" + v.Key() + ":" + name }
