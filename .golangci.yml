@@ -9,3 +9,5 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt]
+issues:
+  max-same-issues: 0

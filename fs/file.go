@@ -2,6 +2,7 @@ package fs
 
 import (
 	"context"
+	"os"
 	"syscall"
 
 	gofs "github.com/hanwen/go-fuse/v2/fs"
@@ -55,7 +56,17 @@ type readHandle struct {
 var _ interface {
 	gofs.FileReader
 	gofs.FileReleaser
+	gofs.FilePassthroughFder
 } = (*readHandle)(nil)
+
+// PassthroughFd lets the kernel read a finished render from the disk cache
+// itself. It takes the offer only from a privileged daemon.
+func (h *readHandle) PassthroughFd() (int, bool) {
+	if backed, ok := h.reader.(interface{ File() *os.File }); ok {
+		return int(backed.File().Fd()), true
+	}
+	return 0, false
+}
 
 func (h *readHandle) Read(kernel context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
 	ctx, end := begin(kernel)

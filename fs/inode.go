@@ -127,7 +127,10 @@ func (n *inode) xattrs(kernel context.Context) (map[string][]byte, syscall.Errno
 }
 
 func (n *inode) Getxattr(kernel context.Context, name string, dest []byte) (uint32, syscall.Errno) {
-	// ls -l asks every entry for its ACL and security label; that must cost no read.
+	// ls -l asks every entry for its ACL and security label, until it hears that there are none here.
+	if strings.HasPrefix(name, "system.") || strings.HasPrefix(name, "security.") {
+		return 0, syscall.ENOTSUP
+	}
 	if !strings.HasPrefix(name, "user.paimon.") {
 		return 0, gofs.ENOATTR
 	}

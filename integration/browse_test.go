@@ -56,7 +56,7 @@ func TestTreeOfAJavaWarehouse(t *testing.T) {
 		"media/photos/blobs/cats/kit.jpg":               "new kit",
 		"media/photos/at/snapshot=1/blobs/cats/kit.jpg": "old kit",
 		"media/photos/blobs.thumb/cats/tom.jpg":         "small tom",
-		"media/albums/blobs/trip/0003":                     "four",
+		"media/albums/blobs/trip/0003":                  "four",
 		"media/bundles/blobs/site/index.html":           "<p>hi",
 		"media/links/blobs/middle.txt":                  "middle",
 		"media/views/blobs/kit.jpg":                     "new kit",

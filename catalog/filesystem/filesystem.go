@@ -41,7 +41,12 @@ func Open(ctx context.Context, options map[string]string, files *cache.Files) (c
 	if err != nil {
 		return nil, err
 	}
-	info, err := files.Stat(ctx, location)
+	// The listing shows that it exists, and also answers the first lookups. A
+	// caller may be allowed only a part of the warehouse, so a refusal is not final.
+	info := storage.Info{IsDir: true}
+	if _, err = files.List(ctx, location); err != nil && !errors.Is(err, storage.ErrUnavailable) {
+		info, err = files.Stat(ctx, location)
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("the warehouse %s %w", shown(location), catalog.ErrNotFound)

@@ -121,7 +121,9 @@ func TestInterruptedDropCanBeRepeated(t *testing.T) {
 
 func TestOutageIsNotAbsence(t *testing.T) {
 	store := storetest.Faulty(local.New())
-	c, ctx := catalogtest.Open(t, store, tree(t, map[string]string{"d.db/t/schema/schema-0": schemaJSON})), t.Context()
+	dir, files, ctx := tree(t, map[string]string{"d.db/t/schema/schema-0": schemaJSON}), catalogtest.Files(t, store, cache.Config{}), t.Context()
+	c := must(filesystem.Open(ctx, map[string]string{"warehouse": dir}, files))
+	files.Invalidate(dir)
 	store.Set(storetest.Fail(storage.ErrUnavailable))
 	_, databaseErr := c.Database(ctx, "d")
 	_, tablesErr := c.Tables(ctx, "d")

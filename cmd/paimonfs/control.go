@@ -72,7 +72,7 @@ func (m control) commit(c *cli.Context, subdirectory string) error {
 			return errors.New("interrupted; the daemon goes on committing")
 		}
 	}, m.pending, func(progress string) { fmt.Fprintln(c.App.ErrWriter, "paimonfs:", progress) })
-	if err == nil || c.Context.Err() != nil {
+	if err == nil || c.Err() != nil {
 		return err
 	}
 	// The errno says little; the daemon has the sentence.
@@ -131,7 +131,7 @@ func unmount(c *cli.Context, m control) error {
 		return mountpoint.Unmount(m.dir)
 	}
 	commitErr := m.commit(c, tree.ControlDir)
-	if c.Context.Err() != nil {
+	if c.Err() != nil {
 		return commitErr
 	}
 	if commitErr != nil {

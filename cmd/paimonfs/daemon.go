@@ -62,7 +62,7 @@ func startDaemon(c *cli.Context) error {
 	}()
 	go func() {
 		select {
-		case <-c.Context.Done():
+		case <-c.Done():
 			_ = daemon.Process.Signal(syscall.SIGTERM)
 		case <-copied:
 		}

@@ -137,7 +137,7 @@ func confirm(c *cli.Context, question string) bool {
 	select {
 	case answer := <-answers:
 		return answer == "y" || answer == "yes"
-	case <-c.Context.Done():
+	case <-c.Done():
 		return false
 	}
 }

@@ -139,7 +139,7 @@ func (b *backend) serve(c *cli.Context, dir string, opts fs.Options, ready func(
 	ready()
 	if err = announceReady(c, dir); err == nil {
 		select {
-		case <-c.Context.Done():
+		case <-c.Done():
 		case <-hangup:
 		case <-server.Done():
 		}

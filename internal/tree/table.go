@@ -94,15 +94,22 @@ func (d *tableDir) fixedEntries(s tableState) node.Entries {
 		add("files", &rawDir{scope: d.below("files")})
 		return entries
 	}
-	add("schemas", &documentDir{scope: d.scope, kind: catalog.SchemaDocument})
-	add("snapshots", &documentDir{scope: d.scope, kind: catalog.SnapshotDocument})
-	add("tags", &documentDir{scope: d.scope, kind: catalog.TagDocument})
-	add("branches", &branchesDir{scope: d.below("branches")})
+	entries = append(entries, d.historyEntries()...)
 	if s.schema != nil {
 		add("partitions", &partitionDir{scope: d.below("partitions")})
 		entries = append(entries, blobEntries(s.schema, func(column string) node.Dir { return d.tree.blobs.Dir(s.table, column) })...)
 	}
 	return entries
+}
+
+// historyEntries are the directories that need no schema.
+func (d *tableDir) historyEntries() node.Entries {
+	return node.Entries{
+		{Name: "schemas", Node: &documentDir{scope: d.scope, kind: catalog.SchemaDocument}},
+		{Name: "snapshots", Node: &documentDir{scope: d.scope, kind: catalog.SnapshotDocument}},
+		{Name: "tags", Node: &documentDir{scope: d.scope, kind: catalog.TagDocument}},
+		{Name: "branches", Node: &branchesDir{scope: d.below("branches")}},
+	}
 }
 
 // blobEntries lists a directory for each BLOB column.
@@ -134,6 +141,9 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return d.atDir(), nil
 	case "system":
 		return d.systemDir(), nil
+	}
+	if found, err := findEntry(d.historyEntries(), name); err == nil {
+		return found, nil
 	}
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
@@ -112,7 +113,7 @@ func (u *upload) sendPart() error {
 				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
 				Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
 			}
-		}, repeatStep)
+		}, repeatStep, signedByMD5)
 		if err != nil {
 			u.cancel(err)
 			return
@@ -121,6 +122,12 @@ func (u *upload) sendPart() error {
 		u.spare <- data[:0]
 	})
 	return nil
+}
+
+// signedByMD5 spares both ends a SHA-256 of the body, which the SDK adds over
+// plain HTTP only. Content-MD5 is among the signed headers, and the server checks it.
+func signedByMD5(o *sdk.Options) {
+	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 }
 
 func (u *upload) Commit() (err error) {

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import fastavro
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from pyarrow import orc
 
 HERE = Path(__file__).parent
