@@ -16,7 +16,7 @@ const (
 	// cachePerInode allows one inode for this many bytes of the cache's memory. Each
 	// costs about half of that, and the kernel drops none until the host is short.
 	cachePerInode = 4 << 10
-	// idleInodes is how many are left to a mount that nobody uses.
+	// idleInodes is how many a mount that nobody uses may keep.
 	idleInodes = 2 << 10
 	idleCheck  = 10 * time.Second
 )
@@ -98,11 +98,18 @@ func (t *inodeTable) sweep(done <-chan struct{}, uses func() int64) {
 		case <-t.full:
 			release(t.oldest(t.capacity * 3 / 4))
 		case now := <-ticker.C:
-			if watch.Idle(uses(), now) {
-				release(t.oldest(idleInodes))
+			if watch.Idle(uses(), now) && t.count() > idleInodes {
+				// All of them, since a few survivors hold on to many pages of the heap.
+				release(t.oldest(0))
 			}
 		}
 	}
+}
+
+func (t *inodeTable) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.queue) + len(t.asked)
 }
 
 // oldest takes all but the newest keep inodes off the queue. Those that the
