@@ -116,7 +116,7 @@ func (d *dirInode) known(name string, n node.Node) *inode {
 
 func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *gofs.Inode {
 	kind := kindOf(bound.node)
-	id := gofs.StableAttr{Mode: kind.mode(), Ino: d.fsys.inodes.number(d.StableAttr().Ino, name, bound.node.Attr().Identity)}
+	id := gofs.StableAttr{Mode: kind.mode(), Ino: d.fsys.inodes.number(d.StableAttr().Ino, name, bound.node)}
 	var child embedder
 	switch kind {
 	case kindDir:

@@ -10,6 +10,7 @@ import (
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 
 	"github.com/paimonfs/paimonfs/internal/idle"
+	"github.com/paimonfs/paimonfs/internal/node"
 )
 
 const (
@@ -41,12 +42,17 @@ func newInodeTable(cacheMemory int64) *inodeTable {
 }
 
 // number derives an inode number, the same on every mount of the same content.
-func (t *inodeTable) number(parent uint64, name, identity string) uint64 {
+func (t *inodeTable) number(parent uint64, name string, n node.Node) uint64 {
+	attr := n.Attr()
+	if _, mutable := n.(node.MutableFile); mutable && attr.Writable {
+		// Its paths share one inode, as hard links do. With one each, the kernel
+		// would keep a size and pages for each, and a write would update only one.
+		return inodeNumber(xxhash.Sum64String(attr.Identity))
+	}
 	var buf [256]byte
 	key := binary.LittleEndian.AppendUint64(buf[:0], parent)
-	key = append(append(append(key, name...), 0), identity...)
-	// It must fit a signed integer, and be neither 0 nor the root's 1.
-	ino := xxhash.Sum64(key)>>2 + 2
+	key = append(append(append(key, name...), 0), attr.Identity...)
+	ino := inodeNumber(xxhash.Sum64(key))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for t.retired[ino] != nil {
@@ -54,6 +60,9 @@ func (t *inodeTable) number(parent uint64, name, identity string) uint64 {
 	}
 	return ino
 }
+
+// inodeNumber fits a signed integer, and is neither 0 nor the root's 1.
+func inodeNumber(hash uint64) uint64 { return hash>>2 + 2 }
 
 func (t *inodeTable) retire(n *gofs.Inode) {
 	if n == nil {

@@ -4,7 +4,8 @@
 //
 //   - A file's inode is derived from its path and its content's identity. New
 //     content is a new inode, so cached pages never go stale and an open file
-//     keeps the bytes it started with.
+//     keeps the bytes it started with. A writable file's is derived from its
+//     identity alone, so that all paths to it share its size and pages.
 //   - The kernel may trust a name only for as long as the cached answers behind it
 //     last, so its timeouts do not add to the cache's TTL.
 //   - LOOKUP never waits for a render. It answers with a placeholder inode, whose
@@ -97,6 +98,7 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(mountpoint.Explain(dir, opts.AllowOther, err), t.Close(ctx))
 	}
+	widenReadAhead(dir)
 	s := &Server{dir: dir, fuse: server, fsys: fsys, done: make(chan struct{})}
 	go func() {
 		server.Wait()
@@ -125,7 +127,7 @@ func (o Options) fuseOptions(fsys *filesystem) fuse.MountOptions {
 		DirectMount: os.Geteuid() == 0,
 		// Slow reads must not fill the queue and hold up those that are ready.
 		MaxBackground:            128,
-		MaxWrite:                 1 << 20,
+		MaxWrite:                 maxTransfer,
 		DisableSplice:            true,
 		ExplicitDataCacheControl: true,
 		EnableSymlinkCaching:     true,
@@ -172,6 +174,9 @@ func (s *Server) Close(ctx context.Context) error {
 	}
 	return errors.Join(unmountErr, s.fsys.tree.Close(ctx))
 }
+
+// maxTransfer is the most bytes in one read or write of the kernel's.
+const maxTransfer = 1 << 20
 
 // detachGrace lets a writer that is about to close its file do so.
 const detachGrace = time.Second

@@ -38,6 +38,9 @@ type queue struct {
 	// files has the one file object of each committed value, by version, for as
 	// long as anyone holds it.
 	files map[string]weak.Pointer[file]
+	// spent has the versions that no longer lead to the file that is named after
+	// them, for as long as anyone holds it. The kernel may have other bytes under that name.
+	spent map[string]weak.Pointer[file]
 	// aliases leads from the name that a file was written under to the row id or
 	// index that it is shown as, where names are not stored. aliasOf leads back.
 	aliases, aliasOf map[string]string
@@ -115,6 +118,7 @@ func newQueue(m *Manager, to target, column string) *queue {
 		m: m, target: to, column: column, label: label + "/blobs." + column, key: fmt.Sprintf("%s%x/", changePrefix, sum[:8]),
 		turn: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
+		spent:   map[string]weak.Pointer[file]{},
 		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{}, holds: map[*wish]bool{},
 	}
 }
@@ -321,8 +325,8 @@ func (q *queue) intern(path string, value *blobindex.File, current bool) *file {
 		return known
 	}
 	f := q.newFile()
-	if known == nil { // otherwise the kernel may have other bytes under this identity
-		f.identity = version
+	if known == nil && q.spent[version].Value() == nil { // otherwise the kernel may have other bytes under this identity
+		f.identity = q.identityOf(version)
 	}
 	f.current = content{size: value.Size(), modTime: value.Row.ModTime(), serial: q.m.serial.Add(1)}
 	f.closed = new(f.current)
@@ -330,6 +334,26 @@ func (q *queue) intern(path string, value *blobindex.File, current bool) *file {
 	f.follow(path, value)
 	q.register(f)
 	return f
+}
+
+// identityOf names a committed file. Its version alone will not do: branches and copies of a table share blob files.
+func (q *queue) identityOf(version string) string { return q.key + version }
+
+// spend is called before a version stops leading to the file that it leads to now.
+func (q *queue) spend(version string) {
+	pointer := q.files[version]
+	f := pointer.Value()
+	if f == nil || f.identity != q.identityOf(version) || q.spent[version] == pointer {
+		return
+	}
+	q.spent[version] = pointer
+	runtime.AddCleanup(f, func(version string) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if q.spent[version] == pointer {
+			delete(q.spent, version)
+		}
+	}, version)
 }
 
 // keptVersions is how many of a file's versions lead to it. The older ones serve
@@ -355,9 +379,11 @@ func (q *queue) register(f *file) {
 	}
 	if len(f.versions) == keptVersions {
 		f.versions[0].cleanup.Stop()
+		q.spend(f.versions[0].version)
 		forget(f.versions[0].version)
 		f.versions = f.versions[1:]
 	}
+	q.spend(f.origin.Version)
 	q.files[f.origin.Version] = pointer
 	f.versions = append(f.versions, registration{f.origin.Version, runtime.AddCleanup(f, func(version string) {
 		q.mu.Lock()

@@ -139,6 +139,22 @@ func TestFilledColumns(t *testing.T) {
 	}
 }
 
+// A listing that is older than several commits, or a rollback, brings a version back.
+func TestAnIdentityNeverComesBackWithOtherBytes(t *testing.T) {
+	w := newWorld(t, fileTable())
+	w.write("a", "first")
+	w.sync()
+	w.crash()
+	old, held := must(w.m.Dir(w.table, w.column).List(w.ctx)), w.file("a")
+	for range keptVersions + 1 {
+		w.write("a", "later")
+		w.sync()
+	}
+	if back := old.At(0).Node; back.Attr().Identity == held.Attr().Identity && w.read(back) != w.read(held) {
+		t.Fatalf("%q and %q have one Identity", w.read(back), w.read(held))
+	}
+}
+
 func TestIdentity(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, labelled())

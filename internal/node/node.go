@@ -23,6 +23,9 @@ type Attr struct {
 	// one path with one Identity are one file: the kernel gives them one inode and
 	// keeps its pages, so its bytes may change only through its own MutableFile
 	// methods. It follows a file through a rename, and is empty for directories.
+	//
+	// A Writable MutableFile has one inode whatever its path. No other file of the
+	// mount may have its Identity for as long as anyone holds its node.
 	Identity string
 
 	Writable bool // shown in the mode bits
