@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/mounttest"
@@ -58,4 +59,22 @@ func TestTablesThatShareBlobFilesShareNoInode(t *testing.T) {
 	must(t, os.CopyFS(warehouse+"/media.db/copy", os.DirFS(warehouse+"/media.db/files")))
 	m.Restart()
 	equal(t, "values", m.Shell("cd media; cat {files,copy}/blobs/f; echo -n NEW > copy/blobs/f; sync .; cat {files,copy}/blobs/f"), "oldoldoldNEW")
+}
+
+func TestANameGoesWithItsOtherSpellings(t *testing.T) {
+	t.Parallel()
+	m, _ := spellingTables(t)
+	// Each has the kernel look a name up, and then takes it away under another.
+	for _, c := range []struct{ before, name, change string }{
+		{"echo y > named/blobs/pkg~1", "named/blobs/pkg~1", "rm named/blobs/pkg%7E1"},
+		{"echo y > named/blobs/a", "named/blobs.data/a", "mv named/blobs/a named/blobs/b"},
+		{"mkdir named/blobs/d", "named/blobs.data/d", "rmdir named/blobs/d"},
+		{"echo y > nameless/blobs/written", "nameless/blobs/written", "rm nameless/blobs/0"},
+		{"mkdir parted/blobs/p=10:30; echo y > parted/blobs/p=10:30/f", "parted/blobs/p=10:30", "rm -r parted/blobs/p=10%3A30"},
+		{"echo y > named/blobs/c; sync .; echo y > named/blobs.thumb/c", "named/blobs.thumb/c", "mv named/blobs/c named/blobs/e; sync ."},
+	} {
+		m.Shell("cd db; " + c.before + "; sync .; test -e " + c.name + "; " + c.change)
+		_, err := os.Stat(m.Path("db", c.name))
+		fails(t, c.name+" after "+c.change, err, syscall.ENOENT)
+	}
 }

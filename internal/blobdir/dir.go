@@ -33,8 +33,18 @@ var _ interface {
 
 func (d *dir) takesWrites() bool { return d.m.store != nil && d.view == nil }
 
+// expired is the Attr.Expires of all that is writable below a blob directory. A
+// name can be removed or renamed under another spelling, so the kernel may keep none.
+var expired = time.Unix(0, 0)
+
 // Attr implements node.Node.
-func (d *dir) Attr() node.Attr { return node.Attr{ModTime: d.modTime, Writable: d.takesWrites()} }
+func (d *dir) Attr() node.Attr {
+	attr := node.Attr{ModTime: d.modTime, Writable: d.takesWrites()}
+	if attr.Writable && d.path != "" {
+		attr.Expires = expired
+	}
+	return attr
+}
 
 // Xattrs implements node.Annotated.
 func (d *dir) Xattrs(ctx context.Context) (map[string][]byte, error) {

@@ -153,7 +153,7 @@ func (f *file) retain() {
 func (f *file) Attr() node.Attr {
 	f.q.mu.Lock()
 	defer f.q.mu.Unlock()
-	return node.Attr{Size: f.current.size, ModTime: f.current.modTime, Identity: f.identity, Writable: true}
+	return node.Attr{Size: f.current.size, ModTime: f.current.modTime, Identity: f.identity, Writable: true, Expires: expired}
 }
 
 // Xattrs gives the columns of the row that the file was last committed to.
