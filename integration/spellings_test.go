@@ -78,3 +78,21 @@ func TestANameGoesWithItsOtherSpellings(t *testing.T) {
 		fails(t, c.name+" after "+c.change, err, syscall.ENOENT)
 	}
 }
+
+func TestPutRefusesTwoSourcesForOneFile(t *testing.T) {
+	t.Parallel()
+	m, warehouse := spellingTables(t)
+	mounttest.MustRun(t, "create", "-w", warehouse, "--array", "db.albums")
+	for _, c := range []struct{ table, one, other string }{
+		{"named", "a~1", "a%7E1"},
+		{"named", "d~1/f", "d%7E1/f"},
+		{"parted", "p=10:30/f", "p=10%3A30/f"},
+		{"albums", "row/a~1", "row/a%7E1"},
+	} {
+		src := t.TempDir()
+		m.Shell("cd " + src + "; for f in " + c.one + " " + c.other + "; do mkdir -p $(dirname $f); echo $f > $f; done")
+		result := mounttest.Run(t, "put", "-w", warehouse, src+"/.", "db/"+c.table+"/blobs/")
+		equal(t, c.one, result.Code, 1)
+		contains(t, c.one, result.Stderr, c.one, c.other, "one file")
+	}
+}

@@ -1,6 +1,7 @@
 package blobdir
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -294,6 +295,20 @@ func (d *dir) Hold() (release func()) {
 		defer q.mu.Unlock()
 		delete(q.holds, hold)
 	}
+}
+
+// Canonical returns one path for all the names that lead to one file, whether or
+// not it exists yet. A file that has been given a row id keeps the path that it was written under.
+func (d *dir) Canonical(ctx context.Context, name string) (path string, err error) {
+	if err := d.checkTakesWrites(); err != nil {
+		return "", err
+	}
+	err = d.transact(ctx, func(x *txn) error {
+		s, err := x.child(d, name)
+		path = cmp.Or(x.q.aliasOf[s.path], s.path)
+		return err
+	})
+	return path, err
 }
 
 // Describe returns the table's schema, the BLOB column and, if the directory is

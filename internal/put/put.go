@@ -66,6 +66,8 @@ type Dir interface {
 	// Describe returns the table's schema, the BLOB column and, if the directory is
 	// a row of an ARRAY<BLOB> column, that row's name. The schema is nil if it cannot be read.
 	Describe() (schema *spec.Schema, column, row string)
+	// Canonical returns one path for all the names that lead to one file, whether or not it exists yet.
+	Canonical(ctx context.Context, name string) (string, error)
 	// Hold keeps the directory from being committed unasked, until release is called.
 	Hold() (release func())
 }
@@ -85,7 +87,7 @@ func Copy(ctx context.Context, request Request) error {
 	if !ok {
 		return node.Errorf(syscall.EINVAL, "the target is not a blob directory, such as DB/TABLE/blobs")
 	}
-	c := &copier{Request: request}
+	c := &copier{Request: request, claimed: map[string]*item{}}
 	items, err := c.resolveAll(ctx)
 	if err != nil {
 		return err
@@ -104,6 +106,7 @@ type copier struct {
 
 	mu       sync.Mutex // also held while Progress and Warn run
 	progress Progress
+	claimed  map[string]*item // by Dir.Canonical
 }
 
 func (c *copier) resolveAll(ctx context.Context) (items []*item, err error) {
@@ -243,7 +246,7 @@ func (c *copier) copyValue(ctx context.Context, dir Dir, prefix string, items []
 		}
 	}()
 	for _, it := range items {
-		file, err := create(ctx, dir, it)
+		file, err := c.create(ctx, dir, it)
 		if err == nil {
 			files = append(files, file)
 			err = c.fill(ctx, dir, prefix+it.name, file)
@@ -282,9 +285,27 @@ func locate(dir Dir, prefix string, it *item, err error) error {
 	return fmt.Errorf("field %q, row %q: copy %s: %w", column, prefix+it.name, it.label, err)
 }
 
-func create(ctx context.Context, dir Dir, it *item) (*staged, error) {
+// claim refuses an item that would replace another of the same copy.
+func (c *copier) claim(ctx context.Context, dir Dir, it *item) error {
+	path, err := dir.Canonical(ctx, it.name)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if other := c.claimed[path]; other != nil {
+		return node.Errorf(syscall.EEXIST, "it and %s would be one file in the table; rename one of them", other.label)
+	}
+	c.claimed[path] = it
+	return nil
+}
+
+func (c *copier) create(ctx context.Context, dir Dir, it *item) (*staged, error) {
 	if it.isDir {
 		return nil, node.Errorf(syscall.EISDIR, "an element of an array cannot be a directory")
+	}
+	if err := c.claim(ctx, dir, it); err != nil {
+		return nil, err
 	}
 	s := &staged{item: it}
 	var writer node.Writer
