@@ -185,3 +185,36 @@ func TestFullStagingIsENOSPC(t *testing.T) {
 	m.Sync()
 	sameFiles(t, "committed", readTree(t, mountREST(t, server).Path(blobs)), want)
 }
+
+func TestALossInTheBackgroundIsReportedOnce(t *testing.T) {
+	for _, by := range []string{"sync", "unmount", "exit"} {
+		// They are not parallel: a process that another test starts would close its copy of the file.
+		t.Run(by, func(t *testing.T) {
+			m, warehouse := fileTable(t)
+			file, err := os.Create(m.Path(blobs, "precious"))
+			must(t, err)
+			_, err = file.WriteString("bytes")
+			must(t, err)
+			must(t, os.RemoveAll(warehouse+"/media.db/files"))
+			must(t, file.Close())
+			mounttest.Eventually(t, func() error {
+				if !strings.Contains(m.Read("sys/errors"), "lost+found") {
+					return os.ErrNotExist
+				}
+				return nil
+			})
+			if by == "exit" {
+				equal(t, "exit status", m.Signal(syscall.SIGTERM), 1)
+				return
+			}
+			result := mounttest.Run(t, by, m.Dir)
+			equal(t, "exit status", result.Code, 1)
+			contains(t, "the message", result.Stderr, "precious", "lost+found")
+			equal(t, "it is said to stay staged", strings.Contains(result.Stderr, "stays staged"), false)
+			if by == "sync" {
+				m.Unmount()
+			}
+			equal(t, "the daemon's exit status", m.Wait(), 0)
+		})
+	}
+}

@@ -52,7 +52,7 @@ func (m control) status() (status, error) {
 }
 
 func (m control) pending() (changes int, bytes int64) {
-	s, _ := m.status() // only progress is shown from it
+	s, _ := m.status() // it only adds detail
 	return s.Writes.PendingChanges, s.Writes.PendingBytes
 }
 
@@ -113,6 +113,7 @@ func unmountCommand() *cli.Command {
 	return &cli.Command{
 		Name: "unmount", Aliases: []string{"umount"}, Usage: "commit what is staged, and unmount", ArgsUsage: "MOUNTPOINT",
 		Description: `If something cannot be committed, it stays staged for the next mount and the exit status is 1.
+It is also 1 if a closed file has gone to lost+found, and no sync has said so yet.
 
 Example:
    paimonfs unmount ~/lake`,
@@ -134,8 +135,8 @@ func unmount(c *cli.Context, m control) error {
 	if c.Err() != nil {
 		return commitErr
 	}
-	if commitErr != nil {
-		commitErr = fmt.Errorf("%w\nIt stays staged, and the next writable mount commits it", commitErr)
+	if changes, bytes := m.pending(); commitErr != nil && changes > 0 {
+		commitErr = fmt.Errorf("%w\nWhat is left (%s) stays staged, and the next writable mount commits it", commitErr, backlog(changes, bytes))
 	}
 	daemon := mountpoint.FindDaemon(s.PID)
 	if err := unmountWhenIdle(m.dir); err != nil {

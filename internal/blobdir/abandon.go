@@ -1,6 +1,8 @@
 package blobdir
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +19,33 @@ type loss struct {
 	data       *staging.Data // held, if there is any
 	size       int64
 	serial     uint64 // of the version that data is; 0 if it is none
+}
+
+// incident is a move to lost+found that no sync has reported yet.
+type incident struct {
+	report error
+	paths  []string
+}
+
+// withLosses adds to the result of a sync the incidents at and below a path. Each is reported once.
+func (q *queue) withLosses(ctx context.Context, path string, err error) error {
+	if ctx.Err() != nil { // nobody is listening
+		return err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var errs []error
+	q.untold = slices.DeleteFunc(q.untold, func(in incident) bool {
+		if !slices.ContainsFunc(in.paths, func(lost string) bool { return within(lost, path) }) {
+			return false
+		}
+		if errors.Is(err, in.report) {
+			err = nil
+		}
+		errs = append(errs, fmt.Errorf("%s: %w", join(q.label, in.paths[0]), in.report))
+		return true
+	})
+	return errors.Join(append(errs, err)...)
 }
 
 // lossOf needs q.mu, as does lossesOf.
@@ -81,8 +110,15 @@ func (q *queue) abandon(losses []loss) error {
 	}
 
 	q.mu.Lock()
+	untold := incident{report: report}
 	for _, l := range losses {
 		q.forget(l, report)
+		if !errors.Is(l.cause, errCutOff) { // which was never closed, so nothing was promised
+			untold.paths = append(untold.paths, l.path)
+		}
+	}
+	if untold.paths != nil {
+		q.untold = append(q.untold, untold)
 	}
 	q.lost = report
 	q.save(nil, nil)

@@ -273,7 +273,7 @@ func (d *dir) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return q.syncBelow(ctx, d.path)
+	return q.withLosses(ctx, d.path, q.syncBelow(ctx, d.path))
 }
 
 // Hold keeps all that is at and below the directory from being committed

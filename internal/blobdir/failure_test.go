@@ -314,6 +314,7 @@ func TestRecoveryDoesNotOverwriteNewerValues(t *testing.T) {
 	other.sync()
 
 	w.open()
+	w.refused(w.m.Sync(w.ctx), syscall.EIO, "someone else changed it")
 	w.commits(files{"replaced": "theirs", "created": "theirs", "removed": "theirs", "moved": "theirs", "alone": "ours"})
 	kept, reasons := w.lostAndFound()
 	w.same("lost+found", kept, files{"replaced": "ours", "created": "ours"})
@@ -344,9 +345,8 @@ func TestTableGoesAwayUnderPendingWrites(t *testing.T) {
 				if crashes {
 					w.crash()
 					w.eventually("it is reported", func() bool { return w.reported() != "" })
-				} else {
-					w.refused(w.m.Sync(w.ctx), syscall.EIO, "lost+found")
 				}
+				w.refused(w.m.Sync(w.ctx), syscall.EIO, "lost+found")
 				kept, reasons := w.lostAndFound()
 				w.same("lost+found", kept, files{"d/a": "precious"})
 				if !strings.Contains(reasons, "has been dropped") {

@@ -178,9 +178,9 @@ func (m *Manager) eachQueue(do func(*queue) error) error {
 	return errors.Join(errs...)
 }
 
-// Sync commits all that is closed.
+// Sync commits all that is closed. It fails, once, for what has gone to lost+found instead.
 func (m *Manager) Sync(ctx context.Context) error {
-	return m.eachQueue(func(q *queue) error { return q.syncBelow(ctx, "") })
+	return m.eachQueue(func(q *queue) error { return q.withLosses(ctx, "", q.syncBelow(ctx, "")) })
 }
 
 // SyncTable commits all that is closed in one table, on any branch.
@@ -189,14 +189,14 @@ func (m *Manager) SyncTable(ctx context.Context, id catalog.Identifier) error {
 		if q.target.Table != id {
 			return nil
 		}
-		return q.syncBelow(ctx, "")
+		return q.withLosses(ctx, "", q.syncBelow(ctx, ""))
 	})
 }
 
 // Settle is Sync, and also checks now, rather than later, that our snapshots
 // still stand. It fails if anything stays staged.
 func (m *Manager) Settle(ctx context.Context) error {
-	if err := m.eachQueue(func(q *queue) error { return q.drain(ctx) }); err != nil {
+	if err := m.eachQueue(func(q *queue) error { return q.withLosses(ctx, "", q.drain(ctx)) }); err != nil {
 		return err
 	}
 	return m.syncStore()
@@ -210,7 +210,7 @@ func (m *Manager) syncStore() error {
 }
 
 // Close commits what it can and unlocks the state directory. If it fails,
-// something stays staged there for the next Manager.
+// something stays staged there for the next Manager, or has gone to lost+found.
 func (m *Manager) Close(ctx context.Context) error {
 	if m.closing.Swap(true) {
 		return nil

@@ -66,6 +66,7 @@ type queue struct {
 	retryAt   time.Time
 	checkedAt time.Time // when the newest unconfirmed batch was last seen standing
 	lost      error     // why changes last went to lost+found
+	untold    []incident
 }
 
 // entry is what one path is to become.

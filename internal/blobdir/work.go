@@ -38,7 +38,7 @@ func anyMatches(wishes map[*wish]bool, e *entry) bool {
 func (q *queue) idle() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return !q.hasWork()
+	return !q.hasWork() && len(q.untold) == 0
 }
 
 // hasWork needs q.mu.
