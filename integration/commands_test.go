@@ -133,3 +133,29 @@ func TestPut(t *testing.T) {
 	sameFiles(t, "db.t", readTree(t, m.Path("db/t/blobs")), map[string]string{"a": "0123456789", "dir/b": "234", "dir/sub/c": "c", "new/a": "0123456789"})
 	sameFiles(t, "db.albums", readTree(t, m.Path("db/albums/blobs")), map[string]string{"first/a": "0123456789", "first/b": "b", "second/a": "0123456789"})
 }
+
+func TestCreateChecksItsSchema(t *testing.T) {
+	t.Parallel()
+	warehouse, path := t.TempDir(), t.TempDir()+"/schema.json"
+	mounttest.MustRun(t, "create", "-w", warehouse, "db")
+	create := func(table, schema string) mounttest.Result {
+		must(t, os.WriteFile(path, []byte(schema), 0o644))
+		return mounttest.Run(t, "create", "-w", warehouse, "--schema", path, table)
+	}
+	const fields = `{"fields": [{"name": "id", "type": "INT"}],` + "\n"
+	for schema, want := range map[string]string{
+		fields + `"primary_keys": ["id"]}`:                                  `did you mean "primaryKeys"`,
+		fields + `"indexes": []}`:                                           "the keys are fields,",
+		fields + `"options": {"bucket": [1]}}`:                              `"bucket"`,
+		fields + `"primaryKeys": "id"}`:                                     "line 2: primaryKeys",
+		fields + "\n}":                                                      "line 3",
+		`{"fields": [{"name": "id", "type": "INT", "default_value": "1"}]}`: `field 1: the key "default_value" is not known; did you mean "defaultValue"`,
+	} {
+		result := create("db.t", schema)
+		equal(t, schema, result.Code, 1)
+		contains(t, schema, result.Stderr, want)
+	}
+	equal(t, "numbers and booleans", create("db.t", fields+`"options": {"snapshot.num-retained.max": 20, "write-only": true}}`).Stderr, "")
+	equal(t, "a table's own schema", create("db.u", mounttest.MustRun(t, "cat", "-w", warehouse, "db/t/schema.json")).Stderr, "")
+	contains(t, "options", mounttest.MustRun(t, "cat", "-w", warehouse, "db/u/options.json"), `"20"`, `"true"`)
+}

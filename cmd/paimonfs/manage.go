@@ -2,17 +2,14 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/commit"
-	"github.com/paimonfs/paimonfs/spec"
 )
 
 // parseName reads DB, DB.TABLE or DB/TABLE. The last allows a dot in the database's name.
@@ -49,6 +46,7 @@ func createCommand() *cli.Command {
 	return &cli.Command{
 		Name: "create", Usage: "create a database or a table", ArgsUsage: "DB[.TABLE]",
 		Description: `Without --schema, the table is a file table, as mkdir makes on a mount.
+A schema needs "fields", and may have "partitionKeys", "primaryKeys", "options" and "comment". Unknown keys are refused.
 
 Examples:
    paimonfs create -w /data/warehouse media
@@ -82,21 +80,6 @@ func create(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error
 		}
 	}
 	return cat.CreateTable(c.Context, id, schema, c.Bool("if-not-exists"))
-}
-
-// readSchema reads a schema.json, of which only the fields are required.
-func readSchema(path string) (*spec.Schema, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	schema := &spec.Schema{}
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\ufeff")), schema); err != nil {
-		return nil, err
-	}
-	// A schema.json from a catalog says where that table is, which is not where this one will be.
-	delete(schema.Options, "path")
-	return schema, schema.Validate()
 }
 
 func dropCommand() *cli.Command {
