@@ -2,6 +2,7 @@ package blobdir
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"mime"
@@ -12,11 +13,14 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paimonfs/paimonfs/internal/blobindex"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/commit"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
+	"github.com/paimonfs/paimonfs/storage"
 )
 
 const unknownContentType = "application/octet-stream"
@@ -36,6 +40,20 @@ func checkWritable(ix *blobindex.Index) error {
 		}
 	}
 	return commit.Check(shape.Schema, shape.Column.Name)
+}
+
+// checkAccess refuses a local table that this user cannot write to. Any other
+// trouble, and a remote store's refusal, is left for the commit to meet.
+func checkAccess(location string) error {
+	dir, isLocal := storage.LocalPath(location)
+	if !isLocal {
+		return nil
+	}
+	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
+	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
+		return node.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
+	}
+	return nil
 }
 
 // ownColumns returns the columns that we give values, besides the BLOB column.

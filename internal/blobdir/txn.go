@@ -118,6 +118,10 @@ func (x *txn) writable() (*blobindex.Shape, error) {
 	if len(x.q.entries) >= maxEntries {
 		return nil, node.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.q.entries))
 	}
+	location := x.q.table.Info().Location
+	if _, err := ask(x, "access", func() (bool, error) { return true, checkAccess(location) }); err != nil {
+		return nil, err
+	}
 	x.q.m.warnIfOverwritable(x.q.table)
 	x.q.rowsAreDirs = ix.RowsAreDirs()
 	_, err = ask(x, "staging", func() (bool, error) { return true, x.q.m.store.Healthy() })
