@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/safe"
 )
@@ -121,9 +122,11 @@ func (b *blocks) download(ctx context.Context, job *fetch) error {
 
 // keep delivers a downloaded block, and queues it for the disk unless the disk is behind.
 func (b *blocks) keep(job *fetch, data []byte) {
-	select {
-	case b.toDisk <- diskBlock{job.blocks[0].key, data}:
-	default:
+	if b.diskRate.AllowN(time.Now(), len(data)) {
+		select {
+		case b.toDisk <- diskBlock{job.blocks[0].key, data}:
+		default:
+		}
 	}
 	b.deliver(job, data)
 }

@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/urfave/cli/v2"
@@ -109,15 +112,39 @@ func (b *backend) open(c *cli.Context) error {
 	case b.options["warehouse"] == "":
 		err = usagef("no warehouse is given; name it with -w, or in a --config file")
 	default:
-		b.catalog, err = filesystem.Open(c.Context, b.options, files)
+		if b.catalog, err = filesystem.Open(c.Context, b.options, files); err == nil {
+			if doubt := doubtWarehouse(c.Context, b.options["warehouse"], files); doubt != "" {
+				fmt.Fprintln(c.App.ErrWriter, "paimonfs: warning:", b.scrub(doubt))
+			}
+		}
 	}
 	return err
+}
+
+// doubtWarehouse says why a location seems to be a part of a warehouse, or returns "".
+func doubtWarehouse(ctx context.Context, location string, files *cache.Files) string {
+	children, _ := files.List(ctx, location) // which opening the catalog has cached
+	has := func(matches func(name string) bool) bool {
+		return slices.ContainsFunc(children, func(child storage.Info) bool { return child.IsDir && matches(child.Name) })
+	}
+	shown := mask.URI(location)
+	switch {
+	case has(func(name string) bool { return strings.HasSuffix(name, ".db") }):
+	case strings.HasSuffix(location, ".db"):
+		return shown + " looks like a database, not a warehouse; give its parent directory, with --root DB for that database alone"
+	case has(func(name string) bool { return name == "schema" }):
+		return shown + " looks like a table, not a warehouse; give it with --table, or give the directory above its DB.db"
+	}
+	return ""
 }
 
 func (b *backend) openCache(c *cli.Context) error {
 	memory, err := sizeFlag(c, "memory")
 	if err != nil {
 		return err
+	}
+	if memory > 0 && memory < leastMemory {
+		return usagef("--memory must be at least %s, and %q is %s", size(leastMemory), c.String("memory"), size(memory))
 	}
 	diskSize, err := sizeFlag(c, "cache-size")
 	if err != nil {
@@ -126,13 +153,11 @@ func (b *backend) openCache(c *cli.Context) error {
 	if diskSize > 0 {
 		b.cacheDir = cmp.Or(absolute(c.String("cache-dir")), cacheHome())
 	}
-	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memory * 5 / 4)
-		// A render makes much garbage beside a small live heap, and would collect all the time.
-		debug.SetGCPercent(200)
 	}
 	// The other half is for renders, commits, inodes and the collector's slack.
-	b.cache, err = cache.New(cache.Config{Memory: memory / 2, TTL: ttlFlag(c), Dir: b.cacheDir, DiskSize: diskSize})
+	b.cache, err = cache.New(cache.Config{Memory: cmp.Or(memory, defaultMemory) / 2, TTL: ttlFlag(c), Dir: b.cacheDir, DiskSize: diskSize})
 	if err != nil {
 		return fmt.Errorf("%w; choose another place with --cache-dir", err)
 	}

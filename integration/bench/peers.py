@@ -7,7 +7,6 @@ A timed command prints {"seconds", "peak", "digest"}. Imports and the digest are
 
 import hashlib
 import json
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -34,7 +33,7 @@ def generate(rows: int, seed: int, where: str = "true") -> Any:
             make_timestamp(1700000000000000 + (h % 90000000000000)::bigint) as created,
             ['eu', 'us', 'apac', 'latam', null][(h % 5)::int + 1] as region, 'customer-' || h % 50000 as customer,
             'order ' || hex(h) || if(h % 50 = 0, ', urgent', '') as note
-        from (select i, hash(i + {seed} * 1000000007) as h from range({rows}) t(i)) where {where}
+        from (select i, hash(i + {seed * 1_000_000_007}) as h from range({rows}) t(i)) where {where}
     """).to_arrow_table()
 
 
@@ -62,14 +61,15 @@ def csv_digest(_: Options, path: str) -> None:
     """Prints a digest of a CSV file's values, whatever their order and spelling."""
     import duckdb
 
-    print(duckdb.sql(f"select count(*), sum(hash(t)) from read_csv('{path}', columns={TYPES}, header=true) t").fetchone())
+    print(duckdb.sql(f"select count(*), sum(hash(t)) from read_csv('{path}', columns={TYPES}, header=true) t").fetchall())
 
 
 def timed(work: Callable[[], Any], digest: Callable[[Any], str] = lambda _: "") -> None:
     start = time.perf_counter()
     result = work()
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    with open("/proc/self/status") as status:  # getrusage would count the parent's memory
+        peak = next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
     print(json.dumps({"seconds": seconds, "peak": peak, "digest": digest(result)}))
 
 
