@@ -61,6 +61,15 @@ func TestBadInputFailsBeforeMountingAndNamesTheCause(t *testing.T) {
 		{"mount --list-data xml WH MNT", 2, "xml"},
 		{"mount --memory lots WH MNT", 2, "512MiB"},
 		{"mount --ttl soon WH MNT", 2, "ttl"},
+		{"mount --ttl 5 WH MNT", 2, "--ttl takes a number with a unit"},
+		{"ls --timeout 5 -w WH", 2, "--timeout takes a number with a unit"},
+		{"mount --memory 512 WH MNT", 2, "at least 16 MiB"},
+		{"ls -w WH/shop.db", 0, "give its parent"},
+		{"ls -w WH/shop.db/orders", 0, "--table"},
+		{"mount --daemon WH/shop.db MNT/missing", 1, "give its parent"},
+		{"help nope", 2, `no command "nope"`},
+		{"help mont", 2, `did you mean "mount"`},
+		{"help mount", 0, ""},
 		{"mount", 2, "MOUNTPOINT"},
 		{"mont", 2, `did you mean "mount"`},
 		{"unmount MNT", 1, "not mounted"},
@@ -139,6 +148,7 @@ func TestEveryCommandOfTheDemoWorks(t *testing.T) {
 	t.Parallel()
 	home, dir := t.TempDir(), emptyMountpoint(t)
 	tour := mounttest.Exec(t, home, "", "env", "TMPDIR="+home, mounttest.Program, "demo", "--daemon", dir)
+	contains(t, "its cache", mounttest.MustRun(t, "status", dir), "of 256 MiB in memory")
 	commands := 0
 	for line := range strings.Lines(tour.Stdout) {
 		if strings.HasPrefix(line, "  ") {

@@ -12,6 +12,12 @@ import (
 	"github.com/paimonfs/paimonfs/internal/settings"
 )
 
+// The bounds of --memory. The default also holds for commands without that flag.
+const (
+	defaultMemory = 512 << 20
+	leastMemory   = 16 << 20
+)
+
 // catalogFlags are those of every command that opens a catalog, followed by its own.
 func catalogFlags(own ...cli.Flag) []cli.Flag {
 	return slices.Concat(own, []cli.Flag{
@@ -28,7 +34,7 @@ func treeFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "root", Usage: "show only `DB[/TABLE]`"},
 		&cli.StringFlag{Name: "table", Usage: "show the one table at `URI`, with no catalog"},
 		&cli.StringSliceFlag{Name: "allow-uri", Usage: "also follow descriptors and external paths that begin with `PREFIX`"},
-		&cli.StringFlag{Name: "memory", Value: "512MiB", Usage: "keep memory near `SIZE`; raise it for tables with millions of blobs or partitions"},
+		&cli.StringFlag{Name: "memory", Value: fmt.Sprint(defaultMemory>>20, "MiB"), Usage: "keep memory near `SIZE`; raise it for tables with millions of blobs or partitions"},
 		&cli.StringFlag{Name: "cache-dir", Usage: "keep remote blocks and rendered rows in `DIR`", DefaultText: "$XDG_CACHE_HOME/paimonfs"},
 		&cli.StringFlag{Name: "cache-size", Value: "10GiB", Usage: "the `SIZE` of that cache, and so of the largest data.* file"},
 	)...)

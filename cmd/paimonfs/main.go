@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		args, err = helperArgs(args[1:])
 	}
 	if err == nil && args != nil {
-		err = app.RunContext(ctx, flagsFirst(app, args))
+		// This is how the library tells of help on a command that does not exist.
+		var unknown error
+		app.CommandNotFound = func(c *cli.Context, name string) { unknown = noSuchCommand(c.App, name) }
+		err = cmp.Or(app.RunContext(ctx, flagsFirst(app, args)), unknown)
 	}
 	if err == nil {
 		return 0
@@ -98,19 +102,28 @@ func unknownCommand(c *cli.Context) error {
 		_ = cli.ShowAppHelp(c)
 		return exitStatus(exitUsage)
 	}
+	return noSuchCommand(c.App, c.Args().First())
+}
+
+func noSuchCommand(app *cli.App, name string) error {
 	var names []string
-	for _, command := range c.App.VisibleCommands() {
+	for _, command := range app.VisibleCommands() {
 		names = append(names, command.Name)
 	}
-	if closest := settings.Closest(c.Args().First(), names); closest != "" {
-		return usagef("there is no command %q; did you mean %q?", c.Args().First(), closest)
+	if closest := settings.Closest(name, names); closest != "" {
+		return usagef("there is no command %q; did you mean %q?", name, closest)
 	}
-	return usagef("there is no command %q; see paimonfs --help", c.Args().First())
+	return usagef("there is no command %q; see paimonfs --help", name)
 }
 
 func explainFlagError(c *cli.Context, err error, _ bool) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
+		for _, flag := range c.Command.Flags {
+			if _, isDuration := flag.(*cli.DurationFlag); isDuration && strings.HasSuffix(err.Error(), " -"+flag.Names()[0]+": parse error") {
+				return usagef("--%s takes a number with a unit, such as 500ms, 5s or 2m", flag.Names()[0])
+			}
+		}
 		return usageError{err}
 	}
 	var names []string
