@@ -129,7 +129,10 @@ func unmount(c *cli.Context, m control) error {
 	s, err := m.status()
 	if errors.Is(err, os.ErrPermission) {
 		// Root may unmount another user's mount, though not look into it. The daemon still commits.
-		return mountpoint.Unmount(m.dir)
+		if err := mountpoint.Unmount(m.dir); err != nil {
+			return fmt.Errorf("cannot unmount %s: %w", m.dir, err)
+		}
+		return nil
 	}
 	commitErr := m.commit(c, tree.ControlDir)
 	if c.Err() != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -65,11 +66,21 @@ func Prepare(dir string) (string, error) {
 
 // Explain adds the likely cause and its remedy to a failure to mount.
 func Explain(dir string, allowOther bool, err error) error {
+	err = trimmedError{err}
 	if remedy := diagnose(allowOther); remedy != "" {
 		return fmt.Errorf("cannot mount on %s: %s (%w)", dir, remedy, err)
 	}
 	return fmt.Errorf("cannot mount on %s: %w", dir, err)
 }
+
+// trimmedError drops the newline that go-fuse ends some errors with.
+type trimmedError struct{ cause error }
+
+func (e trimmedError) Error() string { return strings.TrimSpace(e.cause.Error()) }
+func (e trimmedError) Unwrap() error { return e.cause }
+
+// errNotOwner means that another user made the mount.
+var errNotOwner = errors.New("another user mounted it; run this as that user, or as root")
 
 // ErrBusy means that a program is using the mount.
 var ErrBusy = errors.New("it is busy: a program has a file open or its working directory there; close it or cd elsewhere (`fuser -vm` shows which)")

@@ -29,6 +29,9 @@ func Unmount(dir string) error {
 	if errors.Is(err, unix.EBUSY) {
 		return ErrBusy
 	}
+	if errors.Is(err, unix.EPERM) {
+		return errNotOwner
+	}
 	return err
 }
 

@@ -1,30 +1,40 @@
 package mountpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 // Mounted reports whether paimonfs is mounted on dir, a path from Resolve.
 func Mounted(dir string) bool {
+	_, ours := mountOptions(dir)
+	return ours
+}
+
+// mountOptions returns the options of the mount on dir, and whether that is paimonfs.
+func mountOptions(dir string) (options []string, ours bool) {
 	table, _ := os.ReadFile("/proc/self/mountinfo")
-	ours := false
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
 		separator := slices.Index(fields, "-")
 		if separator > 4 && separator+1 < len(fields) && mountEscapes.Replace(fields[4]) == dir {
 			ours = fields[separator+1] == "fuse."+Type // the last one is on top
+			options = strings.Split(fields[len(fields)-1], ",")
 		}
 	}
-	return ours
+	return options, ours
 }
 
 // Unmount unmounts dir, or fails with ErrBusy.
@@ -40,6 +50,9 @@ func unmount(dir string, flags int, helperFlags string) error {
 	}
 	if !errors.Is(err, syscall.EPERM) {
 		return err
+	}
+	if options, ours := mountOptions(dir); ours && os.Getuid() != 0 && !slices.Contains(options, fmt.Sprint("user_id=", os.Getuid())) {
+		return errNotOwner
 	}
 	helper, err := fusermount()
 	if err != nil {
@@ -57,12 +70,42 @@ func unmount(dir string, flags int, helperFlags string) error {
 }
 
 func fusermount() (string, error) {
-	for _, name := range []string{"fusermount3", "fusermount", "/bin/fusermount3", "/bin/fusermount"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
+	return findHelper(append(filepath.SplitList(os.Getenv("PATH")), "/bin"))
+}
+
+// findHelper looks for fusermount in the order that go-fuse does.
+func findHelper(dirs []string) (string, error) {
+	var unusable error
+	for _, name := range []string{"fusermount3", "fusermount"} {
+		for _, dir := range dirs {
+			path := filepath.Join(dir, name)
+			if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+				continue
+			}
+			if _, err := exec.LookPath(path); err == nil {
+				return path, nil
+			}
+			if unusable == nil {
+				unusable = fmt.Errorf("this user cannot run %s; join the group that may, or run `chmod 4755 %s` as root", path, path)
+			}
 		}
 	}
-	return "", errors.New("fusermount3 is not installed; install the fuse3 package")
+	return "", cmp.Or(unusable, errors.New("fusermount3 is not installed; install the fuse3 package"))
+}
+
+// diagnoseHelper says why the fusermount at path cannot become root, or returns "".
+func diagnoseHelper(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	if _, err := unix.Getxattr(path, "security.capability", nil); err != nil && (info.Mode()&os.ModeSetuid == 0 || info.Sys().(*syscall.Stat_t).Uid != 0) {
+		return fmt.Sprintf("%s is not setuid root; run `chown root %s && chmod 4755 %s` as root", path, path, path)
+	}
+	if set, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); set == 1 {
+		return path + " cannot become root under no_new_privs; turn off NoNewPrivileges in the service, or no-new-privileges in the container"
+	}
+	return ""
 }
 
 var userAllowOther = regexp.MustCompile(`(?m)^\s*user_allow_other\s*$`)
@@ -79,8 +122,12 @@ func diagnose(allowOther bool) string {
 	if os.Geteuid() == 0 {
 		return "root is not allowed to mount here; give the container --cap-add SYS_ADMIN (and, under AppArmor, --security-opt apparmor=unconfined)"
 	}
-	if _, err := fusermount(); err != nil {
+	helper, err := fusermount()
+	if err != nil {
 		return err.Error()
+	}
+	if remedy := diagnoseHelper(helper); remedy != "" {
+		return remedy
 	}
 	if config, _ := os.ReadFile("/etc/fuse.conf"); allowOther && !userAllowOther.Match(config) {
 		return "--allow-other needs the line user_allow_other in /etc/fuse.conf"
