@@ -23,7 +23,7 @@ demo: build
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)
 
 test:
-	go test $(RACE) -count=1 -timeout 15m ./...
+	go test $(RACE) -count=1 -parallel 4 -timeout 15m ./...
 
 tools:
 	integration/harness/setup.sh
@@ -39,11 +39,13 @@ lint: $(LINT) tools
 	$(VENV)/ruff check $(PYTHON_SOURCES)
 	$(VENV)/mypy --strict --ignore-missing-imports --follow-imports=skip --scripts-are-modules $(PYTHON_SOURCES)
 
-# packages-with lists the packages that have tests under a build tag.
-packages-with = $(sort $(dir $(shell grep -rlE '^//go:build .*\b$(1)\b' --include='*_test.go' .)))
+# The test files under a build tag, their packages, and a pattern for their tests, so that no others run again.
+files-with    = $(shell grep -rlE '^//go:build .*\b$(1)\b' --include='*_test.go' --exclude-dir=.tools .)
+packages-with = $(sort $(dir $(call files-with,$(1))))
+tests-with    = '^($(shell grep -ho '^func Test[A-Za-z0-9_]*' $(call files-with,$(1)) | cut -c6- | sort -u | paste -sd'|' -))$$'
 
 interop: tools
-	go test -tags interop -count=1 -timeout 30m $(call packages-with,interop)
+	go test -tags interop -count=1 -timeout 30m -run $(call tests-with,interop) $(call packages-with,interop)
 
 corpus:
 	@test -d '$(PAIMONFS_CORPUS)' || { echo 'set PAIMONFS_CORPUS to the conformance corpus; see CONTRIBUTING.md' >&2; exit 1; }

@@ -34,6 +34,7 @@ func TestAFaultAtEveryStepOfACommit(t *testing.T) {
 		"killed before": {false, true}, "killed after": {true, true}, "upload fails": {false, false}, "reply is lost": {true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			remote := mounttest.FakeS3(t)
 			m := remote.Mount("--writable", "--allow-delete")
 			must(t, os.MkdirAll(m.Path(blobs), 0o755))

@@ -65,7 +65,7 @@ func TestEachReadmeExampleOpens(t *testing.T) {
 	}
 }
 
-// readers each print the data.csv of the directory $1. The interop tag adds those that a bare machine lacks.
+// readers each print the data.csv of the directory $1.
 var readers = map[string]string{
 	"cat":  `cat "$1/data.csv"`,
 	"cp":   `cp "$1/data.csv" $out; cat $out`,
@@ -75,8 +75,8 @@ var readers = map[string]string{
 	"awk":  `awk 1 "$1/data.csv"`,
 }
 
-func runReader(m *mounttest.Mount, name, dir string) string {
-	return m.Shell(fmt.Sprintf(`out=$(mktemp -u -p $WORK); read_it() { %s; }; read_it %q`, readers[name], dir))
+func runReader(m *mounttest.Mount, script string) string {
+	return m.Shell(fmt.Sprintf(`out=$(mktemp -u -p $WORK); read_it() { %s; }; read_it db/t`, script))
 }
 
 func TestToolsReadRowsThatAreNotRenderedYet(t *testing.T) {
@@ -85,9 +85,9 @@ func TestToolsReadRowsThatAreNotRenderedYet(t *testing.T) {
 	const rows = 20_000
 	newNumbers(t, catalogtest.Local(t, warehouse)).append(t, rows)
 	want := numbersCSV(rows)
-	for name := range readers {
+	for name, script := range readers {
 		m := mounttest.Start(t, warehouse)
-		equal(t, name+" gets every row", runReader(m, name, "db/t") == want, true)
+		equal(t, name+" gets every row", runReader(m, script) == want, true)
 		m.Unmount()
 	}
 	equal(t, "wc -c", mounttest.Start(t, warehouse).Shell("wc -c < db/t/data.csv"), fmt.Sprintln(len(want)))
@@ -138,14 +138,18 @@ func checkWholeSnapshot(t *testing.T, what, got string, batch int) {
 
 func TestToolsReadOneSnapshotWhileTheTableMoves(t *testing.T) {
 	t.Parallel()
+	readWhileTheTableMoves(t, readers)
+}
+
+func readWhileTheTableMoves(t *testing.T, tools map[string]string) {
 	warehouse := t.TempDir()
 	const batch = 2000
 	table := newNumbers(t, catalogtest.Local(t, warehouse))
 	table.append(t, batch)
 	commitTwiceASecond(t, table, batch)
-	for name := range readers {
+	for name, script := range tools {
 		m := mounttest.Start(t, "--ttl", "100ms", warehouse)
-		checkWholeSnapshot(t, name, runReader(m, name, "db/t"), batch)
+		checkWholeSnapshot(t, name, runReader(m, script), batch)
 		m.Unmount()
 	}
 }

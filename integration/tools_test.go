@@ -8,9 +8,12 @@ import (
 	"testing"
 )
 
-func init() {
-	readers["rsync"] = `rsync -a "$1/data.csv" $out; cat $out`
-	readers["sqlite3"] = `sqlite3 :memory: ".import --csv '$1/data.csv' t" '.headers on' '.separator ,' 'select * from t'`
+func TestRsyncAndSQLiteReadOneSnapshot(t *testing.T) {
+	t.Parallel()
+	readWhileTheTableMoves(t, map[string]string{
+		"rsync":   `rsync -a "$1/data.csv" $out; cat $out`,
+		"sqlite3": `sqlite3 :memory: ".import --csv '$1/data.csv' t" '.headers on' '.separator ,' 'select * from t'`,
+	})
 }
 
 // toolScript runs in a directory, with sources in $SRC.
