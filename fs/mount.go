@@ -98,7 +98,6 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(mountpoint.Explain(dir, opts.AllowOther, err), t.Close(ctx))
 	}
-	widenReadAhead(dir)
 	s := &Server{dir: dir, fuse: server, fsys: fsys, done: make(chan struct{})}
 	go func() {
 		server.Wait()
@@ -127,7 +126,7 @@ func (o Options) fuseOptions(fsys *filesystem) fuse.MountOptions {
 		DirectMount: os.Geteuid() == 0,
 		// Slow reads must not fill the queue and hold up those that are ready.
 		MaxBackground:            128,
-		MaxWrite:                 maxTransfer,
+		MaxWrite:                 1 << 20,
 		DisableSplice:            true,
 		ExplicitDataCacheControl: true,
 		EnableSymlinkCaching:     true,
@@ -174,9 +173,6 @@ func (s *Server) Close(ctx context.Context) error {
 	}
 	return errors.Join(unmountErr, s.fsys.tree.Close(ctx))
 }
-
-// maxTransfer is the most bytes in one read or write of the kernel's.
-const maxTransfer = 1 << 20
 
 // detachGrace lets a writer that is about to close its file do so.
 const detachGrace = time.Second

@@ -13,7 +13,5 @@ const renameNoReplace = 4
 // macFUSE ejects a volume whose request outlasts daemon_timeout; 600 s is its most.
 var platformOptions = []string{"daemon_timeout=600", "volname=paimonfs"}
 
-func widenReadAhead(string) {}
-
 // terminating takes every interrupt for one: macOS does not show pending signals.
 func terminating(uint32) bool { return true }

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
-	"golang.org/x/sys/unix"
 )
 
 // retriesStaleOpen says that the kernel looks a name up again when OPEN answers ESTALE.
@@ -22,16 +21,6 @@ const extraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | 
 const renameNoReplace = 1
 
 var platformOptions []string
-
-// widenReadAhead lets buffered reads be as large as writes, where FUSE itself
-// allows 128 KiB. Only root may, and nothing depends on it.
-func widenReadAhead(dir string) {
-	var stat unix.Stat_t
-	if unix.Stat(dir, &stat) == nil {
-		setting := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", unix.Major(stat.Dev), unix.Minor(stat.Dev))
-		_ = os.WriteFile(setting, fmt.Append(nil, maxTransfer>>10), 0)
-	}
-}
 
 const terminatingSignals = 1<<(syscall.SIGHUP-1) | 1<<(syscall.SIGINT-1) | 1<<(syscall.SIGQUIT-1) |
 	1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGTERM-1)
