@@ -184,6 +184,21 @@ func TestTheMountOutlivesAnOutage(t *testing.T) {
 	eventuallyReads(t, remote.Mount("--ttl", "0"), blobs+"/late", "written in the outage")
 }
 
+func TestSysNeedsNoRequestUnderADatabaseRoot(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.FakeS3(t)
+	newNumbers(t, remote.Catalog())
+	m := remote.Mount("--root", "db", "--ttl", "0")
+	before := remote.Requests()
+	equal(t, "sys/errors", m.Read("sys/errors"), "")
+	equal(t, "requests", remote.Requests()-before, 0)
+
+	mounttest.MustRun(t, append([]string{"create", "-w", remote.Base, "db.sys"}, mounttest.Flags(remote.Options)...)...)
+	m = remote.Mount("--root", "db")
+	contains(t, "a table called sys", m.List("")+" "+m.List("sys"), "sys t README")
+	mounttest.MustRun(t, "status", m.Dir)
+}
+
 func TestASnapshotThatIsOverwrittenIsCommittedAgain(t *testing.T) {
 	t.Parallel()
 	m, warehouse := fileTable(t)

@@ -20,6 +20,18 @@ const (
 type rootDir struct {
 	node.Dir
 	tree *Tree
+
+	// hasTableNamedSys is settled at the start, because sys/ must answer during an outage.
+	hasTableNamedSys bool
+}
+
+func newRootDir(ctx context.Context, t *Tree, top node.Dir) *rootDir {
+	root := &rootDir{Dir: top, tree: t}
+	if _, isDatabase := top.(*databaseDir); isDatabase {
+		_, err := top.Lookup(ctx, sysName)
+		root.hasTableNamedSys = err == nil
+	}
+	return root
 }
 
 var _ interface {
@@ -28,24 +40,15 @@ var _ interface {
 } = (*rootDir)(nil)
 
 func (d *rootDir) Lookup(ctx context.Context, name string) (node.Node, error) {
-	if name == ControlDir || name == sysName && !d.hasTableNamedSys(ctx) {
+	if name == ControlDir || name == sysName && !d.hasTableNamedSys {
 		return sysDir{tree: d.tree}, nil
 	}
 	return d.Dir.Lookup(ctx, name)
 }
 
-// hasTableNamedSys is false if the catalog cannot say: sys/ must answer during an outage.
-func (d *rootDir) hasTableNamedSys(ctx context.Context) bool {
-	if _, isDatabase := d.Dir.(*databaseDir); !isDatabase {
-		return false
-	}
-	_, err := d.Dir.Lookup(ctx, sysName)
-	return err == nil
-}
-
 func (d *rootDir) List(ctx context.Context) (node.Listing, error) {
 	listing, err := d.Dir.List(ctx)
-	if err != nil || d.hasTableNamedSys(ctx) {
+	if err != nil || d.hasTableNamedSys {
 		return listing, err
 	}
 	return followedBy(listing, node.Entry{Name: sysName, Node: sysDir{tree: d.tree}}), nil

@@ -68,7 +68,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.root = &rootDir{Dir: top, tree: t}
+	t.root = newRootDir(ctx, t, top)
 	t.blobs, err = blobdir.Open(ctx, blobdir.Config{
 		Policy: t.policy, Resolve: t.resolve,
 		Writable: config.Writable, AllowDelete: config.AllowDelete,
