@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -89,7 +90,8 @@ func (n *numbers) append(t testing.TB, rows int) {
 		texts.AppendString(fmt.Sprint("row ", n.rows))
 		n.rows++
 	}
-	if err := sample.Append(t.Context(), n.table, &column.Batch{Len: rows, Columns: []*column.Vector{ids, texts}}); err != nil {
+	// Not the test's context: that ends before the cleanup that stops a background writer.
+	if err := sample.Append(context.Background(), n.table, &column.Batch{Len: rows, Columns: []*column.Vector{ids, texts}}); err != nil {
 		t.Error(err)
 	}
 }

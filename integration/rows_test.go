@@ -110,8 +110,8 @@ func TestToolsReadRowsThatAreNotRenderedYet(t *testing.T) {
 	equal(t, "mmap gets every row", string(got) == want, true)
 }
 
-// commitTwiceASecond appends batches of rows until stop is called.
-func commitTwiceASecond(t *testing.T, table *numbers, rows int) (stop func()) {
+// commitTwiceASecond appends batches of rows until the test ends.
+func commitTwiceASecond(t *testing.T, table *numbers, rows int) {
 	done := make(chan struct{})
 	var writer sync.WaitGroup
 	writer.Go(func() {
@@ -124,9 +124,7 @@ func commitTwiceASecond(t *testing.T, table *numbers, rows int) (stop func()) {
 			}
 		}
 	})
-	stop = sync.OnceFunc(func() { close(done); writer.Wait() })
-	t.Cleanup(stop)
-	return stop
+	t.Cleanup(func() { close(done); writer.Wait() })
 }
 
 func checkWholeSnapshot(t *testing.T, what, got string, batch int) {
