@@ -11,7 +11,7 @@ const (
 	// walkStreak is how many steps from a file to its neighbour make a walk.
 	walkStreak = 2
 	// maxWalkAhead is the most files that are fetched ahead of a walk.
-	maxWalkAhead = 32
+	maxWalkAhead = 64
 )
 
 // walk follows a program through one order of a directory's files.
