@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/paimonfs/paimonfs/internal/must"
 )
 
 func filesIn(dir string) (paths []string, size int64) {
-	check(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	must.OK(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
 			paths, size = append(paths, path), size+info.Size()
 		}
@@ -40,7 +42,7 @@ func holds(t *testing.T, c *Cache, key string, data []byte) bool {
 	entry, ok := c.OpenEntry(key)
 	if ok {
 		defer entry.Close()
-		if got := must(io.ReadAll(io.NewSectionReader(entry.File(), 0, 1<<40))); !bytes.Equal(got, data) || entry.Size() != int64(len(data)) {
+		if got := must.Get(io.ReadAll(io.NewSectionReader(entry.File(), 0, 1<<40))); !bytes.Equal(got, data) || entry.Size() != int64(len(data)) {
 			t.Errorf("the entry %s is wrong", key)
 		}
 	}
@@ -49,15 +51,15 @@ func holds(t *testing.T, c *Cache, key string, data []byte) bool {
 
 var damages = map[string]func(path string){
 	"flipped": func(path string) {
-		data := must(os.ReadFile(path))
+		data := must.Get(os.ReadFile(path))
 		data[len(data)/2] ^= 1
-		check(os.WriteFile(path, data, 0o600))
+		must.OK(os.WriteFile(path, data, 0o600))
 	},
-	"cut":     func(path string) { check(os.Truncate(path, 2)) },
-	"removed": func(path string) { check(os.RemoveAll(filepath.Dir(path))) },
+	"cut":     func(path string) { must.OK(os.Truncate(path, 2)) },
+	"removed": func(path string) { must.OK(os.RemoveAll(filepath.Dir(path))) },
 	"directory replaced": func(path string) {
-		check(os.RemoveAll(filepath.Dir(path)))
-		check(os.WriteFile(filepath.Dir(path), nil, 0o600))
+		must.OK(os.RemoveAll(filepath.Dir(path)))
+		must.OK(os.WriteFile(filepath.Dir(path), nil, 0o600))
 	},
 }
 
@@ -74,7 +76,7 @@ func TestDiskSurvivesRestartAndDamage(t *testing.T) {
 				if found := holds(t, r.cache, "k", data); found != kept || r.count.Total() == 0 != kept {
 					t.Errorf("kept should be %v; the entry's is %v, and the blocks took %d requests", kept, found, r.count.Total())
 				}
-				must(store(r.cache, "k", data)).Close()
+				must.Get(store(r.cache, "k", data)).Close()
 				r.cache.Close()
 			}
 			round(false)
@@ -91,9 +93,9 @@ func TestDiskSurvivesRestartAndDamage(t *testing.T) {
 
 func TestEntryUnderAnotherNameIsRefused(t *testing.T) {
 	c := newCache(t, Config{Dir: t.TempDir()})
-	must(store(c, "a", []byte("a"))).Close()
+	must.Get(store(c, "a", []byte("a"))).Close()
 	for _, suffix := range []string{"", sumSuffix} {
-		check(os.Rename(c.disk.path(fileName(entryDir, "a"))+suffix, c.disk.path(fileName(entryDir, "b"))+suffix))
+		must.OK(os.Rename(c.disk.path(fileName(entryDir, "a"))+suffix, c.disk.path(fileName(entryDir, "b"))+suffix))
 	}
 	if holds(t, c, "b", nil) || c.Stats().DiskErrors != 1 {
 		t.Errorf("the entry was served, or not counted: %+v", c.Stats())
@@ -105,10 +107,10 @@ func TestProcessesShareTheLimitAndKeepOpenEntries(t *testing.T) {
 	config, data := Config{Dir: t.TempDir(), DiskSize: limit}, randomBytes(limit/5)
 	caches := []*Cache{newCache(t, config), newCache(t, config)}
 	bystander := filepath.Join(config.Dir, entryDir, "notes.txt")
-	open := must(store(caches[0], "open", data))
-	check(os.WriteFile(bystander, nil, 0o600))
+	open := must.Get(store(caches[0], "open", data))
+	must.OK(os.WriteFile(bystander, nil, 0o600))
 	for i := range 20 {
-		must(store(caches[i%2], fmt.Sprint(i), data)).Close()
+		must.Get(store(caches[i%2], fmt.Sprint(i), data)).Close()
 		if _, size := filesIn(config.Dir); size > limit+limit/scansPerLimit {
 			t.Fatalf("the directory holds %d bytes", size)
 		}
@@ -121,25 +123,25 @@ func TestProcessesShareTheLimitAndKeepOpenEntries(t *testing.T) {
 		t.Errorf("beside an open entry: got %v", err)
 	}
 	open.Close()
-	must(store(caches[1], "large", large)).Close()
+	must.Get(store(caches[1], "large", large)).Close()
 	if _, err := store(caches[1], "larger", randomBytes(limit+1)); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("over the limit: got %v", err)
 	}
 	if paths, _ := filesIn(filepath.Join(config.Dir, partialDir)); len(paths) != 0 || caches[1].disk.reserved != 0 {
 		t.Errorf("failed entries left %v", paths)
 	}
-	must(os.Stat(bystander))
+	must.Get(os.Stat(bystander))
 }
 
 func TestRestartClearsCrashesButNotNeighbours(t *testing.T) {
 	config := Config{Dir: t.TempDir()}
-	living := must(newCache(t, config).CreateEntry("living"))
-	must(living.Write([]byte("x")))
+	living := must.Get(newCache(t, config).CreateEntry("living"))
+	must.Get(living.Write([]byte("x")))
 	dead := filepath.Join(config.Dir, fileName(partialDir, "dead")+"-1")
-	check(os.WriteFile(dead, []byte("x"), 0o600))
+	must.OK(os.WriteFile(dead, []byte("x"), 0o600))
 	next := newCache(t, config)
 	eventually(t, "the dead process's file is gone", func() bool { _, err := os.Stat(dead); return err != nil })
-	must(living.Commit()).Close()
+	must.Get(living.Commit()).Close()
 	if !holds(t, next, "living", []byte("x")) {
 		t.Error("the living process lost its entry")
 	}
@@ -158,9 +160,9 @@ func TestBlocksStayWithinTheLimit(t *testing.T) {
 func TestFullDiskGetsRoomBack(t *testing.T) {
 	c := newCache(t, Config{Dir: t.TempDir()})
 	for i := range 4 {
-		must(store(c, fmt.Sprint(i), []byte("x"))).Close()
+		must.Get(store(c, fmt.Sprint(i), []byte("x"))).Close()
 	}
-	w := must(c.CreateEntry("new"))
+	w := must.Get(c.CreateEntry("new"))
 	defer w.Abort()
 	fullAbove := func(files int64) error {
 		return w.retryIfFull(func() error {
@@ -182,13 +184,13 @@ func TestEntriesWithoutADirectory(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
 	c := newCache(t, Config{})
-	entry := must(store(c, "k", []byte("data")))
+	entry := must.Get(store(c, "k", []byte("data")))
 	defer entry.Close()
 	if !holds(t, c, "k", []byte("data")) {
 		t.Error("the entry was not kept")
 	}
-	check(c.Close())
-	if left := must(os.ReadDir(temp)); len(left) != 0 || must(entry.ReadAt(make([]byte, 4), 0)) != 4 {
+	must.OK(c.Close())
+	if left := must.Get(os.ReadDir(temp)); len(left) != 0 || must.Get(entry.ReadAt(make([]byte, 4), 0)) != 4 {
 		t.Errorf("Close left %v", left)
 	}
 }

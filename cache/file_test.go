@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -60,16 +61,16 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 		r.far.unversioned = unversioned
 		const size = 8 * blockSize
 		location, got := r.put("d/f", bytes.Repeat([]byte("a"), size)), make([]byte, 1)
-		version := must(r.Stat(ctx, location)).Version
+		version := must.Get(r.Stat(ctx, location)).Version
 		old := r.Open(location, size, version)
-		must(old.ReadAt(ctx, got, 0))
+		must.Get(old.ReadAt(ctx, got, 0))
 		r.put("d/f", bytes.Repeat([]byte("b"), size))
 		_, rangeErr := old.ReadAt(ctx, got, size-1)
 		_, wholeErr := r.ReadFile(ctx, location, size, version)
 		if !errors.Is(rangeErr, ErrChanged) || !errors.Is(wholeErr, ErrChanged) {
 			t.Errorf("the old version gave %v and %v", rangeErr, wholeErr)
 		}
-		if must(r.Open(location, size, must(r.Stat(ctx, location)).Version).ReadAt(ctx, got, 0)); got[0] != 'b' {
+		if must.Get(r.Open(location, size, must.Get(r.Stat(ctx, location)).Version).ReadAt(ctx, got, 0)); got[0] != 'b' {
 			t.Errorf("the new version gave %q", got)
 		}
 	}
@@ -156,7 +157,7 @@ func TestReadersShareAFetchAndLeaveAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	close(release)
-	check(<-second)
+	must.OK(<-second)
 	r.requests(2)
 }
 
@@ -182,7 +183,7 @@ func benchmarkReads(b *testing.B, size, each int) {
 		r.restart(Config{Dir: b.TempDir()})
 		b.StartTimer()
 		for off := 0; off < size; off += each {
-			must(r.Open(location, int64(size), "").ReadAt(b.Context(), p, int64(off)))
+			must.Get(r.Open(location, int64(size), "").ReadAt(b.Context(), p, int64(off)))
 		}
 	}
 	b.ReportMetric(float64(r.count.Total()), "requests")

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -26,7 +27,7 @@ func TestAnswersLastForTheTTL(t *testing.T) {
 	r := newRig(t, Config{TTL: 5 * time.Second})
 	r.put("d/a", nil)
 	state := func() string {
-		return fmt.Sprint(r.isMissing(remote+"/e/x"), len(must(r.List(t.Context(), remote+"/d"))))
+		return fmt.Sprint(r.isMissing(remote+"/e/x"), len(must.Get(r.List(t.Context(), remote+"/d"))))
 	}
 	before := state()
 	r.requests(2)
@@ -50,14 +51,14 @@ func TestOutagesAreNotCached(t *testing.T) {
 	if _, err := r.List(t.Context(), remote+"/d"); !errors.Is(err, storage.ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
-	must(r.List(t.Context(), remote+"/d"))
+	must.Get(r.List(t.Context(), remote+"/d"))
 }
 
 func TestInvalidateReachesDownOnly(t *testing.T) {
 	r := newRig(t, Config{})
 	r.put("dd/a", nil)
-	must(r.List(t.Context(), remote))
-	must(r.List(t.Context(), remote+"/dd"))
+	must.Get(r.List(t.Context(), remote))
+	must.Get(r.List(t.Context(), remote+"/dd"))
 	r.isMissing(remote + "/d/e/f")
 	r.put("d/e/f", nil)
 	r.Invalidate(remote + "/d/")
@@ -87,10 +88,10 @@ func TestInvalidateOvertakesARequest(t *testing.T) {
 	<-answered
 	r.put("d/b", nil)
 	r.Invalidate(remote)
-	during := must(r.List(t.Context(), remote+"/d"))
+	during := must.Get(r.List(t.Context(), remote+"/d"))
 	close(release)
-	check(<-slow)
-	if after := must(r.List(t.Context(), remote+"/d")); len(during) != 2 || len(after) != 2 {
+	must.OK(<-slow)
+	if after := must.Get(r.List(t.Context(), remote+"/d")); len(during) != 2 || len(after) != 2 {
 		t.Errorf("got %v, then %v", during, after)
 	}
 }
@@ -99,12 +100,12 @@ func TestAgesDoNotAddUp(t *testing.T) {
 	r := newRig(t, Config{TTL: 5 * time.Second})
 	r.put("d/a", nil)
 	count := func(ctx context.Context) int {
-		return must(Fresh(ctx, r.Files, remote+"/d", "count", func(ctx context.Context) (int, int64, error) {
+		return must.Get(Fresh(ctx, r.Files, remote+"/d", "count", func(ctx context.Context) (int, int64, error) {
 			infos, err := r.List(ctx, remote+"/d")
 			return len(infos), 1, err
 		}))
 	}
-	must(r.List(t.Context(), remote+"/d"))
+	must.Get(r.List(t.Context(), remote+"/d"))
 	r.put("d/b", nil)
 	r.seconds.Add(4)
 	ctx, expiry := Track(t.Context())
@@ -122,11 +123,11 @@ func TestManyStatsRenewTheListing(t *testing.T) {
 	for i := range 50 {
 		r.put(fmt.Sprint("d/", i), nil)
 	}
-	infos := must(r.List(t.Context(), remote+"/d"))
+	infos := must.Get(r.List(t.Context(), remote+"/d"))
 	r.requests(1)
 	r.seconds.Add(60)
 	for _, info := range infos {
-		must(r.Stat(t.Context(), remote+"/d/"+info.Name))
+		must.Get(r.Stat(t.Context(), remote+"/d/"+info.Name))
 	}
 	r.requests(4)
 }
@@ -139,10 +140,10 @@ func TestWalksAreFetchedAhead(t *testing.T) {
 				for i := range 60 {
 					r.put(fmt.Sprint("d/f", i), data)
 				}
-				must(r.List(t.Context(), remote+"/d"))
+				must.Get(r.List(t.Context(), remote+"/d"))
 				read := func(i int) {
 					if location := fmt.Sprint(remote, "/d/f", i); whole {
-						must(r.ReadFile(t.Context(), location, 100, ""))
+						must.Get(r.ReadFile(t.Context(), location, 100, ""))
 					} else {
 						r.read(location, data, 0, 100)
 					}

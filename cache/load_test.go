@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/idle"
+	"github.com/paimonfs/paimonfs/internal/must"
 )
 
 func (c *Cache) waiters() (n int) {
@@ -163,7 +164,7 @@ func TestCloseEndsLoads(t *testing.T) {
 	}
 	waiting := async(load)
 	eventually(t, "the load has begun", func() bool { return c.waiters() == 1 })
-	check(c.Close())
+	must.OK(c.Close())
 	if before, after := <-waiting, load(); before == nil || !errors.Is(after, errClosed) {
 		t.Errorf("got %v and %v", before, after)
 	}

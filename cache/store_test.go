@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -76,32 +77,23 @@ func (r *rig) restart(config Config) {
 }
 
 func newCache(t testing.TB, config Config) *Cache {
-	c := must(New(config))
+	c := must.Get(New(config))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(err error) { must(0, err) }
-
 func randomBytes(size int) []byte {
 	data := make([]byte, size)
-	must(rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(data))
+	must.Get(rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(data))
 	return data
 }
 
 // put replaces a file and returns its location.
 func (r *rig) put(name string, data []byte) string {
 	path := filepath.Join(r.far.dir, name)
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	check(os.WriteFile(path+".new", data, 0o644))
-	check(os.Rename(path+".new", path))
+	must.OK(os.MkdirAll(filepath.Dir(path), 0o755))
+	must.OK(os.WriteFile(path+".new", data, 0o644))
+	must.OK(os.Rename(path+".new", path))
 	return remote + "/" + name
 }
 

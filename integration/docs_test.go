@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 func readDoc(t *testing.T, name string) string {
 	data, err := os.ReadFile(filepath.Join("..", name))
-	must(t, err)
+	storetest.Must(t, err)
 	return string(data)
 }
 
@@ -45,7 +46,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 func TestEveryPromiseNamesATest(t *testing.T) {
 	t.Parallel()
 	var sources strings.Builder
-	must(t, filepath.WalkDir("..", func(path string, entry os.DirEntry, err error) error {
+	storetest.Must(t, filepath.WalkDir("..", func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.Name() == ".tools" {
 			return filepath.SkipDir
 		}

@@ -68,7 +68,7 @@ func TestPypaimonSharesARESTCatalogWithTheMount(t *testing.T) {
 	server := resttest.New(t, resttest.Config{})
 	server.AddDatabase("default") // pypaimon checks its mount by this one
 	m := mountREST(t, server, "--writable")
-	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
 	m.Write(blobs+"/cat.jpg", "meow")
 	m.Sync()
 	want := map[string]map[string]string{"media.files": {"cat.jpg": "meow"}}
@@ -112,7 +112,7 @@ func TestAFileCopiedToEachStoreIsReadByAnotherEngine(t *testing.T) {
 		m.Shell("head -c 20000000 /dev/urandom > $WORK/big; mkdir -p " + blobs + "; cd " + blobs + "; cp $WORK/big .; echo a > small; sync .; echo b >> small")
 		m.Unmount()
 		big, err := os.ReadFile(m.Home + "/big")
-		must(t, err)
+		storetest.Must(t, err)
 		checkEngineReads(t, c.engine, c.server.Catalog(), map[string]map[string]string{"media.files": {"big": string(big), "small": "a\nb\n"}})
 	}
 }
@@ -125,6 +125,6 @@ func TestTheRecipesRun(t *testing.T) {
 	eventuallyReads(t, m, "media/backup/where/key like 'orders%'/select/key/data.csv", "key\norders.jsonl.gz\n")
 
 	script := m.Home + "/recipes.py"
-	must(t, os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+codeBlocks(t, "docs/recipes.md", "python")), 0o644))
+	storetest.Must(t, os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+codeBlocks(t, "docs/recipes.md", "python")), 0o644))
 	contains(t, "the output", string(harness.Python(t, script, m.Dir)), "2026-01-31")
 }

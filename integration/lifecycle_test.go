@@ -10,15 +10,16 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 // emptyMountpoint is for a mount that mounttest.Start does not make.
 func emptyMountpoint(t *testing.T) string {
 	dir, err := mountpoint.Resolve(t.TempDir())
-	must(t, err)
+	storetest.Must(t, err)
 	t.Cleanup(func() {
 		if mountpoint.Mounted(dir) && mounttest.Run(t, "unmount", dir).Code != 0 {
-			must(t, mountpoint.Detach(dir))
+			storetest.Must(t, mountpoint.Detach(dir))
 		}
 	})
 	return dir
@@ -27,8 +28,8 @@ func emptyMountpoint(t *testing.T) string {
 // closedPort returns a loopback address on which nothing listens.
 func closedPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	storetest.Must(t, err)
+	storetest.Must(t, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -36,7 +37,7 @@ func TestBadInputFailsBeforeMountingAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	warehouse, dir := sampleWarehouse(t), emptyMountpoint(t)
 	config := filepath.Join(t.TempDir(), "paimon.yaml")
-	must(t, os.WriteFile(config, []byte("metastore: filesystem\nwarehouse: [\n"), 0o644))
+	storetest.Must(t, os.WriteFile(config, []byte("metastore: filesystem\nwarehouse: [\n"), 0o644))
 	for _, c := range []struct {
 		args string
 		code int
@@ -92,7 +93,7 @@ func TestSignalsUnmountCleanly(t *testing.T) {
 	}
 
 	inUse, err := os.Open(m.Path("shop"))
-	must(t, err)
+	storetest.Must(t, err)
 	defer inUse.Close()
 	result := mounttest.Run(t, "unmount", m.Dir)
 	equal(t, "unmount of a busy mount", result.Code, 1)
@@ -126,7 +127,7 @@ func TestDaemonAndMountHelper(t *testing.T) {
 	t.Parallel()
 	warehouse, home := sampleWarehouse(t), t.TempDir()
 	helper := filepath.Join(home, "mount.paimonfs")
-	must(t, os.Symlink(mounttest.Program, helper))
+	storetest.Must(t, os.Symlink(mounttest.Program, helper))
 	dir := emptyMountpoint(t)
 	for _, command := range [][]string{
 		{mounttest.Program, "mount", warehouse, dir, "--daemon", "--root=shop", "--log-format=json", "--log-file", home + "/log"},
@@ -135,12 +136,12 @@ func TestDaemonAndMountHelper(t *testing.T) {
 		if result := mounttest.Exec(t, home, "", command[0], command[1:]...); result.Code != 0 {
 			t.Fatal(result)
 		}
-		must(t, readError(dir+"/orders/data.csv"))
+		storetest.Must(t, readError(dir+"/orders/data.csv"))
 		fails(t, "writing", os.Mkdir(dir+"/t", 0o755), syscall.EROFS)
 		mounttest.MustRun(t, "unmount", dir)
 	}
 	log, err := os.ReadFile(home + "/log")
-	must(t, err)
+	storetest.Must(t, err)
 	contains(t, "the log", string(log), `"msg":"unmounted"`, "msg=unmounted")
 }
 

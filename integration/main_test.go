@@ -14,16 +14,10 @@ import (
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/mounttest"
 	"github.com/paimonfs/paimonfs/internal/sample"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 func TestMain(m *testing.M) { mounttest.Main(m) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
@@ -67,7 +61,7 @@ func eventuallyReads(t testing.TB, m *mounttest.Mount, name, want string) {
 
 func sampleWarehouse(t testing.TB) string {
 	warehouse := t.TempDir()
-	must(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
+	storetest.Must(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
 	return warehouse
 }
 
@@ -79,7 +73,7 @@ type numbers struct {
 
 func newNumbers(t testing.TB, c catalog.Catalog) *numbers {
 	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: "t"}, sample.Schema("id BIGINT", "text STRING"))
-	must(t, err)
+	storetest.Must(t, err)
 	return &numbers{table: table}
 }
 
@@ -111,7 +105,7 @@ const blobs = "media/files/blobs"
 func fileTable(t testing.TB, flags ...string) (m *mounttest.Mount, warehouse string) {
 	warehouse = t.TempDir()
 	m = mounttest.Start(t, append(flags, "--writable", warehouse)...)
-	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
 	return m, warehouse
 }
 
@@ -120,7 +114,7 @@ func readTree(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	storetest.Must(t, err)
 	for _, entry := range entries {
 		path := dir + "/" + entry.Name()
 		if entry.IsDir() {
@@ -130,7 +124,7 @@ func readTree(t testing.TB, dir string) map[string]string {
 			continue
 		}
 		data, err := os.ReadFile(path)
-		must(t, err)
+		storetest.Must(t, err)
 		files[entry.Name()] = string(data)
 	}
 	return files

@@ -69,7 +69,7 @@ func TestBlobsOnS3TakeNoRequestEach(t *testing.T) {
 	t.Parallel()
 	remote := mounttest.FakeS3(t)
 	m := remote.Mount("--writable", "--ttl", "1h")
-	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
 	want := map[string]string{}
 	for i := range 500 {
 		name := fmt.Sprintf("%03d", i)
@@ -125,17 +125,17 @@ func TestSignalsToAWaitingReader(t *testing.T) {
 		var out bytes.Buffer
 		cmd := exec.CommandContext(t.Context(), "bash", "-c", script, "bash", m.Path("db/t/data.csv"))
 		cmd.Stdout = &out
-		must(t, cmd.Start())
+		storetest.Must(t, cmd.Start())
 		<-reached
 		awaitBlocked(t, cmd)
 		return cmd, &out
 	}
 	// bash does not repeat a stat that fails with EINTR.
 	patient, out := start(`trap : USR1; [ -s "$1" ] && cat "$1"`)
-	must(t, patient.Process.Signal(syscall.SIGUSR1))
+	storetest.Must(t, patient.Process.Signal(syscall.SIGUSR1))
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		impatient, _ := start(`exec cat "$1"`)
-		must(t, impatient.Process.Signal(signal))
+		storetest.Must(t, impatient.Process.Signal(signal))
 		if impatient.Wait() == nil {
 			t.Errorf("cat outlived %v", signal)
 		}
@@ -143,7 +143,7 @@ func TestSignalsToAWaitingReader(t *testing.T) {
 	contains(t, "sys/status.json during the render", m.Read("sys/status.json"), "db/t/data.csv")
 	equal(t, "ls during the render", m.List("db/t/snapshots"), "1.json latest.json")
 	release()
-	must(t, patient.Wait())
+	storetest.Must(t, patient.Wait())
 	equal(t, "the reader that had a harmless signal", out.String(), numbersCSV(10))
 	equal(t, "renders", m.Count("renders.started"), 1)
 	equal(t, "sys/errors", m.Read("sys/errors"), "")
@@ -158,13 +158,13 @@ func TestTheMountOutlivesAnOutage(t *testing.T) {
 	fails(t, "a stalled read", readError(m.Path("db/t/data.csv")), syscall.EIO)
 	release()
 
-	must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
 	file, err := os.Create(m.Path(blobs, "late"))
-	must(t, err)
+	storetest.Must(t, err)
 	remote.Intercept(hangUp)
 	_, err = file.WriteString("written in the outage")
-	must(t, err)
-	must(t, file.Close())
+	storetest.Must(t, err)
+	storetest.Must(t, file.Close())
 	fails(t, "a name that cannot be looked up", readError(m.Path("other/t/schema.json")), syscall.EIO)
 	sync := mounttest.Run(t, "sync", m.Dir)
 	equal(t, "sync", sync.Code, 1)
@@ -207,10 +207,10 @@ func TestASnapshotThatIsOverwrittenIsCommittedAgain(t *testing.T) {
 	other := mounttest.Start(t, "--writable", warehouse)
 	other.Write(blobs+"/theirs", "theirs")
 	other.Unmount()
-	must(t, os.Rename(snapshot, warehouse+"/held"))
+	storetest.Must(t, os.Rename(snapshot, warehouse+"/held"))
 	m.Write(blobs+"/ours", "ours")
 	m.Sync()
-	must(t, os.Rename(warehouse+"/held", snapshot))
+	storetest.Must(t, os.Rename(warehouse+"/held", snapshot))
 	m.Unmount()
 	sameFiles(t, "the table", committed(t, warehouse, blobs), map[string]string{"ours": "ours", "theirs": "theirs"})
 }
@@ -248,7 +248,7 @@ func TestACanarySecretShowsNowhere(t *testing.T) {
 	contains(t, "sys/errors", shown, "/media/other")
 	m.Write(blobs+"/staged", "y")
 	m.Signal(syscall.SIGKILL)
-	must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
+	storetest.Must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
 		if path == m.Dir {
 			return filepath.SkipDir
 		}

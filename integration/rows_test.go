@@ -15,6 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 func TestRowsAndQueries(t *testing.T) {
@@ -95,18 +96,18 @@ func TestToolsReadRowsThatAreNotRenderedYet(t *testing.T) {
 	equal(t, "tar of a directory", listed.Shell("tar -cf $WORK/t.tar db/t; tar -xOf $WORK/t.tar db/t/data.csv") == want, true)
 
 	file, err := os.Open(mounttest.Start(t, warehouse).Path("db/t/data.csv"))
-	must(t, err)
+	storetest.Must(t, err)
 	defer file.Close()
 	info, err := file.Stat()
-	must(t, err)
+	storetest.Must(t, err)
 	mapped, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-	must(t, err)
-	defer func() { must(t, syscall.Munmap(mapped)) }()
+	storetest.Must(t, err)
+	defer func() { storetest.Must(t, syscall.Munmap(mapped)) }()
 	// The kernel touches the pages: a fault in this process would stop its collector while it waits.
 	copied := filepath.Join(t.TempDir(), "copy")
-	must(t, os.WriteFile(copied, mapped, 0o644))
+	storetest.Must(t, os.WriteFile(copied, mapped, 0o644))
 	got, err := os.ReadFile(copied)
-	must(t, err)
+	storetest.Must(t, err)
 	equal(t, "mmap gets every row", string(got) == want, true)
 }
 
@@ -186,14 +187,14 @@ func TestAnOpenFileKeepsItsSnapshot(t *testing.T) {
 	table.append(t, 10)
 	m := mounttest.Start(t, "--ttl", "100ms", warehouse)
 	file, err := os.Open(m.Path("db/t/data.csv"))
-	must(t, err)
+	storetest.Must(t, err)
 	defer file.Close()
 	table.append(t, 10)
 	eventuallyReads(t, m, "db/t/data.csv", numbersCSV(20))
 	info, err := file.Stat()
-	must(t, err)
+	storetest.Must(t, err)
 	data, err := io.ReadAll(file)
-	must(t, err)
+	storetest.Must(t, err)
 	equal(t, "bytes", string(data), numbersCSV(10))
 	equal(t, "size", info.Size(), int64(len(data)))
 }
@@ -211,7 +212,7 @@ func TestDamagedDataIsAnErrorNeverFewerRows(t *testing.T) {
 			"media.db/avatars/manifest/manifest-[^l]*":   "media/avatars/data.csv",
 		} {
 			paths, _ := filepath.Glob(filepath.Join(warehouse, pattern))
-			must(t, damage(paths[0]))
+			storetest.Must(t, damage(paths[0]))
 			fails(t, name+" "+pattern, readError(m.Path(file)), syscall.EIO)
 			contains(t, "sys/errors", m.Read("sys/errors"), filepath.Base(paths[0]))
 		}

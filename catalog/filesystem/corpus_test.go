@@ -11,6 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -23,8 +24,8 @@ func TestCorpusMetadata(t *testing.T) {
 		}
 		tables++
 		dir := filepath.Dir(path)
-		whole, table := must(filesystem.ReadMetadata(t.Context(), local.New(), dir)), catalogtest.OpenTable(t, dir)
-		snapshot := must(table.LatestSnapshot(t.Context()))
+		whole, table := must.Get(filesystem.ReadMetadata(t.Context(), local.New(), dir)), catalogtest.OpenTable(t, dir)
+		snapshot := must.Get(table.LatestSnapshot(t.Context()))
 		schema, _, err := table.LatestSchema(t.Context())
 		if !reflect.DeepEqual(snapshot, whole.LatestSnapshot()) || !reflect.DeepEqual(schema, whole.Schema()) {
 			t.Errorf("%s: got %+v and %+v", dir, snapshot, schema)

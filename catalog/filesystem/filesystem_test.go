@@ -17,6 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -26,13 +27,6 @@ const schemaJSON = `{"version":3,"id":0,"fields":[{"id":0,"name":"a","type":"INT
 
 func snapshotJSON(id int) string {
 	return fmt.Sprintf(`{"id":%d,"schemaId":0,"baseManifestList":"b","deltaManifestList":"d"}`, id)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // tree writes files into a new directory.
@@ -73,14 +67,14 @@ func TestBrokenTablesHideNoNeighbour(t *testing.T) {
 		"d.db/temp/schema/.schema-0.tmp": schemaJSON, "sys.db/x": "", ".db/x": "", "plain/x": "", "file.db": "",
 	}))
 	ctx := t.Context()
-	if got := fmt.Sprint(must(c.Databases(ctx)), must(c.Tables(ctx, "d"))); got != "[d] [garbled good locked]" {
+	if got := fmt.Sprint(must.Get(c.Databases(ctx)), must.Get(c.Tables(ctx, "d"))); got != "[d] [garbled good locked]" {
 		t.Errorf("got %s", got)
 	}
 	var bad *catalog.MetadataError
-	if _, doc, err := must(c.Table(ctx, id("garbled"))).LatestSchema(ctx); !errors.As(err, &bad) || doc.Name != "0" {
+	if _, doc, err := must.Get(c.Table(ctx, id("garbled"))).LatestSchema(ctx); !errors.As(err, &bad) || doc.Name != "0" {
 		t.Errorf("garbled: got %+v, %v", doc, err)
 	}
-	if _, _, err := must(c.Table(ctx, id("locked"))).LatestSchema(ctx); !errors.Is(err, fs.ErrPermission) {
+	if _, _, err := must.Get(c.Table(ctx, id("locked"))).LatestSchema(ctx); !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("locked: got %v", err)
 	}
 	if _, err := c.Tables(ctx, "file"); !errors.Is(err, catalog.ErrNotFound) {
@@ -100,7 +94,7 @@ func TestLeftoversAreNeitherAdoptedNorErased(t *testing.T) {
 	if err := c.DropDatabase(ctx, "d", false); !errors.Is(err, catalog.ErrNotEmpty) {
 		t.Errorf("drop the database: got %v", err)
 	}
-	must(os.Stat(dir + "/d.db/t/snapshot/snapshot-1"))
+	must.Get(os.Stat(dir + "/d.db/t/snapshot/snapshot-1"))
 }
 
 func TestInterruptedDropCanBeRepeated(t *testing.T) {
@@ -111,10 +105,10 @@ func TestInterruptedDropCanBeRepeated(t *testing.T) {
 	if err := c.DropTable(ctx, id("t"), true); !errors.Is(err, storage.ErrUnavailable) {
 		t.Fatalf("got %v", err)
 	}
-	if must(must(c.Table(ctx, id("t"))).LatestSnapshot(ctx)) == nil {
+	if must.Get(must.Get(c.Table(ctx, id("t"))).LatestSnapshot(ctx)) == nil {
 		t.Error("the table reads as empty")
 	}
-	if err := c.DropTable(ctx, id("t"), false); err != nil || len(must(os.ReadDir(dir+"/d.db"))) != 0 {
+	if err := c.DropTable(ctx, id("t"), false); err != nil || len(must.Get(os.ReadDir(dir+"/d.db"))) != 0 {
 		t.Errorf("the table is still there: %v", err)
 	}
 }
@@ -122,7 +116,7 @@ func TestInterruptedDropCanBeRepeated(t *testing.T) {
 func TestOutageIsNotAbsence(t *testing.T) {
 	store := storetest.Faulty(local.New())
 	dir, files, ctx := tree(t, map[string]string{"d.db/t/schema/schema-0": schemaJSON}), catalogtest.Files(t, store, cache.Config{}), t.Context()
-	c := must(filesystem.Open(ctx, map[string]string{"warehouse": dir}, files))
+	c := must.Get(filesystem.Open(ctx, map[string]string{"warehouse": dir}, files))
 	files.Invalidate(dir)
 	store.Set(storetest.Fail(storage.ErrUnavailable))
 	_, databaseErr := c.Database(ctx, "d")
@@ -134,7 +128,7 @@ func TestOutageIsNotAbsence(t *testing.T) {
 		}
 	}
 	store.Set(nil)
-	must(c.Table(ctx, id("t")))
+	must.Get(c.Table(ctx, id("t")))
 }
 
 func TestLargeDatabase(t *testing.T) {
@@ -163,13 +157,13 @@ func TestLargeDatabase(t *testing.T) {
 	config := cache.Config{Now: func() time.Time { return time.Unix(1e9+seconds.Load(), 0) }}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	c := must(filesystem.Open(ctx, map[string]string{"warehouse": dir}, catalogtest.Files(t, store, config)))
+	c := must.Get(filesystem.Open(ctx, map[string]string{"warehouse": dir}, catalogtest.Files(t, store, config)))
 	browse := func(want, maxRequests int) {
 		t.Helper()
 		store.Reset()
-		names := must(c.Tables(ctx, "d"))
+		names := must.Get(c.Tables(ctx, "d"))
 		for _, name := range names {
-			must(c.Table(ctx, id(name)))
+			must.Get(c.Table(ctx, id(name)))
 		}
 		if len(names) != want || store.Total() > maxRequests {
 			t.Errorf("got %d tables in %d requests, want %d in at most %d", len(names), store.Total(), want, maxRequests)
@@ -190,14 +184,14 @@ func TestLargeDatabase(t *testing.T) {
 func TestCatalogOptionsShapeTables(t *testing.T) {
 	ctx := t.Context()
 	options := map[string]string{"warehouse": tree(t, map[string]string{"d.db/.keep": ""}), "lock.type": "jdbc", "table-default.a": "1", "table-default.b": "1"}
-	c := must(filesystem.Open(ctx, options, catalogtest.Files(t, local.New(), cache.Config{})))
+	c := must.Get(filesystem.Open(ctx, options, catalogtest.Files(t, local.New(), cache.Config{})))
 	given := catalogtest.Schema("x")
 	given.Options = map[string]string{"b": "2"}
 	if err := c.CreateTable(ctx, id("t"), given, false); err != nil {
 		t.Fatal(err)
 	}
-	table := must(c.Table(ctx, id("t")))
-	if got := fmt.Sprint(must(table.Schema(ctx, 0)).Options); got != "map[a:1 b:2]" {
+	table := must.Get(c.Table(ctx, id("t")))
+	if got := fmt.Sprint(must.Get(table.Schema(ctx, 0)).Options); got != "map[a:1 b:2]" {
 		t.Errorf("got the options %s", got)
 	}
 	if err := table.Publish(ctx, catalogtest.Next(nil)); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "lock.type") {
@@ -217,15 +211,15 @@ func TestOpenTable(t *testing.T) {
 	if _, err := filesystem.OpenTable(t.Context(), dir, catalogtest.Files(t, local.New(), cache.Config{})); !errors.As(err, &bad) {
 		t.Errorf("a directory that is no table: got %v", err)
 	}
-	branch := must(catalogtest.Local(t, dir).Table(t.Context(), catalog.Identifier{Database: "shop", Object: "t$branch_b"}))
-	if info := branch.Info(); info.Branch != "b" || info.ID.Object != "t" || must(branch.LatestSnapshot(t.Context())).ID != 4 {
+	branch := must.Get(catalogtest.Local(t, dir).Table(t.Context(), catalog.Identifier{Database: "shop", Object: "t$branch_b"}))
+	if info := branch.Info(); info.Branch != "b" || info.ID.Object != "t" || must.Get(branch.LatestSnapshot(t.Context())).ID != 4 {
 		t.Errorf("got %+v", info)
 	}
 }
 
 func TestReadMetadata(t *testing.T) {
 	store := storetest.Counting(local.New())
-	m := must(filesystem.ReadMetadata(t.Context(), store, tree(t, map[string]string{
+	m := must.Get(filesystem.ReadMetadata(t.Context(), store, tree(t, map[string]string{
 		"schema/schema-9": "not read", "schema/schema-10": strings.Replace(schemaJSON, `"id":0`, `"id":10`, 1), "schema/schema-x": "",
 		"snapshot/snapshot-1": snapshotJSON(30), "snapshot/snapshot-2": snapshotJSON(2), "snapshot/snapshot-10": snapshotJSON(10),
 		"snapshot/LATEST": "2", "snapshot/.snapshot-11.tmp": "", "snapshot/snapshot-12.tmp": "", "manifest/b": "",
@@ -240,7 +234,7 @@ func TestReadMetadata(t *testing.T) {
 	if store.Count(storetest.List) != 2 || store.Count(storetest.Open) != 4 || store.Total() != 6 {
 		t.Errorf("got the requests %v", store.Calls())
 	}
-	empty := must(filesystem.ReadMetadata(t.Context(), store, tree(t, map[string]string{"schema/schema-0": schemaJSON})))
+	empty := must.Get(filesystem.ReadMetadata(t.Context(), store, tree(t, map[string]string{"schema/schema-0": schemaJSON})))
 	if empty.LatestSnapshot() != nil || len(empty.Snapshots()) != 0 {
 		t.Errorf("an empty table has %v", empty.Snapshots())
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -25,7 +26,7 @@ func TestRemoteCatalogs(t *testing.T) {
 				t.Fatal(err)
 			}
 			catalogtest.Run(t, catalogtest.Open(t, store, warehouse))
-			m := must(filesystem.ReadMetadata(t.Context(), store, warehouse+"/suite_commits.db/t"))
+			m := must.Get(filesystem.ReadMetadata(t.Context(), store, warehouse+"/suite_commits.db/t"))
 			if len(m.Snapshots()) != 11 || m.LatestSnapshot().ID != 11 {
 				t.Errorf("got %d snapshots", len(m.Snapshots()))
 			}
@@ -52,13 +53,13 @@ func TestThousandSnapshotsOnS3(t *testing.T) {
 	files := catalogtest.Files(t, store, cache.Config{Now: func() time.Time { return time.Unix(1e9+seconds.Load(), 0) }})
 	browse := func(what string, read bool, maxRequests int) {
 		before := server.Requests()
-		table := must(filesystem.OpenTable(ctx, location, files))
-		for _, doc := range must(table.Documents(ctx, catalog.SnapshotDocument)) {
-			if doc = must(table.Document(ctx, doc.Kind, doc.Name)); read {
-				must(table.Read(ctx, doc))
+		table := must.Get(filesystem.OpenTable(ctx, location, files))
+		for _, doc := range must.Get(table.Documents(ctx, catalog.SnapshotDocument)) {
+			if doc = must.Get(table.Document(ctx, doc.Kind, doc.Name)); read {
+				must.Get(table.Read(ctx, doc))
 			}
 		}
-		if latest, got := must(table.LatestSnapshot(ctx)).ID, server.Requests()-before; latest != snapshots || got > maxRequests {
+		if latest, got := must.Get(table.LatestSnapshot(ctx)).ID, server.Requests()-before; latest != snapshots || got > maxRequests {
 			t.Errorf("%s: the latest is %d, after %d requests; want at most %d", what, latest, got, maxRequests)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/resttest"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
@@ -48,7 +49,7 @@ func TestDataTokensArePerTableAndKept(t *testing.T) {
 	for range 10 {
 		w.expire()
 		for _, name := range []string{"a", "b"} {
-			w.names(must(w.Table(ctx, named(name))), catalog.SchemaDocument)
+			w.names(must.Get(w.Table(ctx, named(name))), catalog.SchemaDocument)
 		}
 	}
 	same(t, w.server.Count(resttest.GetDataToken), 2)
@@ -59,13 +60,13 @@ func TestReadOutlastsItsDataTokens(t *testing.T) {
 	w, ctx := guardedWorld(t, 2*time.Hour), t.Context()
 	table := w.create("t")
 	location, content := storage.Join(table.Info().Location, "big"), bytes.Repeat([]byte("0123456789abcde"), 2<<20)
-	ok(table.Files().Store().Publish(ctx, location, content))
+	must.OK(table.Files().Store().Publish(ctx, location, content))
 	file := table.Files().Open(location, int64(len(content)), "")
 	defer file.Close()
 	for _, offset := range []int64{20 << 20, 10 << 20, 1} {
 		w.server.ExpireDataTokens()
 		got := make([]byte, 100)
-		must(file.ReadAt(ctx, got, offset))
+		must.Get(file.ReadAt(ctx, got, offset))
 		same(t, got, content[offset:offset+100])
 	}
 	same(t, w.server.Count(resttest.GetDataToken), 4)
@@ -75,7 +76,7 @@ func TestDataTokenIsRenewedBeforeStorageRefusesIt(t *testing.T) {
 	w := newWorld(t, resttest.Config{DataTokens: 200 * time.Millisecond})
 	table := w.create("t")
 	for deadline := time.Now().Add(time.Minute); w.server.Count(resttest.GetDataToken) < 3; time.Sleep(10 * time.Millisecond) {
-		if must(table.Files().Store().List(t.Context(), table.Info().Location)); time.Now().After(deadline) {
+		if must.Get(table.Files().Store().List(t.Context(), table.Info().Location)); time.Now().After(deadline) {
 			t.Fatal("the token is not renewed")
 		}
 	}
@@ -88,7 +89,7 @@ func TestDataTokenIsNeverBypassed(t *testing.T) {
 		"not implemented": func() { w.server.Fail(resttest.GetDataToken, resttest.Always, 501) },
 		"no route":        func() { w.server.Lack(resttest.GetDataToken) },
 		"empty":           func() { w.server.Reply(resttest.GetDataToken, resttest.Always, 200, "{}") },
-		"dropped":         func() { ok(w.DropTable(t.Context(), named("dropped"), false)) },
+		"dropped":         func() { must.OK(w.DropTable(t.Context(), named("dropped"), false)) },
 	} {
 		table := w.create(name)
 		w.server.Heal()
@@ -102,7 +103,7 @@ func TestDataTokenIsNeverBypassed(t *testing.T) {
 func TestQueryAuth(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
-	ok(table.Authorize(ctx))
+	must.OK(table.Authorize(ctx))
 	same(t, w.server.Count(resttest.AuthorizeQuery), 0)
 	for _, auth := range []resttest.QueryAuth{{Deny: true}, {Filters: []string{"{}"}}, {Masks: map[string]string{"v": `{"name":"NULL"}`}}} {
 		w.server.SetQueryAuth("db", "t", auth)
@@ -121,7 +122,7 @@ func TestQueryAuth(t *testing.T) {
 		isFailure(t, body, table.Authorize(ctx))
 	}
 	w.server.Reset()
-	ok(errors.Join(table.Authorize(ctx), table.Authorize(ctx)))
+	must.OK(errors.Join(table.Authorize(ctx), table.Authorize(ctx)))
 	same(t, w.server.Count(), 1)
 	same(t, string(w.server.Requests()[0].Body), `{"select":null}`)
 

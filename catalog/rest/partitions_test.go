@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/filter"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/resttest"
 )
 
@@ -19,7 +20,7 @@ func partitionOf(dt string, hr any) catalog.Partition {
 
 func partitionedWorld(t *testing.T, partitions []catalog.Partition, options ...string) *world {
 	w := newWorld(t, resttest.Config{})
-	ok(w.CreateTable(t.Context(), id, schemaOf(append(options, "partition", "dt,hr")...), false))
+	must.OK(w.CreateTable(t.Context(), id, schemaOf(append(options, "partition", "dt,hr")...), false))
 	w.server.AddPartitions("db", "t", partitions...)
 	w.server.Reset()
 	return w
@@ -27,8 +28,8 @@ func partitionedWorld(t *testing.T, partitions []catalog.Partition, options ...s
 
 func (w *world) where(c catalog.Catalog, condition string) ([]catalog.Partition, error) {
 	keys := schemaOf().Fields[:2]
-	prefix, predicate := must(filter.Parse(condition, keys)).Pushdown(keys)
-	return must(c.Table(w.t.Context(), id)).Partitions(w.t.Context(), prefix, predicate)
+	prefix, predicate := must.Get(filter.Parse(condition, keys)).Pushdown(keys)
+	return must.Get(c.Table(w.t.Context(), id)).Partitions(w.t.Context(), prefix, predicate)
 }
 
 func spell(partitions []catalog.Partition) string {
@@ -49,15 +50,15 @@ func TestTenOfAHundredThousandPartitions(t *testing.T) {
 	}
 	const condition = "dt between 'd7000' and 'd7009' and hr = 3"
 	w := partitionedWorld(t, all)
-	same(t, must(w.where(w.open(w.config()), condition)), want)
+	same(t, must.Get(w.where(w.open(w.config()), condition)), want)
 	same(t, w.server.Count(), 3) // the configuration, the table and the partitions
 
 	w.server.Reset()
-	same(t, must(w.where(w, "dt = 'd7000' and hr = 3")), want[:1])
+	same(t, must.Get(w.where(w, "dt = 'd7000' and hr = 3")), want[:1])
 	same(t, []int{w.server.Count(), w.server.Count(resttest.PartitionsByNames)}, []int{2, 1})
 
 	w.server.Behave(resttest.Behavior{IgnoreFilters: true})
-	superset := must(w.where(w, condition))
+	superset := must.Get(w.where(w, condition))
 	same(t, spell(superset) == spell(all), true)
 }
 
@@ -89,7 +90,7 @@ func TestPartitionsOnEveryKindOfServer(t *testing.T) {
 			{"dt is null", "__DEFAULT_PARTITION__:1", false},
 			{"dt = ' '", "__DEFAULT_PARTITION__:1", false},
 		} {
-			got := strings.Fields(spell(must(w.where(w, c.condition))))
+			got := strings.Fields(spell(must.Get(w.where(w, c.condition))))
 			if !c.exact && server != "full" && server != "sparse" {
 				got = slices.DeleteFunc(got, func(name string) bool { return !slices.Contains(strings.Fields(c.want), name) })
 			}
@@ -105,39 +106,39 @@ func TestPartitionsOnEveryKindOfServer(t *testing.T) {
 
 func TestPartitionRequests(t *testing.T) {
 	w, ctx := partitionedWorld(t, []catalog.Partition{partitionOf("a", 1), partitionOf("x/%", 1), partitionOf("y", 1)}), t.Context()
-	table := must(w.Table(ctx, id))
-	must(w.where(w, "dt = 'a'"))
+	table := must.Get(w.Table(ctx, id))
+	must.Get(w.where(w, "dt = 'a'"))
 	var body map[string]any
-	ok(json.Unmarshal(w.server.Requests(resttest.PartitionsByFilter)[0].Body, &body))
+	must.OK(json.Unmarshal(w.server.Requests(resttest.PartitionsByFilter)[0].Body, &body))
 	same(t, body, map[string]any{
 		"filter":               `{"kind":"LEAF","transform":{"name":"FIELD_REF","fieldRef":{"index":0,"name":"dt","type":"STRING"}},"function":"EQUAL","literals":["a"]}`,
 		"partitionNamePattern": "dt=a/%", "maxResults": 1000.0,
 	})
 
 	w.server.Reset()
-	same(t, spell(must(table.Partitions(ctx, []string{"y"}, nil))), "y:1")
-	same(t, spell(must(table.Partitions(ctx, []string{"x/%"}, nil))), "x/%:1")
+	same(t, spell(must.Get(table.Partitions(ctx, []string{"y"}, nil))), "y:1")
+	same(t, spell(must.Get(table.Partitions(ctx, []string{"x/%"}, nil))), "x/%:1")
 	requests := w.server.Requests()
 	same(t, requests[0].Target, "/v1/pre%24fix/databases/db/tables/t/partitions?maxResults=1000&partitionNamePattern=dt%3Dy%2F%25")
 	same(t, []any{requests[1].Route, strings.Contains(string(requests[1].Body), "Pattern")}, []any{resttest.PartitionsByFilter, false})
 
 	w.server.Reset()
-	for _, p := range must(table.Partitions(ctx, nil, nil)) {
-		same(t, must(table.Partitions(ctx, []string{p.Spec["dt"], p.Spec["hr"]}, nil)), []catalog.Partition{p})
+	for _, p := range must.Get(table.Partitions(ctx, nil, nil)) {
+		same(t, must.Get(table.Partitions(ctx, []string{p.Spec["dt"], p.Spec["hr"]}, nil)), []catalog.Partition{p})
 	}
 	same(t, w.server.Count(), 1)
 
 	commit := following(nil, "u")
 	commit.Partitions = []catalog.Partition{partitionOf("new", 1)}
-	ok(table.Publish(ctx, commit))
-	same(t, len(must(table.Partitions(ctx, nil, nil))), 4)
+	must.OK(table.Publish(ctx, commit))
+	same(t, len(must.Get(table.Partitions(ctx, nil, nil))), 4)
 	is(t, errOf(table.Partitions(ctx, []string{"a", "1", "2"}, nil)), catalog.ErrInvalid)
 }
 
 func TestOwnDefaultPartitionName(t *testing.T) {
 	w := partitionedWorld(t, []catalog.Partition{partitionOf("none", 1), partitionOf("a", 1)}, "partition.default-name", "none")
-	same(t, spell(must(w.where(w, "dt = 'none'"))), "none:1")
-	same(t, spell(must(w.where(w, "hr = 1 and dt like 'no%'"))), "none:1")
+	same(t, spell(must.Get(w.where(w, "dt = 'none'"))), "none:1")
+	same(t, spell(must.Get(w.where(w, "hr = 1 and dt like 'no%'"))), "none:1")
 }
 
 func TestPartitionsThatTheCatalogDoesNotKnow(t *testing.T) {
@@ -148,7 +149,7 @@ func TestPartitionsThatTheCatalogDoesNotKnow(t *testing.T) {
 	is(t, errOf(w.where(w, "true")), errors.ErrUnsupported)
 
 	w = partitionedWorld(t, []catalog.Partition{partitionOf("a", 1)}, "type", "format-table")
-	same(t, spell(must(w.where(w, "true"))), "a:1")
+	same(t, spell(must.Get(w.where(w, "true"))), "a:1")
 	w.expire()
 	w.server.Fail(resttest.ListPartitions, resttest.Always, 501)
 	isFailure(t, "a format table has no manifests to fall back on", errOf(w.where(w, "true")))

@@ -16,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/resttest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -31,17 +32,6 @@ func named(object string) catalog.Identifier {
 }
 
 // must is for steps that are not under test. A panic fails the test with its line.
-func must[T any](value T, err error) T {
-	ok(err)
-	return value
-}
-
-func ok(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func same(t *testing.T, got, want any) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -79,8 +69,8 @@ func localStores(map[string]string) storage.Store { return local.New() }
 
 func (w *world) config(options ...string) rest.Config {
 	start := time.Now()
-	c := must(cache.New(cache.Config{TTL: ttl, Now: func() time.Time { return start.Add(time.Duration(w.elapsed.Load())) }}))
-	w.t.Cleanup(func() { ok(c.Close()) })
+	c := must.Get(cache.New(cache.Config{TTL: ttl, Now: func() time.Time { return start.Add(time.Duration(w.elapsed.Load())) }}))
+	w.t.Cleanup(func() { must.OK(c.Close()) })
 	config := rest.Config{Options: w.server.Options(), Cache: c, Stores: localStores}
 	for i := 0; i < len(options); i += 2 {
 		config.Options[options[i]] = options[i+1]
@@ -89,8 +79,8 @@ func (w *world) config(options ...string) rest.Config {
 }
 
 func (w *world) open(config rest.Config) *rest.Catalog {
-	c := must(rest.Open(w.t.Context(), config))
-	w.t.Cleanup(func() { ok(c.Close()) })
+	c := must.Get(rest.Open(w.t.Context(), config))
+	w.t.Cleanup(func() { must.OK(c.Close()) })
 	return c
 }
 
@@ -106,9 +96,9 @@ func (w *world) expire() { w.elapsed.Add(int64(ttl)) }
 // schemaOf has the columns dt STRING, hr INT and v INT.
 func schemaOf(options ...string) *spec.Schema {
 	schema := &spec.Schema{Options: map[string]string{}, Fields: []spec.Field{
-		{ID: 0, Name: "dt", Type: must(spec.ParseType("STRING"))},
-		{ID: 1, Name: "hr", Type: must(spec.ParseType("INT"))},
-		{ID: 2, Name: "v", Type: must(spec.ParseType("INT"))},
+		{ID: 0, Name: "dt", Type: must.Get(spec.ParseType("STRING"))},
+		{ID: 1, Name: "hr", Type: must.Get(spec.ParseType("INT"))},
+		{ID: 2, Name: "v", Type: must.Get(spec.ParseType("INT"))},
 	}}
 	for i := 0; i < len(options); i += 2 {
 		schema.Options[options[i]] = options[i+1]
@@ -117,8 +107,8 @@ func schemaOf(options ...string) *spec.Schema {
 }
 
 func (w *world) create(object string, options ...string) catalog.Table {
-	ok(w.CreateTable(w.t.Context(), named(object), schemaOf(options...), false))
-	return must(w.Table(w.t.Context(), named(object)))
+	must.OK(w.CreateTable(w.t.Context(), named(object), schemaOf(options...), false))
+	return must.Get(w.Table(w.t.Context(), named(object)))
 }
 
 func TestSuite(t *testing.T) {
@@ -170,7 +160,7 @@ func TestConfigMerge(t *testing.T) {
 		"header.From-Server": "s", "header.From-Client": "c", "header.Authorization": "no",
 	})
 	same(t, w.Options(), want)
-	same(t, must(w.Databases(t.Context())), []string{"db"})
+	same(t, must.Get(w.Databases(t.Context())), []string{"db"})
 	requests := w.server.Requests()
 	same(t, []string{requests[0].Target, requests[0].Header.Get("From-Client")}, []string{"/v1/config?warehouse=test", "c"})
 	same(t, []string{requests[1].Target, requests[1].Header.Get("From-Client"), requests[1].Header.Get("From-Server")},
@@ -181,7 +171,7 @@ func TestNoWarehouseAndNoPrefix(t *testing.T) {
 	w := newWorld(t, resttest.Config{})
 	w.server.Reset()
 	w.server.Reply(resttest.AnyRoute, 2, 200, "{}")
-	must(w.open(w.config("warehouse", "", "uri", " "+strings.TrimPrefix(w.server.URL, "http://")+"/ ")).Databases(t.Context()))
+	must.Get(w.open(w.config("warehouse", "", "uri", " "+strings.TrimPrefix(w.server.URL, "http://")+"/ ")).Databases(t.Context()))
 	requests := w.server.Requests()
 	same(t, []string{requests[0].Target, requests[1].Target}, []string{"/v1/config", "/v1/databases"})
 }
@@ -189,11 +179,11 @@ func TestNoWarehouseAndNoPrefix(t *testing.T) {
 func TestNamesAreEncoded(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	odd := catalog.Identifier{Database: "a b+c%2F?#", Object: "é*~ %"}
-	ok(w.CreateDatabase(ctx, odd.Database, false))
-	ok(w.CreateTable(ctx, odd, schemaOf(), false))
-	same(t, must(w.Table(ctx, odd)).Info().ID, odd)
-	ok(w.DropTable(ctx, odd, false))
-	ok(w.DropDatabase(ctx, odd.Database, false))
+	must.OK(w.CreateDatabase(ctx, odd.Database, false))
+	must.OK(w.CreateTable(ctx, odd, schemaOf(), false))
+	same(t, must.Get(w.Table(ctx, odd)).Info().ID, odd)
+	must.OK(w.DropTable(ctx, odd, false))
+	must.OK(w.DropDatabase(ctx, odd.Database, false))
 }
 
 func TestPaging(t *testing.T) {
@@ -203,14 +193,14 @@ func TestPaging(t *testing.T) {
 	}
 	w.server.Behave(resttest.Behavior{PageSize: 2, SparsePages: true})
 	w.server.Throttle(resttest.ListDatabases, 2, "")
-	same(t, must(w.Databases(t.Context())), []string{"a", "b", "c", "db", "z"})
+	same(t, must.Get(w.Databases(t.Context())), []string{"a", "b", "c", "db", "z"})
 	same(t, w.server.Count(resttest.ListDatabases), 8)
 	same(t, w.Stats(), rest.Stats{Healthy: true, Requests: 9, Retries: 2})
 
 	w.expire()
 	w.server.Reply(resttest.ListDatabases, 1, 200, `{"databases":["y"],"nextPageToken":"1"}`)
 	w.server.Reply(resttest.ListDatabases, 1, 200, `{"databases":["x"],"nextPageToken":""}`)
-	same(t, must(w.Databases(t.Context())), []string{"x", "y"})
+	same(t, must.Get(w.Databases(t.Context())), []string{"x", "y"})
 
 	w.expire()
 	for _, token := range []string{"1", "2", "1"} {
@@ -275,7 +265,7 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 		w.expire()
 		w.server.Reply(route, 1, 404, "a proxy's page")
 		isFailure(t, route, calls[route]())
-		ok(calls[route]()) // and it was not remembered
+		must.OK(calls[route]()) // and it was not remembered
 	}
 	w.server.Reply(resttest.LatestSnapshot, 1, 200, "{}")
 	isFailure(t, "a reply without a snapshot", calls[resttest.LatestSnapshot]())
@@ -286,19 +276,19 @@ func TestAnswersLastForTheTTL(t *testing.T) {
 	other := w.open(w.config())
 	look := func() []any {
 		_, err := w.Table(ctx, id)
-		return []any{len(must(w.Databases(ctx))), len(must(w.Tables(ctx, "db"))), err == nil}
+		return []any{len(must.Get(w.Databases(ctx))), len(must.Get(w.Tables(ctx, "db"))), err == nil}
 	}
 	same(t, look(), []any{1, 0, false})
-	ok(other.CreateDatabase(ctx, "more", false))
-	ok(other.CreateTable(ctx, id, schemaOf(), false))
+	must.OK(other.CreateDatabase(ctx, "more", false))
+	must.OK(other.CreateTable(ctx, id, schemaOf(), false))
 	w.server.Reset()
 	same(t, look(), []any{1, 0, false})
 	same(t, w.server.Count(), 0)
 	is(t, w.DropDatabase(ctx, "db", false), catalog.ErrNotEmpty) // which must not trust the cache
 	w.expire()
 	same(t, look(), []any{2, 1, true})
-	ok(w.DropDatabase(ctx, "more", false))
-	ok(w.RenameTable(ctx, id, named("u"), false))
+	must.OK(w.DropDatabase(ctx, "more", false))
+	must.OK(w.RenameTable(ctx, id, named("u"), false))
 	same(t, look(), []any{1, 1, false})
 }
 
@@ -310,9 +300,9 @@ func TestLookingUpListedTablesTakesFewRequests(t *testing.T) {
 	walk := func() int {
 		w.expire()
 		w.server.Reset()
-		for _, name := range must(w.Tables(ctx, "db")) {
+		for _, name := range must.Get(w.Tables(ctx, "db")) {
 			if table, err := w.Table(ctx, named(name)); name != "broken" {
-				same(t, must(table, err).Info().Location, "/"+name)
+				same(t, must.Get(table, err).Info().Location, "/"+name)
 			}
 		}
 		return w.server.Count()
@@ -330,7 +320,7 @@ func TestSpecialNames(t *testing.T) {
 	for _, object := range []string{"t$branch_MAIN", "t$branch_main"} {
 		w.expire()
 		w.server.Reset()
-		same(t, must(w.Table(ctx, named(object))).Info().ID, id)
+		same(t, must.Get(w.Table(ctx, named(object))).Info().ID, id)
 		same(t, w.server.Requests()[0].Target, "/v1/pre%24fix/databases/db/tables/t")
 	}
 	w.server.Reset()
@@ -360,8 +350,8 @@ func TestSpecialNames(t *testing.T) {
 func TestViews(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	w.server.AddView("db", "v", "SELECT 1")
-	same(t, must(w.Views(ctx, "db")), []string{"v"})
-	view := must(w.View(ctx, named("v")))
+	same(t, must.Get(w.Views(ctx, "db")), []string{"v"})
+	view := must.Get(w.View(ctx, named("v")))
 	if view.Query != "SELECT 1" || !strings.Contains(string(view.JSON), `"dialects"`) || view.ModTime.IsZero() {
 		t.Errorf("got %+v", view)
 	}
@@ -369,5 +359,5 @@ func TestViews(t *testing.T) {
 	is(t, errOf(w.Views(ctx, "absent")), catalog.ErrNotFound)
 	is(t, w.DropDatabase(ctx, "db", false), catalog.ErrNotEmpty)
 	w.server.Lack(resttest.ListViews)
-	same(t, len(must(w.Views(ctx, "db"))), 0)
+	same(t, len(must.Get(w.Views(ctx, "db"))), 0)
 }

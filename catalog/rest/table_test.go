@@ -14,6 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/resttest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -34,19 +35,19 @@ func following(base *spec.Snapshot, user string) catalog.Commit {
 }
 
 func (w *world) commit(table catalog.Table, user string) *spec.Snapshot {
-	commit := following(must(table.LatestSnapshot(w.t.Context())), user)
-	ok(table.Publish(w.t.Context(), commit))
+	commit := following(must.Get(table.LatestSnapshot(w.t.Context())), user)
+	must.OK(table.Publish(w.t.Context(), commit))
 	return commit.Snapshot
 }
 
 func (w *world) put(table catalog.Table, path string, content any) {
-	ok(local.New().Publish(w.t.Context(), storage.Join(table.Info().Location, path), must(json.Marshal(content))))
+	must.OK(local.New().Publish(w.t.Context(), storage.Join(table.Info().Location, path), must.Get(json.Marshal(content))))
 }
 
 func (w *world) names(table catalog.Table, kind catalog.DocumentKind) (names []string) {
-	for _, doc := range must(table.Documents(w.t.Context(), kind)) {
-		same(w.t, must(table.Document(w.t.Context(), kind, doc.Name)), doc)
-		same(w.t, int64(len(must(table.Read(w.t.Context(), doc)))), doc.Size)
+	for _, doc := range must.Get(table.Documents(w.t.Context(), kind)) {
+		same(w.t, must.Get(table.Document(w.t.Context(), kind, doc.Name)), doc)
+		same(w.t, int64(len(must.Get(table.Read(w.t.Context(), doc)))), doc.Size)
 		names = append(names, doc.Name)
 	}
 	return names
@@ -62,20 +63,20 @@ func TestTableReply(t *testing.T) {
 	load := func(schema string) (*spec.Schema, catalog.Table, error) {
 		w.expire()
 		w.server.Reply(resttest.GetTable, 1, 200, `{"id":"u","name":"t$branch_b","path":"`+dir+`","schemaId":4,"owner":"o","createdAt":5,"schema":{`+schema+`}}`)
-		table := must(w.Table(ctx, named("t$branch_b")))
+		table := must.Get(w.Table(ctx, named("t$branch_b")))
 		got, doc, err := table.LatestSchema(ctx)
 		same(t, doc.Name, "4")
-		if !json.Valid(must(table.Read(ctx, doc))) {
+		if !json.Valid(must.Get(table.Read(ctx, doc))) {
 			t.Errorf("the document of %s is not JSON", schema)
 		}
 		return got, table, err
 	}
 	schema, table, err := load(`"fields":[` + nested + `,{"id":1073741823,"name":"s","type":"INT"}],` + keys)
-	ok(err)
+	must.OK(err)
 	same(t, []any{schema.ID, schema.HighestFieldID, schema.Option("file.format", "parquet")}, []any{int64(4), 7, "parquet"})
 	same(t, schema.Options, map[string]string{"k": "v", "path": dir, "branch": "b", "owner": "o", "createdAt": "5"})
 	same(t, table.Info(), catalog.TableInfo{ID: id, Branch: "b", Location: dir, Owner: "o", CreatedAt: time.UnixMilli(5)})
-	same(t, must(table.Schema(ctx, 4)), schema)
+	same(t, must.Get(table.Schema(ctx, 4)), schema)
 	same(t, w.server.Requests(resttest.GetTable)[0].Target, "/v1/pre%24fix/databases/db/tables/t%24branch_b")
 
 	schema, _, _ = load(`"fields":[],` + keys)
@@ -104,15 +105,15 @@ func TestJavasTablesLookAsInTheirDirectories(t *testing.T) {
 	w.server.AddWarehouse(warehouse)
 	direct, compared := catalogtest.Local(t, warehouse), 0
 	describe := func(c catalog.Catalog, id catalog.Identifier) []any {
-		table := must(c.Table(ctx, id))
+		table := must.Get(c.Table(ctx, id))
 		s, doc, err := table.LatestSchema(ctx)
 		return []any{
-			err, doc, s.ID, s.Fields, s.PartitionKeys, s.PrimaryKeys, s.Option("file.format", ""), must(table.LatestSnapshot(ctx)),
-			w.names(table, catalog.SnapshotDocument), w.names(table, catalog.TagDocument), fmt.Sprint(must(table.Branches(ctx))),
+			err, doc, s.ID, s.Fields, s.PartitionKeys, s.PrimaryKeys, s.Option("file.format", ""), must.Get(table.LatestSnapshot(ctx)),
+			w.names(table, catalog.SnapshotDocument), w.names(table, catalog.TagDocument), fmt.Sprint(must.Get(table.Branches(ctx))),
 		}
 	}
-	for _, database := range must(direct.Databases(ctx)) {
-		for _, name := range must(direct.Tables(ctx, database)) {
+	for _, database := range must.Get(direct.Databases(ctx)) {
+		for _, name := range must.Get(direct.Tables(ctx, database)) {
 			id := catalog.Identifier{Database: database, Object: name}
 			same(t, describe(w.Catalog, id), describe(direct, id))
 			compared++
@@ -126,7 +127,7 @@ func TestTableDefaults(t *testing.T) {
 	schema, _, err := w.create("t", "b", "own").LatestSchema(t.Context())
 	same(t, []any{schema.Options["a"], schema.Options["b"], err}, []any{"default", "own", nil})
 	w.server.AddTable("db", "old", resttest.Table{Location: t.TempDir(), Schema: schemaOf()})
-	schema, _, err = must(w.Table(t.Context(), named("old"))).LatestSchema(t.Context())
+	schema, _, err = must.Get(w.Table(t.Context(), named("old"))).LatestSchema(t.Context())
 	same(t, []any{schema.Options["a"], err}, []any{"", nil})
 }
 
@@ -140,7 +141,7 @@ func TestMetadataWithAndWithoutRoutes(t *testing.T) {
 			}
 		}
 		table := w.create("t")
-		same(t, must(table.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
+		same(t, must.Get(table.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
 		first := w.commit(table, "u")
 		for range 10 {
 			w.commit(table, "u")
@@ -152,25 +153,25 @@ func TestMetadataWithAndWithoutRoutes(t *testing.T) {
 		branchSchema.Version = 3
 		w.put(table, "branch/branch-b/schema/schema-0", branchSchema)
 
-		same(t, must(table.LatestSnapshot(ctx)).ID, int64(11))
-		same(t, must(table.Snapshot(ctx, 1)), first)
-		single := must(table.Document(ctx, catalog.SnapshotDocument, "1"))
+		same(t, must.Get(table.LatestSnapshot(ctx)).ID, int64(11))
+		same(t, must.Get(table.Snapshot(ctx, 1)), first)
+		single := must.Get(table.Document(ctx, catalog.SnapshotDocument, "1"))
 		same(t, strings.Join(w.names(table, catalog.SnapshotDocument), " "), "1 2 3 4 5 6 7 8 9 10 11")
-		same(t, must(table.Documents(ctx, catalog.SnapshotDocument))[0], single)
+		same(t, must.Get(table.Documents(ctx, catalog.SnapshotDocument))[0], single)
 		for _, name := range []string{"12", "01", "LATEST", "v 1", "77"} {
 			is(t, errOf(table.Document(ctx, catalog.SnapshotDocument, name)), catalog.ErrNotFound)
 		}
 		same(t, w.names(table, catalog.TagDocument), []string{"77", "v 1"})
 		same(t, w.names(table, catalog.ConsumerDocument), []string{"c"})
 		same(t, w.names(table, catalog.SchemaDocument), []string{"0"})
-		same(t, must(table.Branches(ctx)), []string{"b"})
+		same(t, must.Get(table.Branches(ctx)), []string{"b"})
 		is(t, errOf(table.Branch(ctx, "c")), catalog.ErrNotFound)
 
-		branch := must(table.Branch(ctx, "b"))
+		branch := must.Get(table.Branch(ctx, "b"))
 		schema, _, err := branch.LatestSchema(ctx)
 		same(t, []any{schema.Options["on"], err, w.commit(branch, "b").ID}, []any{"branch", nil, int64(1)})
-		same(t, must(must(branch.Branch(ctx, "Main")).LatestSnapshot(ctx)).ID, int64(11))
-		if must(branch.Identity(ctx)) == must(table.Identity(ctx)) {
+		same(t, must.Get(must.Get(branch.Branch(ctx, "Main")).LatestSnapshot(ctx)).ID, int64(11))
+		if must.Get(branch.Identity(ctx)) == must.Get(table.Identity(ctx)) {
 			t.Error("a branch has its table's identity")
 		}
 		if asked := w.server.Count(resttest.LatestSnapshot); code != 200 && asked > 2 {
@@ -187,10 +188,10 @@ func TestTagThatOnlyTheServerHas(t *testing.T) {
 	table := w.create("t")
 	snapshot := following(nil, "u").Snapshot
 	w.server.Reply(resttest.ListTags, 1, 200, `{"tags":["v1"]}`)
-	w.server.Reply(resttest.GetTag, 1, 200, `{"tagName":"v1","tagCreateTime":1769850000000,"tagTimeRetained":"PT36H","snapshot":`+string(must(json.Marshal(snapshot)))+`}`)
-	doc := must(table.Document(ctx, catalog.TagDocument, "v1"))
-	content := must(table.Read(ctx, doc))
-	same(t, must(spec.ParseSnapshot(content)), snapshot)
+	w.server.Reply(resttest.GetTag, 1, 200, `{"tagName":"v1","tagCreateTime":1769850000000,"tagTimeRetained":"PT36H","snapshot":`+string(must.Get(json.Marshal(snapshot)))+`}`)
+	doc := must.Get(table.Document(ctx, catalog.TagDocument, "v1"))
+	content := must.Get(table.Read(ctx, doc))
+	same(t, must.Get(spec.ParseSnapshot(content)), snapshot)
 	if text := strings.Join(strings.Fields(string(content)), ""); !strings.Contains(text, `"tagCreateTime":[2026,1,31,9,0,0,0],"tagTimeRetained":129600`) {
 		t.Errorf("the tag is %s", text)
 	}
@@ -200,8 +201,8 @@ func TestReadRefusesOtherContent(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
 	w.commit(table, "before")
-	doc := must(table.Document(ctx, catalog.SnapshotDocument, "1"))
-	ok(local.New().Remove(ctx, storage.Join(table.Info().Location, "snapshot")))
+	doc := must.Get(table.Document(ctx, catalog.SnapshotDocument, "1"))
+	must.OK(local.New().Remove(ctx, storage.Join(table.Info().Location, "snapshot")))
 	table.Refresh()
 	w.commit(table, "behind")
 	is(t, errOf(table.Read(ctx, doc)), cache.ErrChanged)
@@ -214,7 +215,7 @@ func TestSchemaIsNoOlderThanTheSnapshot(t *testing.T) {
 	altered.Version, altered.ID, snapshot.SchemaID = 3, 1, 1
 	w.put(table, "schema/schema-1", altered)
 	w.put(table, "snapshot/snapshot-1", snapshot)
-	same(t, must(table.LatestSnapshot(ctx)), snapshot)
+	same(t, must.Get(table.LatestSnapshot(ctx)), snapshot)
 	schema, _, err := table.LatestSchema(ctx)
 	same(t, []any{schema.ID, err}, []any{int64(1), nil})
 }
@@ -223,16 +224,16 @@ func TestSnapshotOfASuccessorBringsItsSchema(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table, other := w.create("t"), w.open(w.config())
 	w.server.Intercept(resttest.LatestSnapshot, 1, func(reply http.ResponseWriter, serve func(http.ResponseWriter)) {
-		ok(other.DropTable(ctx, id, false))
-		ok(other.CreateTable(ctx, id, schemaOf("second", "yes"), false))
-		ok(must(other.Table(ctx, id)).Publish(ctx, following(nil, "second")))
+		must.OK(other.DropTable(ctx, id, false))
+		must.OK(other.CreateTable(ctx, id, schemaOf("second", "yes"), false))
+		must.OK(must.Get(other.Table(ctx, id)).Publish(ctx, following(nil, "second")))
 		time.Sleep(300 * time.Millisecond) // longer than a description counts as current
 		serve(reply)
 	})
-	snapshot := must(table.LatestSnapshot(ctx))
+	snapshot := must.Get(table.LatestSnapshot(ctx))
 	schema, _, err := table.LatestSchema(ctx)
 	same(t, []any{snapshot.CommitUser, schema.Options["second"], table.Info().Location, err},
-		[]any{"second", "yes", must(other.Table(ctx, id)).Info().Location, nil})
+		[]any{"second", "yes", must.Get(other.Table(ctx, id)).Info().Location, nil})
 }
 
 func TestCommitRequest(t *testing.T) {
@@ -240,31 +241,31 @@ func TestCommitRequest(t *testing.T) {
 	table := w.create("t")
 	second := following(w.commit(table, "u"), "u")
 	second.Partitions = []catalog.Partition{{RecordCount: -1, FileSizeInBytes: 2, FileCount: 3, LastFileCreationTime: 4, TotalBuckets: -1}}
-	ok(table.Publish(ctx, second))
+	must.OK(table.Publish(ctx, second))
 	for i, want := range [][2]string{
 		{"null", "[]"},
 		{`"u1"`, `[{"spec":{},"recordCount":-1,"fileSizeInBytes":2,"fileCount":3,"lastFileCreationTime":4,"totalBuckets":-1}]`},
 	} {
 		var sent map[string]json.RawMessage
-		ok(json.Unmarshal(w.server.Requests(resttest.Commit)[i].Body, &sent))
+		must.OK(json.Unmarshal(w.server.Requests(resttest.Commit)[i].Body, &sent))
 		same(t, [2]string{string(sent["baseSnapshotUuid"]), string(sent["statistics"])}, want)
-		same(t, string(sent["tableId"]), `"`+must(table.Identity(ctx))+`"`)
+		same(t, string(sent["tableId"]), `"`+must.Get(table.Identity(ctx))+`"`)
 		same(t, strings.Contains(string(sent["snapshot"]), `"commitIdentifier":4611686018427387904`), true)
 	}
 
 	// Only the server writes snapshots.
 	w.server.Reply(resttest.Commit, 1, 200, `{"success":true}`)
 	w.commit(table, "u")
-	same(t, must(table.LatestSnapshot(ctx)), second.Snapshot)
+	same(t, must.Get(table.LatestSnapshot(ctx)), second.Snapshot)
 }
 
 func TestCommitOutcomes(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
-	stale := following(must(table.LatestSnapshot(ctx)), "loser")
-	w.commit(must(w.open(w.config()).Table(ctx, id)), "winner")
+	stale := following(must.Get(table.LatestSnapshot(ctx)), "loser")
+	w.commit(must.Get(w.open(w.config()).Table(ctx, id)), "winner")
 	is(t, table.Publish(ctx, stale), catalog.ErrConflict)
-	same(t, must(table.LatestSnapshot(ctx)).CommitUser, "winner")
+	same(t, must.Get(table.LatestSnapshot(ctx)).CommitUser, "winner")
 
 	w.server.Throttle(resttest.Commit, 2, "")
 	w.commit(table, "patient")
@@ -284,25 +285,25 @@ func TestCommitOutcomes(t *testing.T) {
 		"not implemented": {func() { w.server.Fail(resttest.Commit, 1, 501) }, false, 1},
 		"no route":        {func() { w.server.Fail(resttest.Commit, 1, 404) }, false, 1},
 	} {
-		commit := following(must(table.LatestSnapshot(ctx)), user)
+		commit := following(must.Get(table.LatestSnapshot(ctx)), user)
 		w.server.Reset()
 		c.fault()
 		isFailure(t, user, table.Publish(ctx, commit))
-		same(t, []any{user, must(table.LatestSnapshot(ctx)).CommitUser == user, w.server.Count(resttest.Commit)}, []any{user, c.landed, c.requests})
+		same(t, []any{user, must.Get(table.LatestSnapshot(ctx)).CommitUser == user, w.server.Count(resttest.Commit)}, []any{user, c.landed, c.requests})
 	}
 }
 
 func TestCommitCannotLandInASuccessor(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
-	before := must(table.Identity(ctx))
-	ok(w.DropTable(ctx, id, false))
+	before := must.Get(table.Identity(ctx))
+	must.OK(w.DropTable(ctx, id, false))
 	successor := w.create("t")
-	if must(table.Identity(ctx)) == before {
+	if must.Get(table.Identity(ctx)) == before {
 		t.Error("the identity is the same")
 	}
 	is(t, table.Publish(ctx, following(nil, "late")), catalog.ErrNotFound)
-	same(t, must(successor.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
+	same(t, must.Get(successor.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
 }
 
 func TestExternalTableNeedsNoServer(t *testing.T) {
@@ -310,7 +311,7 @@ func TestExternalTableNeedsNoServer(t *testing.T) {
 	table := w.create("t", "path", t.TempDir())
 	w.server.Reset()
 	w.commit(table, "u")
-	same(t, must(table.LatestSnapshot(ctx)).ID, int64(1))
+	same(t, must.Get(table.LatestSnapshot(ctx)).ID, int64(1))
 	same(t, w.names(table, catalog.SnapshotDocument), []string{"1"})
 	same(t, []bool{table.Info().External, table.Info().Overwritable}, []bool{true, true})
 	same(t, w.server.Count(), w.server.Count(resttest.GetTable))
@@ -320,16 +321,16 @@ func TestTablesWithoutSnapshots(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	for _, kind := range []string{"format-table", "object-table", "lance-table", "iceberg-table"} {
 		w.server.AddTable("db", kind, resttest.Table{Location: t.TempDir(), Schema: schemaOf("type", kind)})
-		table := must(w.Table(ctx, named(kind)))
+		table := must.Get(w.Table(ctx, named(kind)))
 		w.put(table, "snapshot/snapshot-1", "a user's file")
 		w.server.Reset()
-		same(t, must(table.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
-		same(t, len(w.names(table, catalog.SnapshotDocument))+len(w.names(table, catalog.TagDocument))+len(must(table.Branches(ctx))), 0)
+		same(t, must.Get(table.LatestSnapshot(ctx)), (*spec.Snapshot)(nil))
+		same(t, len(w.names(table, catalog.SnapshotDocument))+len(w.names(table, catalog.TagDocument))+len(must.Get(table.Branches(ctx))), 0)
 		is(t, errOf(table.Snapshot(ctx, 1)), catalog.ErrNotFound)
 		same(t, w.names(table, catalog.SchemaDocument), []string{"0"})
 		_, doc, err := table.LatestSchema(ctx)
-		same(t, must(spec.ParseSchema(must(table.Read(ctx, must(doc, err))))).Options["type"], kind)
-		same(t, len(must(table.Files().List(ctx, table.Info().Location))), 1)
+		same(t, must.Get(spec.ParseSchema(must.Get(table.Read(ctx, must.Get(doc, err))))).Options["type"], kind)
+		same(t, len(must.Get(table.Files().List(ctx, table.Info().Location))), 1)
 		is(t, table.Publish(ctx, following(nil, "u")), errors.ErrUnsupported)
 		same(t, w.server.Count(), 0)
 	}

@@ -19,18 +19,10 @@ import (
 	"github.com/paimonfs/paimonfs/integration/harness"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(err error) { must(0, err) }
 
 const (
 	nested      = "ARRAY(ROW(id INT, tag STRING, v INT))"
@@ -93,7 +85,7 @@ func randomValue(r *rand.Rand, t *spec.DataType) any {
 	case spec.VarChar:
 		return texts[r.IntN(len(texts))]
 	case spec.VarBinary:
-		return must(roaring.BitmapOf(r.Uint32N(6), r.Uint32N(6), r.Uint32N(1<<17)).ToBytes())
+		return must.Get(roaring.BitmapOf(r.Uint32N(6), r.Uint32N(6), r.Uint32N(1<<17)).ToBytes())
 	case spec.Float, spec.Double, spec.Decimal:
 		return float64(3*number) / 10
 	case spec.Array:
@@ -127,24 +119,24 @@ func randomRow(r *rand.Rand, fields []spec.Field) harness.Row {
 
 // readOurs returns the rows by key, with numbers as float64.
 func readOurs(t *testing.T, table catalog.Table, columns []string) map[float64]harness.Row {
-	rows, err := must(scan.Latest(t.Context(), table, nil)).Rows(t.Context(), scan.Query{Columns: columns})
-	check(err)
+	rows, err := must.Get(scan.Latest(t.Context(), table, nil)).Rows(t.Context(), scan.Query{Columns: columns})
+	must.OK(err)
 	byKey := map[float64]harness.Row{}
 	for _, split := range rows.Splits {
-		reader := must(split(t.Context()))
+		reader := must.Get(split(t.Context()))
 		for batch, err := reader.Next(); !errors.Is(err, io.EOF); batch, err = reader.Next() {
-			check(err)
+			must.OK(err)
 			for i := range batch.Len {
 				row := harness.Row{}
 				for c, f := range rows.Fields {
 					var value any
-					check(json.Unmarshal(column.AppendJSON(nil, batch.Columns[c], i), &value))
+					must.OK(json.Unmarshal(column.AppendJSON(nil, batch.Columns[c], i), &value))
 					row[f.Name] = value
 				}
 				byKey[row["k"].(float64)] = row
 			}
 		}
-		check(reader.Close())
+		must.OK(reader.Close())
 	}
 	return byKey
 }
@@ -153,12 +145,12 @@ func TestEnginesAgreeWithJava(t *testing.T) {
 	const commits, keys = 5, 300
 	dir, ctx := t.TempDir(), t.Context()
 	c := catalogtest.Local(t, dir)
-	check(c.CreateDatabase(ctx, "d", false))
+	must.OK(c.CreateDatabase(ctx, "d", false))
 	var steps []harness.Step
 	scans := map[string]int{}
 	for name, table := range tables {
 		r, schema := rand.New(rand.NewPCG(1, uint64(len(name)))), describe(table.columns, table.options)
-		check(c.CreateTable(ctx, catalog.Identifier{Database: "d", Object: name}, schema, false))
+		must.OK(c.CreateTable(ctx, catalog.Identifier{Database: "d", Object: name}, schema, false))
 		kinds := []string{"+I", "+U"}
 		if table.retracts {
 			kinds = append(kinds, "+I", "-U", "-D")
@@ -179,11 +171,11 @@ func TestEnginesAgreeWithJava(t *testing.T) {
 	for name, step := range scans {
 		t.Run(name, func(t *testing.T) {
 			var want []harness.Row
-			check(json.NewDecoder(bytes.NewReader(must(json.Marshal(results[step])))).Decode(&want))
+			must.OK(json.NewDecoder(bytes.NewReader(must.Get(json.Marshal(results[step])))).Decode(&want))
 			table := catalogtest.OpenTable(t, dir+"/d.db/"+name)
 			// A column is the same whether it is read alone or with the others.
 			selections := [][]string{nil}
-			for _, f := range must(table.Schema(ctx, 0)).Fields[1:] {
+			for _, f := range must.Get(table.Schema(ctx, 0)).Fields[1:] {
 				selections = append(selections, []string{f.Name, "k"})
 			}
 			for _, columns := range selections {
@@ -203,7 +195,7 @@ func firstDifference(got map[float64]harness.Row, want []harness.Row) string {
 		}
 		for name, value := range ours {
 			if !reflect.DeepEqual(value, row[name]) {
-				return fmt.Sprintf("key %v has %s = %s, want %s", row["k"], name, must(json.Marshal(value)), must(json.Marshal(row[name])))
+				return fmt.Sprintf("key %v has %s = %s, want %s", row["k"], name, must.Get(json.Marshal(value)), must.Get(json.Marshal(row[name])))
 			}
 		}
 	}

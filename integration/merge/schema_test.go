@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/integration/harness"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -21,7 +22,7 @@ func TestJavaGivesTheSameVerdictsOnSchemas(t *testing.T) {
 		schemas = append(schemas, catalogtest.Describe(c.Columns, c.Options))
 	}
 	cmd := harness.JavaCommand(t, "SchemaVerdicts", t.TempDir())
-	cmd.Stdin = bytes.NewReader(must(json.Marshal(schemas)))
+	cmd.Stdin = bytes.NewReader(must.Get(json.Marshal(schemas)))
 	verdicts := strings.Split(string(harness.Output(t, cmd)), "\n")
 	for i, c := range catalogtest.SchemaCases {
 		if (verdicts[i] == "") != (c.Refusal == "") {
@@ -33,11 +34,11 @@ func TestJavaGivesTheSameVerdictsOnSchemas(t *testing.T) {
 func TestOthersOpenTheTablesWeCreate(t *testing.T) {
 	dir := t.TempDir()
 	c := catalogtest.Local(t, dir)
-	check(c.CreateDatabase(t.Context(), "d", false))
+	must.OK(c.CreateDatabase(t.Context(), "d", false))
 	var tables []string
 	for i, valid := range catalogtest.SchemaCases {
 		if id := (catalog.Identifier{Database: "d", Object: fmt.Sprint("t", i)}); valid.Refusal == "" {
-			check(c.CreateTable(t.Context(), id, catalogtest.Describe(valid.Columns, valid.Options), false))
+			must.OK(c.CreateTable(t.Context(), id, catalogtest.Describe(valid.Columns, valid.Options), false))
 			tables = append(tables, id.String())
 		}
 	}

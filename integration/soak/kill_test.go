@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 // killWait is how long a killed process may take to go, on a busy machine.
@@ -66,7 +67,7 @@ func TestEveryCallerCanBeKilled(t *testing.T) {
 		}
 		before := remote.Requests()
 		cmd, err := startIn(m, "exec "+script)
-		must(t, err)
+		storetest.Must(t, err)
 		mounttest.Eventually(t, func() error {
 			if remote.Requests() == before {
 				return fmt.Errorf("%s has made no request", script)

@@ -33,7 +33,7 @@ type link struct {
 // newLink puts a link between the remote and its later mounts.
 func newLink(t testing.TB, remote *mounttest.Remote) *link {
 	l := &link{t: t, address: "127.0.0.1:0", server: strings.TrimPrefix(remote.URL, "http://"), open: map[*net.TCPConn]bool{}}
-	must(t, l.listen())
+	storetest.Must(t, l.listen())
 	t.Cleanup(l.down)
 	l.address = l.listener.Addr().String()
 	remote.Options = maps.Clone(remote.Options)

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -37,7 +38,7 @@ func TestArrayRows(t *testing.T) {
 	if w.file("novel/p10") != ten {
 		t.Error("an element that nobody changed has become another file")
 	}
-	if _, column, row := must(w.lookup("novel")).(*dir).Describe(); column != "data" || row != "novel" {
+	if _, column, row := must.Get(w.lookup("novel")).(*dir).Describe(); column != "data" || row != "novel" {
 		t.Errorf("Describe: %q, %q", column, row)
 	}
 	w.endsClean()
@@ -47,8 +48,8 @@ func TestArrayWithoutAnyNames(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, blobTable("id INT", "data "+blobArray))
 	w.write("trip/b", "B", "trip/a", "A")
-	trip := must(w.lookup("trip")).(*dir)
-	late := must(w.openWrite("trip/late", true))
+	trip := must.Get(w.lookup("trip")).(*dir)
+	late := must.Get(w.openWrite("trip/late", true))
 	w.sync()
 	w.holds(files{"0/0000": "A", "0/0001": "B"})
 	w.check(late.WriteAt(w.ctx, []byte("L"), 0))
@@ -69,9 +70,9 @@ func TestArrayRowWaitsForItsOpenFiles(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, albums())
 	w.write("slow/1", "x", "quick/1", "x")
-	must(w.openWrite("slow/2", true))
+	must.Get(w.openWrite("slow/2", true))
 	w.write("held/1", "x")
-	defer must(w.lookup("held")).(*dir).Hold()()
+	defer must.Get(w.lookup("held")).(*dir).Hold()()
 	got := w.age(w.config.Settle * longestGather)
 	if slices.Sort(got); !slices.Equal(got, []string{"quick", "quick/1"}) {
 		t.Errorf("settled: %q", got)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/sample"
 	"github.com/paimonfs/paimonfs/internal/staging"
 	"github.com/paimonfs/paimonfs/internal/storetest"
@@ -205,7 +206,7 @@ func TestRecordsOfFormatOne(t *testing.T) {
 	w := newWorld(t, labelled())
 	w.seed("name=old label=kept data=bytes")
 	version, q := w.file("old").origin.Version, w.m.allQueues()[0]
-	data := must(w.m.store.NewData(w.ctx))
+	data := must.Get(w.m.store.NewData(w.ctx))
 	w.check(data.WriteAt(w.ctx, []byte("staged"), 0))
 	w.check(data.Seal())
 	for path, fields := range map[string]string{
@@ -269,7 +270,7 @@ func TestCutOffFilesGoToLostAndFound(t *testing.T) {
 	w.write("reopened", "closed")
 	w.check(w.unlink("unlinked"))
 	begin := func(path string, truncate bool, steps ...string) {
-		out, offset := must(w.openWrite(path, truncate)), w.file(path).Attr().Size
+		out, offset := must.Get(w.openWrite(path, truncate)), w.file(path).Attr().Size
 		for _, step := range steps {
 			if step == "close" {
 				w.check(out.Flush(w.ctx))
@@ -366,10 +367,10 @@ func TestUnreadableSourceHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t, fileTable())
 	w.write("source", "precious")
 	w.check(w.m.Settle(w.ctx))
-	path := must(filepath.Glob(filepath.Join(w.warehouse, "db.db", "t", "bucket-0", "*.blob")))[0]
+	path := must.Get(filepath.Glob(filepath.Join(w.warehouse, "db.db", "t", "bucket-0", "*.blob")))[0]
 	w.write("target", "old")
 	w.check(w.m.Settle(w.ctx))
-	w.check(os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), "precious", "rotten!!", 1)), 0o644))
+	w.check(os.WriteFile(path, []byte(strings.Replace(string(must.Get(os.ReadFile(path))), "precious", "rotten!!", 1)), 0o644))
 	w.check(w.rename("source", "target")) // which copies
 	w.write("other", "x")
 	w.refused(w.m.Sync(w.ctx), syscall.EIO, "cannot be read")
@@ -389,7 +390,7 @@ func TestFullStaging(t *testing.T) {
 	w.config.FullWait = time.Millisecond
 	w.open()
 
-	out := must(w.openWrite("0", true))
+	out := must.Get(w.openWrite("0", true))
 	w.check(out.WriteAt(w.ctx, []byte("start"), 0))
 	failed := w.file("0").Attr().Identity
 	w.refused(out.WriteAt(w.ctx, []byte("end"), size), syscall.ENOSPC, "larger than all of staging")
@@ -414,7 +415,7 @@ func TestDiscard(t *testing.T) {
 	w.seed("name=committed data=old")
 	w.write("staged", "old")
 	for _, path := range []string{"committed", "staged", "new"} {
-		out := must(w.openWrite(path, true))
+		out := must.Get(w.openWrite(path, true))
 		w.check(out.WriteAt(w.ctx, []byte("half"), 0))
 		w.check(out.(*writer).Discard())
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
@@ -189,7 +190,7 @@ func (m *model) compare() {
 	m.t.Helper()
 	m.shows(m.want())
 	for path, f := range m.files {
-		found := must(m.lookup(path))
+		found := must.Get(m.lookup(path))
 		if f.node != nil && f.node.Attr().Identity != found.Attr().Identity {
 			m.t.Fatalf("%s has changed its identity", path)
 		}
@@ -251,7 +252,7 @@ func (m *model) doKeepOpen() {
 	}
 	m.note("open or close %s", path)
 	if f := m.files[path]; f.out == nil {
-		f.out = must(m.openWrite(path, false))
+		f.out = must.Get(m.openWrite(path, false))
 	} else {
 		m.closeFile(f)
 	}
@@ -261,7 +262,7 @@ func (m *model) closeFile(f *modelFile) {
 	if f == nil || f.out == nil {
 		return
 	}
-	if got := must(readAll(m.ctx, f.out, int64(len(f.content)))); got != f.content {
+	if got := must.Get(readAll(m.ctx, f.out, int64(len(f.content)))); got != f.content {
 		m.t.Fatalf("an open file reads %.40q, want %.40q", got, f.content)
 	}
 	m.check(f.out.Flush(m.ctx))

@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -34,20 +35,20 @@ func TestReplacingKeepsTheRow(t *testing.T) {
 		}},
 		"tar": {true, func(w *world) {
 			w.check(w.unlink("f"))
-			out := must(w.openWrite("f", true))
+			out := must.Get(w.openWrite("f", true))
 			w.sync() // the removal waits for the new file
 			w.holds(files{"f": "old"})
 			w.check(out.WriteAt(w.ctx, []byte("new"), 0))
 			w.check(out.Close())
 		}},
 		"vim": {false, func(w *world) {
-			swap := must(w.openWrite(".f.swp", true))
+			swap := must.Get(w.openWrite(".f.swp", true))
 			w.check(swap.WriteAt(w.ctx, []byte("swap"), 0))
 			w.check(w.file(".f.swp").Sync(w.ctx))
 			w.write("4913", "")
 			w.check(w.unlink("4913"))
 			w.check(w.rename("f", "f~"))
-			out := must(w.openWrite("f", true))
+			out := must.Get(w.openWrite("f", true))
 			w.check(out.WriteAt(w.ctx, []byte("new"), 0))
 			w.check(w.file("f").Sync(w.ctx))
 			w.holds(files{"f": "new"})
@@ -85,7 +86,7 @@ func TestRenameKeepsTheRow(t *testing.T) {
 	w.check(w.rename("x/a", "y"))
 	w.sync()
 	w.holds(files{"y": "1", "y~0": "0", "x/e/b": "2", "x/c": "3+"})
-	if got := string(must(w.file("y").Xattrs(w.ctx))["user.paimon.label"]); got != "newer" {
+	if got := string(must.Get(w.file("y").Xattrs(w.ctx))["user.paimon.label"]); got != "newer" {
 		t.Errorf("label = %q", got)
 	}
 }
@@ -132,7 +133,7 @@ func TestFilledColumns(t *testing.T) {
 		t.Errorf("mtime = %v", got)
 	}
 	w.check(w.file("a.png").SetModTime(w.ctx, when)) // as a second rsync may
-	w.check(must(w.openWrite("a.png", false)).Close())
+	w.check(must.Get(w.openWrite("a.png", false)).Close())
 	w.sync()
 	if n := w.snapshots(); n != 2 {
 		t.Errorf("%d snapshots, want 2", n)
@@ -145,7 +146,7 @@ func TestAnIdentityNeverComesBackWithOtherBytes(t *testing.T) {
 	w.write("a", "first")
 	w.sync()
 	w.crash()
-	old, held := must(w.m.Dir(w.table, w.column).List(w.ctx)), w.file("a")
+	old, held := must.Get(w.m.Dir(w.table, w.column).List(w.ctx)), w.file("a")
 	for range keptVersions + 1 {
 		w.write("a", "later")
 		w.sync()
@@ -159,7 +160,7 @@ func TestIdentity(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, labelled())
 	w.seed("name=a data=first")
-	identity, reading := w.file("a").Attr().Identity, must(w.file("a").Open(w.ctx))
+	identity, reading := w.file("a").Attr().Identity, must.Get(w.file("a").Open(w.ctx))
 	w.seed("name=unrelated data=x")
 	w.write("a", "second")
 	w.check(w.rename("a", "b"))
@@ -170,7 +171,7 @@ func TestIdentity(t *testing.T) {
 		t.Error("our own changes gave the file another identity")
 	}
 
-	reading = must(w.file("b").Open(w.ctx))
+	reading = must.Get(w.file("b").Open(w.ctx))
 	other := w.beside()
 	other.write("b", "third")
 	other.sync()
@@ -178,7 +179,7 @@ func TestIdentity(t *testing.T) {
 	if now := w.file("b"); now.Attr().Identity == identity || w.read(now) != "third" {
 		t.Error("someone else's value has our file's identity, or does not show")
 	}
-	if got := must(readAll(w.ctx, reading, 10)); got != "second" {
+	if got := must.Get(readAll(w.ctx, reading, 10)); got != "second" {
 		t.Errorf("an open file now reads %q", got)
 	}
 }
@@ -239,7 +240,7 @@ func TestSettling(t *testing.T) {
 			t.Fatalf("settled: %q, want %d of them", got, want)
 		}
 	}
-	must(w.openWrite("open", true))
+	must.Get(w.openWrite("open", true))
 	w.write("0", "x")
 	expect(settle/2, 0)
 	expect(settle/2, 1)
@@ -256,7 +257,7 @@ func TestAnOpenFileHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	commits := make(chan struct{}, 10)
 	w := newWorld(t, fileTable(), eager, func(c *Config) { c.OnCommit = func(catalog.Table) { commits <- struct{}{} } })
-	out := must(w.openWrite("open", true))
+	out := must.Get(w.openWrite("open", true))
 	w.check(out.WriteAt(w.ctx, []byte("half"), 0))
 	w.write("closed", "x")
 	<-commits
@@ -286,7 +287,7 @@ func TestPartitions(t *testing.T) {
 	w.check(w.rmdir("dt=__DEFAULT_PARTITION__"))
 	w.commits(files{"dt=2026-01-31/d/a": "1", "dt=2026-01-31/b": "2"})
 	w.hasRows("dt name data", "2026-01-31 b blobs/dt=2026-01-31/b", "2026-01-31 d/a blobs/dt=2026-01-31/d/a")
-	if got := w.read(must(w.lookup("dt=20484/b"))); got != "2" {
+	if got := w.read(must.Get(w.lookup("dt=20484/b"))); got != "2" {
 		t.Errorf("Paimon's own spelling opens %q", got)
 	}
 }
@@ -401,7 +402,7 @@ func TestRefusedAtOpen(t *testing.T) {
 		w.table, w.column = catalogtest.OpenTable(t, media+c.table), c.column
 		w.refused(w.writeAt(c.path, "x", 0, true), c.errno, c.mention)
 		w.refused(w.mkdir("new"), c.errno, c.mention)
-		if w.read(must(w.lookup(c.path))) == "" {
+		if w.read(must.Get(w.lookup(c.path))) == "" {
 			t.Errorf("%s cannot be read", c.path)
 		}
 	}

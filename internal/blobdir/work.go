@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 // The delays of committing, in units of Config.Settle.
@@ -149,11 +150,7 @@ func (q *queue) inTurn(ctx context.Context, do func(context.Context) error) (err
 }
 
 func safely(ctx context.Context, do func(context.Context) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer safe.Recover(&err)
 	return do(ctx)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/sample"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -74,7 +75,7 @@ type world struct {
 func newWorld(t testing.TB, schema *spec.Schema, adjust ...func(*Config)) *world {
 	t.Helper()
 	w := &world{t: t, ctx: t.Context(), warehouse: t.TempDir(), column: blobindex.Columns(schema)[0].Name}
-	must(sample.Create(w.ctx, catalogtest.Local(t, w.warehouse), tableID, schema))
+	must.Get(sample.Create(w.ctx, catalogtest.Local(t, w.warehouse), tableID, schema))
 	return w.start(adjust...)
 }
 
@@ -107,7 +108,7 @@ func (w *world) open() {
 		return c.Table(ctx, id)
 	}
 	w.table, _ = c.Table(w.ctx, tableID) // a test may have dropped it
-	w.m = must(Open(w.ctx, w.config))
+	w.m = must.Get(Open(w.ctx, w.config))
 }
 
 // crash leaves what a killed process would, and starts again.
@@ -119,13 +120,6 @@ func (w *world) crash() {
 func (w *world) sync() {
 	w.t.Helper()
 	w.check(w.m.Sync(w.ctx))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func (w *world) check(err error) {
@@ -183,7 +177,7 @@ func (w *world) lookup(path string) (node.Node, error) {
 	return at, nil
 }
 
-func (w *world) file(path string) *file { return must(w.lookup(path)).(*file) }
+func (w *world) file(path string) *file { return must.Get(w.lookup(path)).(*file) }
 
 // in runs an operation on a path's directory and last name.
 func (w *world) in(path string, do func(d *dir, ctx context.Context, name string) error) error {
@@ -305,14 +299,14 @@ func (w *world) walk(d node.Dir, path string, into files) files {
 }
 
 // view returns the latest snapshot, past the mount's cache and faults.
-func (w *world) view() *scan.View { return must(scan.Latest(w.ctx, w.outside(), nil)) }
+func (w *world) view() *scan.View { return must.Get(scan.Latest(w.ctx, w.outside(), nil)) }
 
 func (w *world) outside() catalog.Table {
 	return catalogtest.OpenTable(w.t, filepath.Join(w.warehouse, "db.db", "t"))
 }
 
 func (w *world) snapshots() int64 {
-	if latest := must(w.outside().LatestSnapshot(w.ctx)); latest != nil {
+	if latest := must.Get(w.outside().LatestSnapshot(w.ctx)); latest != nil {
 		return latest.ID
 	}
 	return 0
@@ -348,8 +342,8 @@ func (w *world) commits(want files) {
 func (w *world) hasRows(columns string, want ...string) {
 	w.t.Helper()
 	var got []string
-	for _, split := range must(blobindex.Rows(w.ctx, w.view(), scan.Query{Columns: strings.Fields(columns)})).Splits {
-		reader := must(split(w.ctx))
+	for _, split := range must.Get(blobindex.Rows(w.ctx, w.view(), scan.Query{Columns: strings.Fields(columns)})).Splits {
+		reader := must.Get(split(w.ctx))
 		for b, err := reader.Next(); !errors.Is(err, io.EOF); b, err = reader.Next() {
 			w.check(err)
 			for i := range b.Len {
@@ -410,9 +404,9 @@ func (w *world) lostAndFound() (kept files, reasons string) {
 				return err
 			}
 			if _, below, found := strings.Cut(path, "blobs."+w.column+"/"); found {
-				kept[below] = string(must(os.ReadFile(path)))
+				kept[below] = string(must.Get(os.ReadFile(path)))
 			} else {
-				reasons += string(must(os.ReadFile(path)))
+				reasons += string(must.Get(os.ReadFile(path)))
 			}
 			return nil
 		}))

@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/sample"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
@@ -39,9 +40,9 @@ func onS3(t *testing.T, columns ...string) (writing, reading catalog.Table, coun
 	router := storage.NewRouter(storage.RouterConfig{Openers: storetest.Openers()})
 	t.Cleanup(func() { router.Close() })
 	succeeds(t, router.Store(options).Mkdir(background, base))
-	writing = must(sample.Create(background, catalogtest.Open(t, router.Store(options), base), tableID, blobTable(columns...)))
+	writing = must.Get(sample.Create(background, catalogtest.Open(t, router.Store(options), base), tableID, blobTable(columns...)))
 	counts = storetest.Counting(router.Store(options))
-	return writing, must(catalogtest.Open(t, counts, base).Table(background, tableID)), counts
+	return writing, must.Get(catalogtest.Open(t, counts, base).Table(background, tableID)), counts
 }
 
 func TestRequests(t *testing.T) {
@@ -55,7 +56,7 @@ func TestRequests(t *testing.T) {
 		add(t, writing, rows...)
 	}
 	ix := latest(reading, "data", Sources{})
-	if must(ix.Lookup(background, "d/3-7")) == nil || opened(counts, ".blob") != 1 {
+	if must.Get(ix.Lookup(background, "d/3-7")) == nil || opened(counts, ".blob") != 1 {
 		t.Errorf("one lookup read %d blob files", opened(counts, ".blob"))
 	}
 	counts.Reset()
@@ -67,7 +68,7 @@ func TestRequests(t *testing.T) {
 	succeeds(t, sample.Change(background, writing, commit.Changes{Updates: []commit.Update{{RowID: 5, Blobs: data("y")}}}))
 	reading.Refresh()
 	counts.Reset()
-	if n := must(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+1 {
+	if n := must.Get(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+1 {
 		t.Fatalf("%d files", n)
 	}
 	if names, footers := opened(counts, ".parquet"), opened(counts, ".blob"); names != 1 || footers != 2 {
@@ -83,18 +84,18 @@ func TestReadingInOrderPrefetches(t *testing.T) {
 		rows = append(rows, named(name, strings.Repeat(name, size)))
 	}
 	add(t, writing, rows...)
-	listing := must(latest(reading, "data", Sources{}).List(background, ""))
+	listing := must.Get(latest(reading, "data", Sources{}).List(background, ""))
 	fetched := func(i int) bool {
 		middle := listing.At(i).File.offset + size/2
 		return slices.ContainsFunc(counts.Calls(), func(c storetest.Call) bool {
 			return c.Op == storetest.Open && c.Offset <= middle && middle < c.Offset+c.Length
 		})
 	}
-	succeeds(t, must(listing.At(0).File.Open(background)).Close())
-	if line := must(listing.resolver.ix.lineage(background, "")); line.run.fetching || line.run.next != 0 {
+	succeeds(t, must.Get(listing.At(0).File.Open(background)).Close())
+	if line := must.Get(listing.resolver.ix.lineage(background, "")); line.run.fetching || line.run.next != 0 {
 		t.Error("one open started a prefetch")
 	}
-	succeeds(t, must(listing.At(1).File.Open(background)).Close())
+	succeeds(t, must.Get(listing.At(1).File.Open(background)).Close())
 	for deadline := time.Now().Add(time.Minute); !fetched(2) || !fetched(4); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the next files were not fetched")
@@ -112,7 +113,7 @@ func heapInUse() int64 {
 
 func TestMemoryPerName(t *testing.T) {
 	warehouse := t.TempDir()
-	writing := must(sample.Create(background, catalogtest.Local(t, warehouse), tableID, commit.FileTableSchema(false)))
+	writing := must.Get(sample.Create(background, catalogtest.Local(t, warehouse), tableID, commit.FileTableSchema(false)))
 	name := func(i int) string { return fmt.Sprintf("photos/IMG_%013d.jpg", i*7919%*manyNames) }
 	for first, step := 0, *manyNames/10; first < *manyNames; first += step {
 		files := make([]sample.File, step)
@@ -121,12 +122,12 @@ func TestMemoryPerName(t *testing.T) {
 		}
 		succeeds(t, sample.AppendFiles(background, writing, files...))
 	}
-	table := must(catalogtest.Open(t, local.New(), warehouse).Table(background, tableID))
+	table := must.Get(catalogtest.Open(t, local.New(), warehouse).Table(background, tableID))
 	before, start := heapInUse(), time.Now()
 	ix := latest(table, "data", Sources{})
-	must(ix.Lookup(background, name(5)))
+	must.Get(ix.Lookup(background, name(5)))
 	lookedUp := time.Now()
-	listing := must(ix.List(background, "photos"))
+	listing := must.Get(ix.List(background, "photos"))
 	listed := time.Now()
 	perName := (heapInUse() - before) / int64(*manyNames)
 	if listing.Len() != *manyNames || perName >= 200 {
@@ -135,7 +136,7 @@ func TestMemoryPerName(t *testing.T) {
 
 	succeeds(t, sample.AppendFiles(background, table, sample.File{Name: "photos/new"}))
 	committed := time.Now()
-	if must(latest(table, "data", Sources{}).Lookup(background, "photos/new")) == nil {
+	if must.Get(latest(table, "data", Sources{}).Lookup(background, "photos/new")) == nil {
 		t.Error("a new file is not found")
 	}
 	t.Logf("%d bytes a name; first lookup %v, listing %v, lookup after a commit %v", perName, lookedUp.Sub(start), listed.Sub(lookedUp), time.Since(committed))

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/access"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/internal/scan"
 )
 
@@ -161,17 +160,9 @@ func inParallel(ctx context.Context, n int, do func(context.Context, int) error)
 	if n == 1 {
 		return do(ctx, 0)
 	}
-	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	group, inner := safe.NewGroup(ctx, parallelReads)
 	for i := 0; i < n && inner.Err() == nil; i++ {
-		group.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("read blob metadata: %v", cause)
-				}
-			}()
-			return do(inner, i)
-		})
+		group.Go(func() error { return do(inner, i) })
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -24,6 +24,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/commit"
 	"github.com/paimonfs/paimonfs/internal/filter"
 	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/sample"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -34,13 +35,6 @@ var (
 	background = context.Background()
 	tableID    = catalog.Identifier{Database: "db", Object: "t"}
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func succeeds(t testing.TB, err error) {
 	t.Helper()
@@ -56,7 +50,7 @@ func blobTable(columns ...string) *spec.Schema {
 }
 
 func newTable(t testing.TB, schema *spec.Schema) catalog.Table {
-	return must(sample.Create(background, catalogtest.Local(t, t.TempDir()), tableID, schema))
+	return must.Get(sample.Create(background, catalogtest.Local(t, t.TempDir()), tableID, schema))
 }
 
 func text(s string) *column.Vector {
@@ -87,7 +81,7 @@ func add(t testing.TB, table catalog.Table, rows ...commit.Row) {
 }
 
 func latest(table catalog.Table, column string, sources Sources) *Index {
-	return must(Open(background, must(scan.Latest(background, table, nil)), column, sources))
+	return must.Get(Open(background, must.Get(scan.Latest(background, table, nil)), column, sources))
 }
 
 func content(f *File) (string, error) {
@@ -103,7 +97,7 @@ func content(f *File) (string, error) {
 // walk returns each file's content by its path, and "" for each empty directory's with a slash.
 func walk(t *testing.T, ix *Index, path string, into map[string]string) map[string]string {
 	t.Helper()
-	listing := must(ix.List(background, path))
+	listing := must.Get(ix.List(background, path))
 	if listing.Len() == 0 && path != "" {
 		into[path+"/"] = ""
 	}
@@ -111,7 +105,7 @@ func walk(t *testing.T, ix *Index, path string, into map[string]string) map[stri
 	for i := range listing.Len() {
 		entry := listing.At(i)
 		child := strings.TrimPrefix(path+"/"+entry.Name, "/")
-		found := must(ix.Lookup(background, child))
+		found := must.Get(ix.Lookup(background, child))
 		if seen[entry.Name] || len(entry.Name) > MaxName || found == nil || (found.File == nil) != listing.IsDir(i) {
 			t.Fatalf("%q is listed, but is taken, too long, or looks up as %+v", child, found)
 		}
@@ -119,7 +113,7 @@ func walk(t *testing.T, ix *Index, path string, into map[string]string) map[stri
 			walk(t, ix, child, into)
 			continue
 		}
-		if into[child] = must(content(entry.File)); found.File.Attr() != entry.File.Attr() || int64(len(into[child])) != entry.File.Size() {
+		if into[child] = must.Get(content(entry.File)); found.File.Attr() != entry.File.Attr() || int64(len(into[child])) != entry.File.Size() {
 			t.Fatalf("%q is listed as %+v, and looks up as %+v", child, entry.File.Attr(), found.File.Attr())
 		}
 	}
@@ -135,17 +129,17 @@ func shows(t *testing.T, ix *Index, want map[string]string) {
 
 // rowsOf returns each row as a line of data.jsonl would have it.
 func rowsOf(view *scan.View, query scan.Query) (all []map[string]any) {
-	rows := must(Rows(background, view, query))
+	rows := must.Get(Rows(background, view, query))
 	for _, split := range rows.Splits {
-		reader := must(split(background))
+		reader := must.Get(split(background))
 		for b, err := reader.Next(); !errors.Is(err, io.EOF); b, err = reader.Next() {
-			for i := range must(b, err).Len {
+			for i := range must.Get(b, err).Len {
 				row := map[string]any{}
 				for c, v := range b.Columns {
 					decoder := json.NewDecoder(bytes.NewReader(column.AppendJSON(nil, v, i)))
 					decoder.UseNumber()
 					var value any
-					must(0, decoder.Decode(&value))
+					must.Get(0, decoder.Decode(&value))
 					row[rows.Fields[c].Name] = value
 				}
 				all = append(all, row)
@@ -163,7 +157,7 @@ func media(t *testing.T) (warehouse string, open func(table, column string) *Ind
 		return c.Table(ctx, id)
 	}}
 	return warehouse, func(table, column string) *Index {
-		return latest(must(c.Table(background, catalog.Identifier{Database: "media", Object: table})), column, sources)
+		return latest(must.Get(c.Table(background, catalog.Identifier{Database: "media", Object: table})), column, sources)
 	}
 }
 
@@ -186,7 +180,7 @@ func TestTablesThatJavaWrote(t *testing.T) {
 	for table, want := range map[string]string{"photos": "cats/kit.jpg: label=cat name=cats/kit.jpg", "avatars": "2: id=2"} {
 		path, _, _ := strings.Cut(want, ":")
 		got := path + ":"
-		attrs := must(must(open(table, "data").Lookup(background, path)).File.Xattrs(background))
+		attrs := must.Get(must.Get(open(table, "data").Lookup(background, path)).File.Xattrs(background))
 		for _, name := range slices.Sorted(maps.Keys(attrs)) {
 			got += fmt.Sprintf(" %s=%s", strings.TrimPrefix(name, "user.paimon."), attrs[name])
 		}
@@ -209,15 +203,15 @@ func TestRowsLeadToJavasValues(t *testing.T) {
 					if top != map[string]string{"data": "blobs", "thumb": "blobs.thumb"}[f.Name] {
 						t.Errorf("column %s has the path %s", f.Name, path)
 					}
-					value := must(content(must(open(table, f.Name).Lookup(background, below)).File))
+					value := must.Get(content(must.Get(open(table, f.Name).Lookup(background, below)).File))
 					row[f.Name] = map[string]any{"size": len(value), "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(value)))}
 				}
 			}
-			got = append(got, string(must(json.Marshal(row))))
+			got = append(got, string(must.Get(json.Marshal(row))))
 		}
 		for _, row := range fixture.Rows(t)["media."+table] {
 			delete(row, scan.RowID)
-			want = append(want, string(must(json.Marshal(row))))
+			want = append(want, string(must.Get(json.Marshal(row))))
 		}
 		if slices.Sort(got); len(got) == 0 || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("%s:\n%s, want\n%s", table, got, want)
@@ -228,7 +222,7 @@ func TestRowsLeadToJavasValues(t *testing.T) {
 func TestRowsFilteredByABlob(t *testing.T) {
 	_, open := media(t)
 	view := open("photos", "data").View()
-	query := scan.Query{Columns: []string{"name"}, Filter: must(filter.Parse("(thumb is null and label = 'cat') or data is null", view.Schema.Fields))}
+	query := scan.Query{Columns: []string{"name"}, Filter: must.Get(filter.Parse("(thumb is null and label = 'cat') or data is null", view.Schema.Fields))}
 	if got := fmt.Sprint(rowsOf(view, query)); got != "[map[name:cats/kit.jpg] map[name:null.jpg]]" {
 		t.Errorf("got %s", got)
 	}
@@ -260,7 +254,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 	}
 	shows(t, ix, want)
 	for _, absent := range []string{"a~1", "a~2", "a~00", "a~5", "hollow/null", "deleted~22", "deleted~23", "d/y", "zzz"} {
-		if found := must(ix.Lookup(background, absent)); found != nil {
+		if found := must.Get(ix.Lookup(background, absent)); found != nil {
 			t.Errorf("%s is found", absent)
 		}
 	}
@@ -349,7 +343,7 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 		link("too long", blob.Descriptor{URI: elsewhere, Offset: 8, Length: 3}.Bytes()),
 		link("garbage", []byte("?")))
 	outcomes := func(policy *access.Policy) string {
-		listing := must(latest(table, "data", Sources{Policy: policy}).List(background, ""))
+		listing := must.Get(latest(table, "data", Sources{Policy: policy}).List(background, ""))
 		var all []string
 		for i := range listing.Len() {
 			file := listing.At(i).File
@@ -379,7 +373,7 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 func TestViewIntoAMissingTable(t *testing.T) {
 	warehouse, open := media(t)
 	succeeds(t, os.RemoveAll(filepath.Join(warehouse, "media.db", "photos")))
-	err := must(open("views", "data").Lookup(background, "kit.jpg")).File.Err()
+	err := must.Get(open("views", "data").Lookup(background, "kit.jpg")).File.Err()
 	if err == nil || !strings.Contains(err.Error(), "media.photos") || errors.Is(err, catalog.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
@@ -400,15 +394,15 @@ func TestChecksum(t *testing.T) {
 	} {
 		table := newTable(t, blobTable("name STRING", "data BLOB"))
 		add(t, table, named("f", strings.Repeat("x", pieces*piece)))
-		path := must(filepath.Glob(filepath.Join(table.Info().Location, "bucket-0", "*.blob")))[0]
-		stored := must(os.OpenFile(path, os.O_WRONLY, 0))
-		must(stored.WriteAt([]byte("y"), 100))
+		path := must.Get(filepath.Glob(filepath.Join(table.Info().Location, "bucket-0", "*.blob")))[0]
+		stored := must.Get(os.OpenFile(path, os.O_WRONLY, 0))
+		must.Get(stored.WriteAt([]byte("y"), 100))
 		succeeds(t, stored.Close())
 
-		file := must(latest(table, "data", Sources{}).Lookup(background, "f")).File
+		file := must.Get(latest(table, "data", Sources{}).Lookup(background, "f")).File
 		var err error
 		for _, order := range c.handles {
-			in := must(file.Open(background))
+			in := must.Get(file.Open(background))
 			for _, i := range order {
 				_, err = in.ReadAt(background, make([]byte, piece), int64(i*piece))
 			}

@@ -22,7 +22,7 @@ func TestRemoteStores(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			store := server.Store(t)
-			must(t, store.Mkdir(t.Context(), server.Base))
+			storetest.Must(t, store.Mkdir(t.Context(), server.Base))
 			schema := fileSchema()
 			schema.PartitionKeys = []string{"part"}
 			m, random := committest.Create(t, catalogtest.Open(t, store, server.Base), "t", schema), rand.New(rand.NewPCG(1, 2))
@@ -42,7 +42,7 @@ func TestRESTCatalog(t *testing.T) {
 		Cache:   catalogtest.Files(t, local.New(), cache.Config{}).Cache(),
 		Stores:  func(map[string]string) storage.Store { return local.New() },
 	})
-	must(t, err)
+	storetest.Must(t, err)
 	schema := fileSchema("metastore.partitioned-table=true")
 	schema.PartitionKeys = []string{"part"}
 	m := committest.Create(t, c, "t", schema)

@@ -27,16 +27,16 @@ var errInjected = errors.New("injected")
 func writeJSON(t *testing.T, path string, value any) {
 	t.Helper()
 	data, err := json.Marshal(value)
-	must(t, err)
-	must(t, os.WriteFile(path+".tmp", data, 0o644))
-	must(t, os.Rename(path+".tmp", path))
+	storetest.Must(t, err)
+	storetest.Must(t, os.WriteFile(path+".tmp", data, 0o644))
+	storetest.Must(t, os.Rename(path+".tmp", path))
 }
 
 // run commits an edit through a request that the test has prepared.
 func (f *fixture) run(t *testing.T, request commit.Request, e edit) *commit.Receipt {
 	t.Helper()
 	receipt, err := commit.Run(t.Context(), request)
-	must(t, err)
+	storetest.Must(t, err)
 	f.Apply(e, receipt.RowIDs...)
 	f.Check(t)
 	return receipt
@@ -170,7 +170,7 @@ func TestConcurrentWriters(t *testing.T) {
 func TestLostReply(t *testing.T) {
 	f := newFixture(t, fileSchema())
 	f.faults.Set(storetest.On(storetest.Publish, func(_ context.Context, _ storetest.Call, do func() error) error {
-		must(t, do())
+		storetest.Must(t, do())
 		f.faults.Set(nil)
 		return errInjected
 	}))
@@ -251,7 +251,7 @@ func TestFailedSourceLeavesNothing(t *testing.T) {
 	for source, want := range map[*commit.Source]string{
 		short: `field "data", row 0: the source ended after 3 of its 4 bytes`,
 		{Open: func(context.Context) (io.ReadCloser, error) { return nil, errInjected }}: `field "data", row 0: injected`,
-		{Open: func(context.Context) (io.ReadCloser, error) { panic("bug") }}:            "panic: bug",
+		{Open: func(context.Context) (io.ReadCloser, error) { panic("bug") }}:            "internal error: bug",
 	} {
 		if _, err := commit.Run(t.Context(), appendSource(f, source)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -276,7 +276,7 @@ func TestRestartUploadsWhatOrphanCleaningTook(t *testing.T) {
 	e := edit{Appends: files("a", "b")}
 	request := f.Request(t, e)
 	request.Previous = committest.StopBeforePublishing(t, request)
-	must(t, os.Remove(request.Previous.Files[1].Location))
+	storetest.Must(t, os.Remove(request.Previous.Files[1].Location))
 	f.calls.Reset()
 	if f.run(t, request, e); f.blobUploads() != 1 {
 		t.Errorf("%d blob files were uploaded again", f.blobUploads())
@@ -289,11 +289,11 @@ func TestOverwrittenSnapshot(t *testing.T) {
 	e := edit{Appends: files("b")}
 	request := f.Request(t, e)
 	receipt, err := commit.Run(t.Context(), request)
-	must(t, err)
+	storetest.Must(t, err)
 	f.wantLanded(t, receipt, true)
 
 	second := filepath.Join(f.dir, "snapshot", "snapshot-2")
-	must(t, os.Remove(second))
+	storetest.Must(t, os.Remove(second))
 	f.wantLanded(t, receipt, false)
 	f.rival(t, edit{Appends: files("theirs")})
 	f.wantLanded(t, receipt, false)
@@ -318,8 +318,8 @@ func TestExpiredSnapshot(t *testing.T) {
 	deleted := f.Commit(t, edit{Deletes: []int64{1}})
 	f.Commit(t, edit{Appends: files("c")})
 	for _, receipt := range []*commit.Receipt{appended, superseded, deleted} {
-		must(t, os.Remove(filepath.Join(f.dir, "snapshot", fmt.Sprint("snapshot-", receipt.SnapshotID))))
-		must(t, os.Remove(filepath.Join(f.dir, "manifest", receipt.DeltaManifestList)))
+		storetest.Must(t, os.Remove(filepath.Join(f.dir, "snapshot", fmt.Sprint("snapshot-", receipt.SnapshotID))))
+		storetest.Must(t, os.Remove(filepath.Join(f.dir, "manifest", receipt.DeltaManifestList)))
 	}
 	f.wantLanded(t, appended, true)
 	f.wantLanded(t, deleted, true)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -82,8 +82,7 @@ func (u *uploader) track(location string) {
 }
 
 func (u *uploader) upload(ctx context.Context, files []*newFile) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelUploads)
+	group, ctx := safe.NewGroup(ctx, parallelUploads)
 	copies := map[string]int{} // a manifest cannot name one file twice
 	for _, file := range files {
 		if file.content != "" {
@@ -91,12 +90,7 @@ func (u *uploader) upload(ctx context.Context, files []*newFile) error {
 			copies[key]++
 			file.Key = fmt.Sprintf("%s.%d", key, copies[key])
 		}
-		group.Go(func() (err error) {
-			defer func() {
-				if r := recover(); r != nil {
-					err = fmt.Errorf("write a file in %s: panic: %v", file.dir, r)
-				}
-			}()
+		group.Go(func() error {
 			if reused, err := u.reuse(ctx, file); reused || err != nil {
 				return err
 			}
@@ -166,8 +160,7 @@ func (u *uploader) removeAllBut(ctx context.Context, keep []string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelUploads)
+	group, ctx := safe.NewGroup(ctx, parallelUploads)
 	for location := range u.created {
 		group.Go(func() error { return u.store.Remove(ctx, location) })
 	}

@@ -21,17 +21,11 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func dirIn(t testing.TB, table string) Dir {
 	return In(catalogtest.Files(t, local.New(), cache.Config{}), table)
@@ -56,7 +50,7 @@ func entry(kind Kind, name string, level int) *Entry {
 
 // avroContent reads a file with a library that shares nothing with our reader.
 func avroContent(t *testing.T, location string) (schema any, codec string, records []any) {
-	r := must(ocf.NewReader(bytes.NewReader(must(os.ReadFile(location)))))
+	r := must.Get(ocf.NewReader(bytes.NewReader(must.Get(os.ReadFile(location)))))
 	defer r.Close()
 	if err := json.Unmarshal(r.Metadata()["avro.schema"], &schema); err != nil {
 		t.Fatal(err)
@@ -77,17 +71,17 @@ func TestRewritingJavasFilesChangesNothing(t *testing.T) {
 			t.Fatalf("%s became %s\n%v\n%v\nfrom\n%v\n%v", java, codec, schema, got, wantSchema, want)
 		}
 	}
-	snapshots := must(filepath.Glob(fixture.Copy(t) + "/*/*/snapshot/snapshot-*"))
+	snapshots := must.Get(filepath.Glob(fixture.Copy(t) + "/*/*/snapshot/snapshot-*"))
 	indexes := 0
 	for _, file := range snapshots {
 		table := filepath.Dir(filepath.Dir(file))
-		java, s := dirIn(t, table), must(spec.ParseSnapshot(must(os.ReadFile(file))))
-		keys := must(spec.ParseSchema(must(os.ReadFile(table + "/schema/schema-0")))).PartitionFields()
-		list := must(java.ReadList(ctx, s.DeltaManifestList, s.DeltaManifestListSize))
+		java, s := dirIn(t, table), must.Get(spec.ParseSnapshot(must.Get(os.ReadFile(file))))
+		keys := must.Get(spec.ParseSchema(must.Get(os.ReadFile(table + "/schema/schema-0")))).PartitionFields()
+		list := must.Get(java.ReadList(ctx, s.DeltaManifestList, s.DeltaManifestListSize))
 		name, _, err := out.WriteList(ctx, list)
-		same(java.Location(s.DeltaManifestList), out.Location(must(name, err)))
+		same(java.Location(s.DeltaManifestList), out.Location(must.Get(name, err)))
 		for _, m := range list {
-			written := must(out.Write(ctx, keys, must(java.Read(ctx, m)), TargetSize))[0]
+			written := must.Get(out.Write(ctx, keys, must.Get(java.Read(ctx, m)), TargetSize))[0]
 			same(java.Location(m.Name), out.Location(written.Name))
 			if written.Name, written.Size = m.Name, m.Size; !reflect.DeepEqual(written, m) {
 				t.Errorf("we sum up %s as\n%+v, and Java as\n%+v", m.Name, written, m)
@@ -95,7 +89,7 @@ func TestRewritingJavasFilesChangesNothing(t *testing.T) {
 		}
 		if s.IndexManifest != "" {
 			indexes++
-			same(java.Location(s.IndexManifest), out.Location(must(out.WriteIndex(ctx, must(java.ReadIndex(ctx, s.IndexManifest))))))
+			same(java.Location(s.IndexManifest), out.Location(must.Get(out.WriteIndex(ctx, must.Get(java.ReadIndex(ctx, s.IndexManifest))))))
 		}
 	}
 	if indexes == 0 {
@@ -113,8 +107,8 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 		DeleteRowCount: new(int64(15)), EmbeddedIndex: []byte{}, Source: new(int64(1)), ValueStatsCols: []string{},
 		ExternalPath: "s3://b/f", FirstRowID: new(int64(16)), WriteCols: []string{"a", "b"}, WriteColsSequences: []int64{17, 18},
 	}}}
-	list := must(d.Write(ctx, partitionKeys, entries, TargetSize))
-	if got := must(d.Read(ctx, list[0])); !reflect.DeepEqual(got, entries) {
+	list := must.Get(d.Write(ctx, partitionKeys, entries, TargetSize))
+	if got := must.Get(d.Read(ctx, list[0])); !reflect.DeepEqual(got, entries) {
 		t.Errorf("got %+v, want %+v", got[0], entries[0])
 	}
 	indexes := []IndexEntry{
@@ -123,7 +117,7 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 			FirstRowID: 4, LastRowID: 5, FieldID: 6, ExtraFieldIDs: []int64{7}, IndexMeta: []byte{8}, SourceMeta: []byte{9},
 		}},
 	}
-	if got := must(d.ReadIndex(ctx, must(d.WriteIndex(ctx, indexes)))); !reflect.DeepEqual(got, indexes) {
+	if got := must.Get(d.ReadIndex(ctx, must.Get(d.WriteIndex(ctx, indexes)))); !reflect.DeepEqual(got, indexes) {
 		t.Errorf("got %+v, want %+v", got, indexes)
 	}
 }
@@ -139,10 +133,10 @@ func TestListStatistics(t *testing.T) {
 		MinBucket: new(int64(0)), MaxBucket: new(int64(2)), MinLevel: new(int64(0)), MaxLevel: new(int64(4)),
 		MinRowID: new(int64(2)), MaxRowID: new(int64(14)),
 	}
-	if got := must(summarize(partitionKeys, entries)); !reflect.DeepEqual(got, want) {
+	if got := must.Get(summarize(partitionKeys, entries)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if entries[1].File.FirstRowID = nil; must(summarize(partitionKeys, entries)).MinRowID != nil {
+	if entries[1].File.FirstRowID = nil; must.Get(summarize(partitionKeys, entries)).MinRowID != nil {
 		t.Error("row ids are bounded although a file has none")
 	}
 }
@@ -157,8 +151,8 @@ func manyEntries(n int) (entries []*Entry) {
 
 func TestWriteRolls(t *testing.T) {
 	ctx, d, entries := t.Context(), dirIn(t, t.TempDir()), manyEntries(3000)
-	list := must(d.Write(ctx, partitionKeys, entries, 8<<10))
-	got := slices.Concat(must(d.ReadAll(ctx, list))...)
+	list := must.Get(d.Write(ctx, partitionKeys, entries, 8<<10))
+	got := slices.Concat(must.Get(d.ReadAll(ctx, list))...)
 	if len(list) < 2 || !slices.EqualFunc(got, entries, func(a, b *Entry) bool { return a.File.Name == b.File.Name }) {
 		t.Errorf("%d manifests hold %d entries", len(list), len(got))
 	}
@@ -166,12 +160,12 @@ func TestWriteRolls(t *testing.T) {
 
 func TestACutFileIsNeverFewerEntries(t *testing.T) {
 	ctx, d := t.Context(), dirIn(t, t.TempDir())
-	m := must(d.Write(ctx, partitionKeys, manyEntries(2000), TargetSize))[0]
-	data := must(os.ReadFile(d.Location(m.Name)))
+	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(2000), TargetSize))[0]
+	data := must.Get(os.ReadFile(d.Location(m.Name)))
 	sync := data[len(data)-16:]
 	betweenBlocks := bytes.LastIndex(data[:len(data)-16], sync) + 16
 	for _, size := range []int{0, 3, betweenBlocks, len(data) - 1} {
-		must(0, os.WriteFile(d.Location(m.Name), data[:size], 0o644))
+		must.Get(0, os.WriteFile(d.Location(m.Name), data[:size], 0o644))
 		for _, m.Size = range []int64{int64(len(data)), 0} {
 			if got, err := d.Read(ctx, m); err == nil || !strings.Contains(err.Error(), m.Name) {
 				t.Errorf("cut to %d bytes: %d entries, %v", size, len(got), err)
@@ -187,7 +181,7 @@ func TestACutFileIsNeverFewerEntries(t *testing.T) {
 func futureManifest(t *testing.T, d Dir, version int64) ListEntry {
 	future := newRecordType("manifest", version, append(slices.Clone(entryRecord.fields[1:]), required("_NEW", long))...)
 	data, _, err := encodeFile(future, []*Entry{entry(Add, "future", 0)}, func(e *Entry) []any { return append(encodeEntry(e), 1) }, 0)
-	return ListEntry{Name: must(d.store(t.Context(), "manifest-", must(data, err))), Size: int64(len(data)), Added: 1}
+	return ListEntry{Name: must.Get(d.store(t.Context(), "manifest-", must.Get(data, err))), Size: int64(len(data)), Added: 1}
 }
 
 func TestFilesOfALaterPaimon(t *testing.T) {
@@ -198,13 +192,13 @@ func TestFilesOfALaterPaimon(t *testing.T) {
 	}
 
 	future := futureManifest(t, d, 2)
-	if _, err := d.Write(ctx, partitionKeys, must(d.Read(ctx, future)), TargetSize); !errors.Is(err, ErrNotRewritable) {
+	if _, err := d.Write(ctx, partitionKeys, must.Get(d.Read(ctx, future)), TargetSize); !errors.Is(err, ErrNotRewritable) {
 		t.Errorf("copying an entry with an unknown field: %v", err)
 	}
 	small := func(name string) ListEntry {
-		return must(d.Write(ctx, partitionKeys, []*Entry{entry(Add, name, 0)}, TargetSize))[0]
+		return must.Get(d.Write(ctx, partitionKeys, []*Entry{entry(Add, name, 0)}, TargetSize))[0]
 	}
-	merged := must(d.Merge(ctx, partitionKeys, []ListEntry{small("a"), small("b"), future, small("c"), small("d")}, TargetSize, 2))
+	merged := must.Get(d.Merge(ctx, partitionKeys, []ListEntry{small("a"), small("b"), future, small("c"), small("d")}, TargetSize, 2))
 	if len(merged) != 3 || merged[1].Name != future.Name || merged[0].Added != 2 || merged[2].Added != 2 {
 		t.Errorf("merged into %+v", merged)
 	}
@@ -218,18 +212,18 @@ func TestMergeKeepsTheLiveFiles(t *testing.T) {
 		{entry(Add, "moved", 0), entry(Add, "brief", 0)},
 		{entry(Delete, "old", 0), entry(Delete, "brief", 0), entry(Delete, "moved", 0), entry(Add, "moved", 5)},
 	} {
-		list = append(list, must(d.Write(ctx, partitionKeys, entries, TargetSize))...)
+		list = append(list, must.Get(d.Write(ctx, partitionKeys, entries, TargetSize))...)
 	}
-	if kept := must(d.Merge(ctx, partitionKeys, list, TargetSize, MergeCount)); !reflect.DeepEqual(kept, list) {
+	if kept := must.Get(d.Merge(ctx, partitionKeys, list, TargetSize, MergeCount)); !reflect.DeepEqual(kept, list) {
 		t.Errorf("three small manifests became %+v", kept)
 	}
 	const target = 1 << 20
 	large := slices.Clone(list)
-	must(d.Read(ctx, list[0]))
+	must.Get(d.Read(ctx, list[0]))
 	large[0].Size = target
-	merged := must(d.Merge(ctx, partitionKeys, large, target, 2))
+	merged := must.Get(d.Merge(ctx, partitionKeys, large, target, 2))
 	var live []string
-	for _, e := range Live(slices.Concat(must(d.ReadAll(ctx, merged))...)) {
+	for _, e := range Live(slices.Concat(must.Get(d.ReadAll(ctx, merged))...)) {
 		live = append(live, fmt.Sprint(e.File.Name, e.File.Level))
 	}
 	if len(merged) != 2 || merged[1].Added != 1 || merged[1].Deleted != 1 || !slices.Equal(live, []string{"stays0", "moved5"}) {
@@ -238,10 +232,10 @@ func TestMergeKeepsTheLiveFiles(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	schema := must(entryRecord.avro())
+	schema := must.Get(entryRecord.avro())
 	var plain bytes.Buffer // uncompressed, so that changes reach the records
-	w := must(ocf.NewWriter(&plain, schema))
-	must(0, errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, encodeEntry(entry(Add, "f", 0))...))), w.Close()))
+	w := must.Get(ocf.NewWriter(&plain, schema))
+	must.Get(0, errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, encodeEntry(entry(Add, "f", 0))...))), w.Close()))
 	f.Add(plain.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _, _ := decodeFile(data, entryRecord, decodeEntry)

@@ -16,18 +16,12 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/merge"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 var kinds = []string{"+I", "-U", "+U", "-D"}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // run gives its batches, then err.
 type run struct {
@@ -64,7 +58,7 @@ func appendValue(v *column.Vector, value any) {
 	case value == nil:
 		v.AppendNull()
 	case !nested:
-		must(0, column.ParseText(v, fmt.Sprint(value)))
+		must.Get(0, column.ParseText(v, fmt.Sprint(value)))
 	default:
 		for i, part := range parts {
 			switch v.Type.Kind {
@@ -123,13 +117,13 @@ func mergeKey(columns, options, records string) string {
 	for _, f := range schema.Fields[1:] {
 		wanted = append(wanted, f.Name)
 	}
-	m := must(merge.New(schema, wanted))
+	m := must.Get(merge.New(schema, wanted))
 	var runs []column.Reader
 	for sequence, record := range strings.Split(records, " | ") {
 		var values []any
 		decoder := json.NewDecoder(strings.NewReader(fmt.Sprintf("[1,%s,%d,%d]", record[3:], sequence, slices.Index(kinds, record[:2]))))
 		decoder.UseNumber()
-		must(0, decoder.Decode(&values))
+		must.Get(0, decoder.Decode(&values))
 		runs = slices.Insert(runs, 0, column.Reader(&run{batches: []*column.Batch{appendRecord(newBatch(m), values...)}}))
 	}
 	rows, err := readAll(m.Read(runs))
@@ -240,7 +234,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 }
 
 func TestBadRunsAreErrors(t *testing.T) {
-	m := must(merge.New(keyed("k INT", "", "k"), nil))
+	m := must.Get(merge.New(keyed("k INT", "", "k"), nil))
 	batch := func(values ...any) *column.Batch { return appendRecord(newBatch(m), values...) }
 	for want, bad := range map[string]*run{
 		"unexpected EOF": {batches: []*column.Batch{batch(1, 1, 0)}, err: io.ErrUnexpectedEOF},
@@ -258,7 +252,7 @@ func TestBadRunsAreErrors(t *testing.T) {
 func TestDeduplicateMatchesAMap(t *testing.T) {
 	schema := keyed("v INT; p INT; name STRING; n BIGINT", "", "p", "name", "n")
 	schema.PartitionKeys = []string{"p"}
-	m := must(merge.New(schema, []string{"n", "v"}))
+	m := must.Get(merge.New(schema, []string{"n", "v"}))
 	names := []any{nil, "", "a", "a\x00", "same prefix 1", "same prefix 2", "é"} // in order
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -286,7 +280,7 @@ func TestDeduplicateMatchesAMap(t *testing.T) {
 		for _, key := range slices.Sorted(maps.Keys(latest)) {
 			want = append(want, latest[key])
 		}
-		if got := must(readAll(m.Read(runs))); !slices.Equal(got, want) {
+		if got := must.Get(readAll(m.Read(runs))); !slices.Equal(got, want) {
 			t.Errorf("seed %d: got %d rows that are not the %d wanted", seed, len(got), len(want))
 		}
 	}
@@ -294,7 +288,7 @@ func TestDeduplicateMatchesAMap(t *testing.T) {
 
 // overwritten returns a function that merges five runs which each hold every key.
 func overwritten(keys int) func() (rows int) {
-	m := must(merge.New(keyed("k BIGINT; v STRING; d DOUBLE", "", "k"), []string{"k", "v", "d"}))
+	m := must.Get(merge.New(keyed("k BIGINT; v STRING; d DOUBLE", "", "k"), []string{"k", "v", "d"}))
 	batches := make([][]*column.Batch, 5)
 	for r := range batches {
 		b := newBatch(m)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 // trialTime is how long a render may run while every full slot is taken. Small
@@ -63,7 +64,7 @@ func (f *flight) release() {
 }
 
 func (f *flight) run(ctx context.Context) (err error) {
-	defer recoverInto(&err)
+	defer safe.Recover(&err)
 	if entry, ok := f.pool.cache.OpenEntry(f.key); ok {
 		return f.adopt(entry)
 	}

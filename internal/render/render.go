@@ -4,7 +4,6 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"syscall"
 
@@ -64,11 +63,4 @@ func writeParquet(ctx context.Context, w io.Writer, src *source) error {
 		return err
 	}
 	return file.Close()
-}
-
-// recoverInto keeps a fault in one table's data from ending the process.
-func recoverInto(err *error) {
-	if r := recover(); r != nil {
-		*err = fmt.Errorf("internal error while rendering rows: %v", r)
-	}
 }

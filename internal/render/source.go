@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/safe"
 )
 
 const (
@@ -155,7 +156,7 @@ func (l *lane) send(ctx context.Context, c *chunk) error {
 
 // read feeds a lane with up to limit rows, or with all if limit is 0.
 func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit int64) (err error) {
-	defer recoverInto(&err)
+	defer safe.Recover(&err)
 	reader, err := split(ctx)
 	if err != nil {
 		return err
@@ -205,7 +206,7 @@ func (p *pipeline) startFormat(c *chunk) {
 	p.running.Go(func() {
 		defer c.ready.Done()
 		defer func() { <-p.cores }()
-		defer recoverInto(&c.err)
+		defer safe.Recover(&c.err)
 		c.text = textBuffers.Get().(*[]byte)
 		if want := int(c.bytes + c.bytes/2); cap(*c.text) < want/2 {
 			*c.text = make([]byte, 0, want)

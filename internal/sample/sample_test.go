@@ -13,15 +13,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/blobindex"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/commit/committest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/sample"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestWrite(t *testing.T) {
 	ctx, c := t.Context(), catalogtest.Local(t, t.TempDir())
@@ -29,23 +23,23 @@ func TestWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	orders := must(c.Table(ctx, sample.Orders))
-	if rows, tags := committest.Read(t, orders), must(orders.Documents(ctx, catalog.TagDocument)); len(rows) != 3*sample.OrdersPerDay || len(tags) != 1 {
+	orders := must.Get(c.Table(ctx, sample.Orders))
+	if rows, tags := committest.Read(t, orders), must.Get(orders.Documents(ctx, catalog.TagDocument)); len(rows) != 3*sample.OrdersPerDay || len(tags) != 1 {
 		t.Errorf("%s has %d rows and the tags %v", sample.Orders, len(rows), tags)
 	}
 
 	var cities []string
-	for _, row := range committest.Read(t, must(c.Table(ctx, sample.Customers))) {
+	for _, row := range committest.Read(t, must.Get(c.Table(ctx, sample.Customers))) {
 		cities = append(cities, string(row["city"].(json.RawMessage)))
 	}
 	if got, want := fmt.Sprint(cities), `["London" "Berlin" "杭州" "Dublin" "Lagos"]`; got != want {
 		t.Errorf("the customers live in %s, want %s", got, want)
 	}
 
-	photos := must(blobindex.Open(ctx, committest.View(t, must(c.Table(ctx, sample.Photos))), "data", blobindex.Sources{}))
-	stream := must(must(photos.Lookup(ctx, "fractals/julia.png")).File.Stream(ctx))
+	photos := must.Get(blobindex.Open(ctx, committest.View(t, must.Get(c.Table(ctx, sample.Photos))), "data", blobindex.Sources{}))
+	stream := must.Get(must.Get(photos.Lookup(ctx, "fractals/julia.png")).File.Stream(ctx))
 	defer stream.Close()
-	if _, err := png.Decode(bytes.NewReader(must(io.ReadAll(stream)))); err != nil {
+	if _, err := png.Decode(bytes.NewReader(must.Get(io.ReadAll(stream)))); err != nil {
 		t.Error(err)
 	}
 
@@ -57,10 +51,10 @@ func TestWrite(t *testing.T) {
 func TestHelpersRefuseWhatTheyWouldWriteWrongly(t *testing.T) {
 	ctx, c := t.Context(), catalogtest.Local(t, t.TempDir())
 	schema := sample.Schema("id INT NOT NULL")
-	plain := must(sample.Create(ctx, c, catalog.Identifier{Database: "db", Object: "plain"}, schema))
+	plain := must.Get(sample.Create(ctx, c, catalog.Identifier{Database: "db", Object: "plain"}, schema))
 	schema.PrimaryKeys, schema.Options["bucket"] = []string{"id"}, "1"
-	keyed := must(sample.Create(ctx, c, catalog.Identifier{Database: "db", Object: "keyed"}, schema))
-	twice := must(sample.Batch(schema.Fields, []string{"1"}, []string{"1"}))
+	keyed := must.Get(sample.Create(ctx, c, catalog.Identifier{Database: "db", Object: "keyed"}, schema))
+	twice := must.Get(sample.Batch(schema.Fields, []string{"1"}, []string{"1"}))
 	for want, err := range map[string]error{
 		"same key":                sample.Upsert(ctx, keyed, twice),
 		"not a primary-key table": sample.Upsert(ctx, plain, twice),

@@ -15,7 +15,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 type answer struct {
@@ -34,11 +36,11 @@ func TestCorpus(t *testing.T) {
 	}
 	for _, file := range answers {
 		var want answer
-		check(t, json.Unmarshal(must(os.ReadFile(file)), &want))
+		storetest.Must(t, json.Unmarshal(must.Get(os.ReadFile(file)), &want))
 		t.Run(want.DB, func(t *testing.T) {
 			ctx := t.Context()
 			table := catalogtest.OpenTable(t, filepath.Join(corpus, "warehouse", want.DB+".db", want.Table))
-			view := must(scan.Latest(ctx, table, nil))
+			view := must.Get(scan.Latest(ctx, table, nil))
 			if got := partitionPaths(t, view, scan.Query{}); !slices.Equal(slices.DeleteFunc(got, func(p string) bool { return p == "" }), want.Partitions) {
 				t.Errorf("partitions are %q, want %q", got, want.Partitions)
 			}
@@ -50,8 +52,8 @@ func TestCorpus(t *testing.T) {
 			}
 			sameRows(t, view, want.Rows)
 			for id, rows := range want.RowsAt {
-				snapshot := must(table.Snapshot(ctx, must(strconv.ParseInt(id, 10, 64))))
-				sameRows(t, must(scan.At(ctx, table, snapshot, nil)), rows)
+				snapshot := must.Get(table.Snapshot(ctx, must.Get(strconv.ParseInt(id, 10, 64))))
+				sameRows(t, must.Get(scan.At(ctx, table, snapshot, nil)), rows)
 			}
 		})
 	}
@@ -70,9 +72,9 @@ func sameRows(t *testing.T, view *scan.View, want []json.RawMessage) {
 		expected = append(expected, canonical(t, row))
 	}
 	rows, err := view.Rows(t.Context(), q)
-	check(t, err)
+	storetest.Must(t, err)
 	batches, err := read(t, rows)
-	check(t, err)
+	storetest.Must(t, err)
 	for _, batch := range batches {
 		for i := range batch.Len {
 			got = append(got, canonical(t, jsonRow(q.Columns, batch, i)))
@@ -107,8 +109,8 @@ func canonical(t *testing.T, row []byte) string {
 	decoder := json.NewDecoder(bytes.NewReader(row))
 	decoder.UseNumber()
 	var value any
-	check(t, decoder.Decode(&value))
-	return string(must(json.Marshal(exact(value))))
+	storetest.Must(t, decoder.Decode(&value))
+	return string(must.Get(json.Marshal(exact(value))))
 }
 
 func jsonRow(names []string, batch *column.Batch, i int) []byte {
@@ -116,5 +118,5 @@ func jsonRow(names []string, batch *column.Batch, i int) []byte {
 	for c, name := range names {
 		row[name] = column.AppendJSON(nil, batch.Columns[c], i)
 	}
-	return must(json.Marshal(row))
+	return must.Get(json.Marshal(row))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -32,11 +33,11 @@ func TestTheNewestFileOfEachColumnWins(t *testing.T) {
 	tb.expect(tb.where("title is null"), "2,-,-", "4,-,-")
 
 	view := tb.view()
-	groups := must(view.Groups(t.Context()))
+	groups := must.Get(view.Groups(t.Context()))
 	if g := groups[0]; len(groups) != 2 || g.RowCount != 3 || g.Anchor.File.Name != anchor.File.Name || groups[1].FirstRowID != 3 {
 		t.Fatalf("groups are %+v and %+v", g, groups[1:])
 	}
-	if got := lines(must(drain(must(view.ReadGroup(t.Context(), groups[0], []string{"title", "id"}))))); !slices.Equal(got, []string{"z,1", "-,2", "y,3"}) {
+	if got := lines(must.Get(drain(must.Get(view.ReadGroup(t.Context(), groups[0], []string{"title", "id"}))))); !slices.Equal(got, []string{"z,1", "-,2", "y,3"}) {
 		t.Errorf("the whole group is %q", got)
 	}
 
@@ -111,24 +112,24 @@ func TestMemberUpdatesAndVideosAreRefused(t *testing.T) {
 
 func TestJavasBlobTable(t *testing.T) {
 	ctx := t.Context()
-	view := must(scan.Latest(ctx, catalogtest.OpenTable(t, fixture.Copy(t)+"/media.db/photos"), nil))
+	view := must.Get(scan.Latest(ctx, catalogtest.OpenTable(t, fixture.Copy(t)+"/media.db/photos"), nil))
 	expect(t, view, columns(scan.RowID, "name"), "0,cats/tom.jpg", "1,cats/kit.jpg", "2,null.jpg", "3,empty.jpg", "5,dog.jpg")
 	if _, err := view.Rows(ctx, all); err == nil || !strings.Contains(err.Error(), "blob files") {
 		t.Errorf("asking for a blob-file column: %v", err)
 	}
-	g := must(view.Groups(ctx))[0]
+	g := must.Get(view.Groups(ctx))[0]
 	data, _ := view.Schema.Field("data")
 	layers := g.Blobs[data.ID]
 	if len(layers) != 2 || layers[0].File.MaxSequence <= layers[1].File.MaxSequence {
 		t.Errorf("the layers are %+v", layers)
 	}
-	if deleted := must(view.Deleted(ctx, g.Deletion)); deleted.Cardinality() != 1 || !deleted.Contains(4) {
+	if deleted := must.Get(view.Deleted(ctx, g.Deletion)); deleted.Cardinality() != 1 || !deleted.Contains(4) {
 		t.Errorf("%d rows are deleted", deleted.Cardinality())
 	}
-	file := must(view.Open(ctx, layers[1]))
+	file := must.Get(view.Open(ctx, layers[1]))
 	defer file.Close()
 	head := make([]byte, 7)
-	if must(file.ReadAt(ctx, head, 0)); string(head[4:]) != "tom" {
+	if must.Get(file.ReadAt(ctx, head, 0)); string(head[4:]) != "tom" {
 		t.Errorf("the blob file starts with %q", head)
 	}
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/deletion"
 	"github.com/paimonfs/paimonfs/internal/filter"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -33,7 +35,7 @@ func createStep(table, columns string, partitionKeys []string, options ...string
 }
 
 func latestIn(t *testing.T, warehouse, table string) *scan.View {
-	return must(scan.Latest(t.Context(), catalogtest.OpenTable(t, warehouse+"/db.db/"+table), nil))
+	return must.Get(scan.Latest(t.Context(), catalogtest.OpenTable(t, warehouse+"/db.db/"+table), nil))
 }
 
 // awkwardValues are in ascending order, as data.csv shows them.
@@ -81,8 +83,8 @@ func TestOtherWritersPartitionsAndStatistics(t *testing.T) {
 			view := latestIn(t, warehouse, table)
 			t.Run(fmt.Sprint(c.engine, kind, view.Schema.Options), func(t *testing.T) {
 				checkEachValue(t, view, awkwardValues[kind])
-				for _, e := range must(view.Files(t.Context())) {
-					ours := must(view.Layout.Row(must(view.Layout.Dirs(e.Partition))))
+				for _, e := range must.Get(view.Files(t.Context())) {
+					ours := must.Get(view.Layout.Row(must.Get(view.Layout.Dirs(e.Partition))))
 					if c.engine == harness.JavaPaimon && !bytes.Equal(ours, e.Partition) {
 						t.Errorf("Java's partition %x is our %x", e.Partition, ours)
 					}
@@ -107,7 +109,7 @@ func checkEachValue(t *testing.T, view *scan.View, values []string) {
 		for id := from; id < to; id++ {
 			want = append(want, fmt.Sprint(id))
 		}
-		got, err := tryLines(t, view, scan.Query{Columns: []string{"id"}, Filter: must(filter.Parse(condition, view.Schema.Fields))})
+		got, err := tryLines(t, view, scan.Query{Columns: []string{"id"}, Filter: must.Get(filter.Parse(condition, view.Schema.Fields))})
 		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
 			t.Errorf("where %s: got %q, %v; want %q", condition, got, err, want)
 		}
@@ -120,7 +122,7 @@ func checkEachValue(t *testing.T, view *scan.View, values []string) {
 			expectIDs(fmt.Sprintf("%s < '%s'", name, value), 0, id)
 		}
 	}
-	for _, p := range must(view.Partitions(t.Context(), all)) {
+	for _, p := range must.Get(view.Partitions(t.Context(), all)) {
 		if got, err := tryLines(t, view, scan.Query{Partition: p.Dirs}); len(got) != 1 {
 			t.Errorf("%s has %q, %v", p.Dirs, got, err)
 		}
@@ -135,7 +137,7 @@ func TestPypaimonsVectorFiles(t *testing.T) {
 		harness.Step{Op: harness.Append, Table: "db.t", Rows: []harness.Row{{"id": 1, "v": []float64{0.5}}, {"id": 2, "v": []float64{1.5}}}})
 	view := latestIn(t, warehouse, "t")
 	expect(t, view, all, "[0.5],1", "[1.5],2")
-	if g := must(view.Groups(t.Context()))[0]; len(g.Vectors) != 1 || g.Anchor.File.WriteCols != nil {
+	if g := must.Get(view.Groups(t.Context()))[0]; len(g.Vectors) != 1 || g.Anchor.File.WriteCols != nil {
 		t.Errorf("there are %d vector files, and the write columns %q", len(g.Vectors), g.Anchor.File.WriteCols)
 	}
 }
@@ -149,10 +151,10 @@ func TestJavasWideDeletionVectors(t *testing.T) {
 	view := latestIn(t, warehouse, "t")
 	expect(t, view, all, "0", "2")
 
-	d := must(view.Groups(t.Context()))[0].Deletion
-	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must(view.Deleted(t.Context(), d))}, true)
-	check(t, err)
-	if java := must(os.ReadFile(warehouse + "/db.db/t/index/" + d.Index.Name)); !bytes.Equal(ours, java) || ranges[0].Length != d.Range.Length {
+	d := must.Get(view.Groups(t.Context()))[0].Deletion
+	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must.Get(view.Deleted(t.Context(), d))}, true)
+	storetest.Must(t, err)
+	if java := must.Get(os.ReadFile(warehouse + "/db.db/t/index/" + d.Index.Name)); !bytes.Equal(ours, java) || ranges[0].Length != d.Range.Length {
 		t.Errorf("we write %x at %+v, and Java %x at %+v", ours, ranges[0], java, d.Range)
 	}
 }

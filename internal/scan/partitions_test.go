@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -38,7 +39,7 @@ func TestPartitions(t *testing.T) {
 			t.Errorf("%v: got %q, want %q", c.q, got, c.want)
 		}
 	}
-	got := must(tb.view().Partitions(t.Context(), all))
+	got := must.Get(tb.view().Partitions(t.Context(), all))
 	if got[0].Files != 2 || got[1].Records != 2 || !maps.Equal(got[1].Spec, map[string]string{"s": "a/b", "n": "10"}) {
 		t.Errorf("got %+v", got)
 	}
@@ -80,7 +81,7 @@ func TestOnlyTheNeededManifestsAreRead(t *testing.T) {
 	reads(all, 501, 1)
 
 	tb.store.Reset()
-	if rows := must(tb.view().Rows(t.Context(), all)); len(rows.Splits) != 501 || tb.requests("data-") != 0 {
+	if rows := must.Get(tb.view().Rows(t.Context(), all)); len(rows.Splits) != 501 || tb.requests("data-") != 0 {
 		t.Errorf("planning %d splits touched %d data files", len(rows.Splits), tb.requests("data-"))
 	}
 }
@@ -90,7 +91,7 @@ func TestAListingAnswersForItsLeaves(t *testing.T) {
 	tb := manyPartitions(t, 10, 500)
 	tb.files = catalogtest.Files(t, tb.store, cache.Config{Memory: 8 << 20})
 	view := tb.view()
-	must(view.Partitions(t.Context(), all))
+	must.Get(view.Partitions(t.Context(), all))
 	tb.store.Reset()
 	for p := 0; p < 5000; p += 99 {
 		name := fmt.Sprint("p=", p)
@@ -129,11 +130,11 @@ func TestCatalogPartitions(t *testing.T) {
 		{Spec: map[string]string{"s": "a", "dt": "19000"}},
 		{Spec: map[string]string{"s": "b", "dt": "19725"}},
 	}}
-	view := must(scan.Latest(t.Context(), server, nil))
+	view := must.Get(scan.Latest(t.Context(), server, nil))
 	q := tb.where("dt > '2024-01-01' and s < 'z'")
 	q.Partition = []string{"s=a"}
 	tb.store.Reset()
-	got := must(view.CatalogPartitions(t.Context(), q))
+	got := must.Get(view.CatalogPartitions(t.Context(), q))
 	if len(got) != 2 || got[0].Dirs[1] != "dt=2024-01-02" || got[1].Dirs[1] != "dt=2024-01-03" || got[1].Records != 3 || !got[1].Done {
 		t.Errorf("got %+v", got)
 	}
@@ -141,7 +142,7 @@ func TestCatalogPartitions(t *testing.T) {
 		t.Errorf("asked for %q and %v, and read %d manifests", server.prefix, server.filter, tb.requests("manifest-"))
 	}
 	server.partitions = nil
-	if got := must(view.CatalogPartitions(t.Context(), q)); len(got) != 1 || got[0].Dirs[1] != "dt=2024-01-09" {
+	if got := must.Get(view.CatalogPartitions(t.Context(), q)); len(got) != 1 || got[0].Dirs[1] != "dt=2024-01-09" {
 		t.Errorf("from a catalog that keeps none: %+v", got)
 	}
 }
@@ -151,18 +152,18 @@ func BenchmarkPartitions(b *testing.B) {
 	b.Run("list cold", func(b *testing.B) {
 		for b.Loop() {
 			tb.forget()
-			must(tb.view().Partitions(b.Context(), all))
+			must.Get(tb.view().Partitions(b.Context(), all))
 		}
 	})
 	view := tb.view()
 	b.Run("look up", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			must(view.Partitions(b.Context(), scan.Query{Partition: []string{fmt.Sprint("p=", i%100_000)}}))
+			must.Get(view.Partitions(b.Context(), scan.Query{Partition: []string{fmt.Sprint("p=", i%100_000)}}))
 		}
 	})
 	b.Run("plan", func(b *testing.B) {
 		for b.Loop() {
-			must(view.Rows(b.Context(), all))
+			must.Get(view.Rows(b.Context(), all))
 		}
 	})
 }

@@ -15,7 +15,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/access"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -46,7 +48,7 @@ func TestAFileIsKnownByItsLevelToo(t *testing.T) {
 	first := tb.commit(moved, dropped)
 	tb.commit(atLevel(5, moved), removal(moved), removal(dropped))
 	tb.expect(all, "1")
-	expect(t, must(scan.At(t.Context(), tb.open(), first, nil)), all, "1", "2")
+	expect(t, must.Get(scan.At(t.Context(), tb.open(), first, nil)), all, "1", "2")
 }
 
 func TestSchemaEvolution(t *testing.T) {
@@ -64,11 +66,11 @@ func TestSchemaEvolution(t *testing.T) {
 	tb.expect(tb.where("renamed = 2"), "10,2,-")
 	// As text the bounds 9 and 10 are in the other order.
 	tb.expect(tb.where("a < '2'"), "10,2,-")
-	expect(t, must(scan.At(t.Context(), tb.open(), first, nil)), all, "9,old,1", "10,old,2")
+	expect(t, must.Get(scan.At(t.Context(), tb.open(), first, nil)), all, "9,old,1", "10,old,2")
 
 	tb.alter(func(s *spec.Schema) { s.Fields[1].Type = typeOf("VARIANT") })
 	tb.fails(all, syscall.ENOTSUP, "renamed")
-	check(t, os.Remove(tb.dir+"/schema/schema-0"))
+	storetest.Must(t, os.Remove(tb.dir+"/schema/schema-0"))
 	tb.forget()
 	tb.fails(columns("a"), syscall.EIO, "schema-0")
 }
@@ -101,11 +103,11 @@ func TestDeletionVectors(t *testing.T) {
 		tb.deleteRows(file, deleted...)
 		tb.commit(file)
 		tb.expect(all, want...)
-		if got := must(tb.view().Rows(t.Context(), all)).AtLeast; got != int64(len(want)) {
+		if got := must.Get(tb.view().Rows(t.Context(), all)).AtLeast; got != int64(len(want)) {
 			t.Errorf("AtLeast is %d, want %d", got, len(want))
 		}
 
-		check(t, os.Truncate(tb.dir+"/index/index-2", 20))
+		storetest.Must(t, os.Truncate(tb.dir+"/index/index-2", 20))
 		tb.forget()
 		tb.fails(all, syscall.EIO, "index-2")
 		tb.alter(func(s *spec.Schema) { s.Options["deletion-vectors.enabled"] = "false" })
@@ -123,7 +125,7 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 		records[i].ID = int64(i)
 	}
 	var data bytes.Buffer
-	check(t, parquetgo.Write(&data, records, parquetgo.MaxRowsPerRowGroup(250_000)))
+	storetest.Must(t, parquetgo.Write(&data, records, parquetgo.MaxRowsPerRowGroup(250_000)))
 	tb := newTable(t, "id BIGINT", "row-tracking.enabled=true", "deletion-vectors.enabled=true")
 	file := tb.file("0")
 	tb.put(tb.path(file), data.Bytes())
@@ -131,10 +133,10 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 	tb.deleteRows(file, 900_000)
 	tb.commit(file)
 
-	planned := must(tb.view().Rows(t.Context(), columns("id", scan.RowID)))
+	planned := must.Get(tb.view().Rows(t.Context(), columns("id", scan.RowID)))
 	next, busy := int64(0), 0
 	for _, split := range planned.Splits {
-		batches := must(drain(must(split(t.Context()))))
+		batches := must.Get(drain(must.Get(split(t.Context()))))
 		busy += min(len(batches), 1)
 		for _, batch := range batches {
 			for i, id := range batch.Columns[0].Ints {
@@ -164,7 +166,7 @@ func TestStoredRowIDsWin(t *testing.T) {
 func TestDamageNamesTheFile(t *testing.T) {
 	for name, damage := range map[string]func(*table, *manifest.Entry){
 		"missing":    func(tb *table, e *manifest.Entry) { tb.ghost(e) },
-		"cut":        func(tb *table, e *manifest.Entry) { check(t, os.Truncate(tb.path(e), e.File.Size-1)) },
+		"cut":        func(tb *table, e *manifest.Entry) { storetest.Must(t, os.Truncate(tb.path(e), e.File.Size-1)) },
 		"garbage":    func(tb *table, e *manifest.Entry) { tb.put(tb.path(e), make([]byte, e.File.Size)) },
 		"fewer rows": func(_ *table, e *manifest.Entry) { e.File.RowCount++ },
 		"more rows":  func(_ *table, e *manifest.Entry) { e.File.RowCount-- },
@@ -213,7 +215,7 @@ func TestPypaimonsDirectories(t *testing.T) {
 	if want := "/dt=19724/s=a%3Ab/bucket-0/"; !strings.Contains(tb.path(java), want) {
 		t.Errorf("%s is not in %s", tb.path(java), want)
 	}
-	tb.put(tb.dir+"/dt=2024-01-02/s=a:b/bucket-0/"+python.File.Name, must(os.ReadFile(tb.path(python))))
+	tb.put(tb.dir+"/dt=2024-01-02/s=a:b/bucket-0/"+python.File.Name, must.Get(os.ReadFile(tb.path(python))))
 	tb.commit(java, tb.ghost(python))
 	tb.expect(columns("id"), "1", "2")
 }
@@ -225,23 +227,23 @@ func TestTableDataDoesNotWidenAccess(t *testing.T) {
 			e.File.ExternalPath = "file:" + outside + "/bucket-0/" + e.File.Name
 		},
 		"file name": func(tb *table, e *manifest.Entry) {
-			e.File.Name = must(filepath.Rel(tb.dir+"/bucket-0", outside+"/bucket-0/"+e.File.Name))
+			e.File.Name = must.Get(filepath.Rel(tb.dir+"/bucket-0", outside+"/bucket-0/"+e.File.Name))
 		},
 		"absolute directory": func(tb *table, _ *manifest.Entry) {
 			tb.alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = outside })
 		},
 		"relative directory": func(tb *table, _ *manifest.Entry) {
-			tb.alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = must(filepath.Rel(tb.dir, outside)) })
+			tb.alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = must.Get(filepath.Rel(tb.dir, outside)) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tb := newTable(t, "id INT")
 			file := tb.file("1")
-			tb.put(outside+"/bucket-0/"+file.File.Name, must(os.ReadFile(tb.path(file))))
+			tb.put(outside+"/bucket-0/"+file.File.Name, must.Get(os.ReadFile(tb.path(file))))
 			point(tb, tb.ghost(file))
 			tb.commit(file)
 			tb.fails(all, syscall.EACCES, "--allow-uri")
-			allowed := must(scan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
+			allowed := must.Get(scan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
 			expect(t, allowed, all, "1")
 			if allowed.Key() == tb.view().Key() {
 				t.Error("rows read with --allow-uri would be served without it")
@@ -274,7 +276,7 @@ func TestFallbackAndPrimaryBranch(t *testing.T) {
 			t.Error("a commit to the other branch left the key unchanged")
 		}
 		tb.expect(all, append(want, "4,rt")...)
-		expect(t, must(scan.At(t.Context(), tb.open(), then, nil)), all, want...)
+		expect(t, must.Get(scan.At(t.Context(), tb.open(), then, nil)), all, want...)
 
 		rt.alter(func(s *spec.Schema) { addColumn(s, "more INT") })
 		tb.fails(all, syscall.ENOTSUP, "alter both branches")

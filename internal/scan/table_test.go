@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/filter"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/manifest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/partition"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -29,20 +30,6 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // table writes a table file by file, so that a test decides what each manifest
 // entry says. A row is its values with commas between them, and NULL is "-".
@@ -86,7 +73,7 @@ func typeOf(text string) (t *spec.DataType) {
 	if !strings.HasPrefix(text, "{") {
 		text = `"` + text + `"`
 	}
-	must(0, json.Unmarshal([]byte(text), &t))
+	must.Get(0, json.Unmarshal([]byte(text), &t))
 	return t
 }
 
@@ -97,16 +84,16 @@ func addColumn(s *spec.Schema, text string) {
 }
 
 func (tb *table) put(path string, data []byte) {
-	check(tb.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
+	storetest.Must(tb.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
 }
 
 func (tb *table) alter(change func(*spec.Schema)) {
 	next := &spec.Schema{}
-	check(tb.t, json.Unmarshal(must(json.Marshal(tb.schema)), next))
+	storetest.Must(tb.t, json.Unmarshal(must.Get(json.Marshal(tb.schema)), next))
 	next.ID++
 	change(next)
 	tb.schema = next
-	tb.put(fmt.Sprintf("%s/schema/schema-%d", tb.branch, next.ID), must(json.Marshal(next)))
+	tb.put(fmt.Sprintf("%s/schema/schema-%d", tb.branch, next.ID), must.Get(json.Marshal(next)))
 }
 
 // fork starts an empty branch.
@@ -127,7 +114,7 @@ func batchOf(fields []spec.Field, rows []string) *column.Batch {
 			if text == "-" {
 				batch.Columns[c].AppendNull()
 			} else {
-				must(0, column.ParseText(batch.Columns[c], text))
+				must.Get(0, column.ParseText(batch.Columns[c], text))
 			}
 		}
 	}
@@ -165,8 +152,8 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 	}
 	batch := batchOf(fields, rows)
 	var data bytes.Buffer
-	w := must(parquet.NewWriter(&data, fields))
-	check(tb.t, errors.Join(w.Write(batch), w.Close()))
+	w := must.Get(parquet.NewWriter(&data, fields))
+	storetest.Must(tb.t, errors.Join(w.Write(batch), w.Close()))
 
 	pick := func(wanted []spec.Field) (vectors []*column.Vector) {
 		for _, f := range wanted {
@@ -191,12 +178,12 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 }
 
 func (tb *table) path(e *manifest.Entry) string {
-	return filepath.Join(tb.dir, must(partition.New(tb.schema).Path(e.Partition)), "bucket-0", e.File.Name)
+	return filepath.Join(tb.dir, must.Get(partition.New(tb.schema).Path(e.Partition)), "bucket-0", e.File.Name)
 }
 
 // ghost removes an entry's file, so that a read succeeds only if it skips it.
 func (tb *table) ghost(e *manifest.Entry) *manifest.Entry {
-	check(tb.t, os.Remove(tb.path(e)))
+	storetest.Must(tb.t, os.Remove(tb.path(e)))
 	return e
 }
 
@@ -216,14 +203,14 @@ func removal(e *manifest.Entry) *manifest.Entry {
 func (tb *table) deleteRows(e *manifest.Entry, positions ...int64) {
 	vector := &deletion.Vector{}
 	for _, position := range positions {
-		check(tb.t, vector.Add(position))
+		storetest.Must(tb.t, vector.Add(position))
 	}
 	data, ranges, err := deletion.Encode(map[string]*deletion.Vector{e.File.Name: vector}, tb.schema.Enabled("deletion-vectors.bitmap64"))
-	check(tb.t, err)
+	storetest.Must(tb.t, err)
 	*tb.written++
 	name := fmt.Sprintf("index-%d", *tb.written)
 	tb.put(filepath.Join(tb.dir, "index", name), data)
-	tb.index = must(manifest.In(tb.files, tb.dir).WriteIndex(tb.t.Context(), []manifest.IndexEntry{{
+	tb.index = must.Get(manifest.In(tb.files, tb.dir).WriteIndex(tb.t.Context(), []manifest.IndexEntry{{
 		Partition: e.Partition, Type: manifest.DeletionVectors, Name: name, Size: int64(len(data)), RowCount: 1, Ranges: ranges,
 	}}))
 }
@@ -236,22 +223,22 @@ func (tb *table) commit(entries ...*manifest.Entry) *spec.Snapshot {
 		s.ID = tb.snapshot.ID + 1
 	}
 	var err error
-	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must(dir.List(ctx, tb.snapshot)))
-	check(tb.t, err)
-	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must(dir.Write(ctx, tb.schema.PartitionFields(), entries, manifest.TargetSize)))
-	check(tb.t, err)
-	tb.put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must(json.Marshal(s)))
+	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must.Get(dir.List(ctx, tb.snapshot)))
+	storetest.Must(tb.t, err)
+	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.schema.PartitionFields(), entries, manifest.TargetSize)))
+	storetest.Must(tb.t, err)
+	tb.put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must.Get(json.Marshal(s)))
 	tb.snapshot = s
 	return s
 }
 
 func (tb *table) open() catalog.Table {
-	opened := must(filesystem.OpenTable(tb.t.Context(), tb.dir, tb.files))
+	opened := must.Get(filesystem.OpenTable(tb.t.Context(), tb.dir, tb.files))
 	opened.Refresh()
 	return opened
 }
 
-func (tb *table) view() *scan.View { return must(scan.Latest(tb.t.Context(), tb.open(), nil)) }
+func (tb *table) view() *scan.View { return must.Get(scan.Latest(tb.t.Context(), tb.open(), nil)) }
 
 // forget empties the cache.
 func (tb *table) forget() { tb.files = catalogtest.Files(tb.t, tb.store, cache.Config{}) }
@@ -267,7 +254,7 @@ func (tb *table) requests(prefix string) (n int) {
 }
 
 func (tb *table) where(condition string) scan.Query {
-	return scan.Query{Filter: must(filter.Parse(condition, tb.schema.Fields))}
+	return scan.Query{Filter: must.Get(filter.Parse(condition, tb.schema.Fields))}
 }
 
 func (tb *table) expect(q scan.Query, want ...string) {
@@ -357,7 +344,7 @@ func lines(batches []*column.Batch) (out []string) {
 }
 
 func partitionPaths(t testing.TB, view *scan.View, q scan.Query) (paths []string) {
-	for _, p := range must(view.Partitions(t.Context(), q)) {
+	for _, p := range must.Get(view.Partitions(t.Context(), q)) {
 		paths = append(paths, strings.Join(p.Dirs, "/"))
 	}
 	return paths

@@ -15,27 +15,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t testing.TB, config Config) *Store {
 	t.Helper()
 	s, err := Open(config)
-	check(t, err)
+	storetest.Must(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -43,20 +31,20 @@ func open(t testing.TB, config Config) *Store {
 // stage does what a close(2) does.
 func stage(t testing.TB, s *Store, key string, content []byte) *Data {
 	t.Helper()
-	d := must(s.NewData(t.Context()))
+	d := must.Get(s.NewData(t.Context()))
 	defer d.Release()
-	check(t, d.WriteAt(t.Context(), content, 0))
-	check(t, d.Seal())
+	storetest.Must(t, d.WriteAt(t.Context(), content, 0))
+	storetest.Must(t, d.Seal())
 	s.Apply([]Record{{Key: key, Value: json.RawMessage(fmt.Sprint(len(content))), Data: []*Data{d}}}, nil)
-	check(t, s.Sync())
+	storetest.Must(t, s.Sync())
 	return d
 }
 
 func contents(s *Store) map[string]string {
 	all := map[string]string{}
 	for _, r := range s.Records() {
-		in := must(r.Data[0].Open(r.Data[0].Size()))
-		all[r.Key] = string(must(io.ReadAll(in)))
+		in := must.Get(r.Data[0].Open(r.Data[0].Size()))
+		all[r.Key] = string(must.Get(io.ReadAll(in)))
 		in.Close()
 	}
 	return all
@@ -72,10 +60,10 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 	s := open(t, config)
 	large := bytes.Repeat([]byte("x"), maxInline+1)
 	small := stage(t, s, "small", []byte("abc"))
-	check(t, small.WriteAt(t.Context(), []byte("def"), 3))
-	check(t, small.Truncate(t.Context(), 8)) // from here on it has a file
-	check(t, small.WriteAt(t.Context(), []byte("gh"), 6))
-	check(t, small.Seal())
+	storetest.Must(t, small.WriteAt(t.Context(), []byte("def"), 3))
+	storetest.Must(t, small.Truncate(t.Context(), 8)) // from here on it has a file
+	storetest.Must(t, small.WriteAt(t.Context(), []byte("gh"), 6))
+	storetest.Must(t, small.Seal())
 	stage(t, s, "large", large)
 	stage(t, s, "dropped", []byte("gone"))
 	s.Apply(nil, []string{"dropped"})
@@ -83,17 +71,17 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 
 	// A small file is never fsynced. The second round reads a rewritten journal.
 	for range 2 {
-		check(t, os.Remove(small.path()))
+		storetest.Must(t, os.Remove(small.path()))
 		s = open(t, config)
 		if got := contents(s); len(got) != 2 || got["small"] != "abcdefgh" || got["large"] != string(large) {
 			t.Fatalf("recovered %d records, small = %q", len(got), got["small"])
 		}
 		s.Close()
 	}
-	if files := must(os.ReadDir(filepath.Join(config.Dir, "data"))); len(files) != 2 {
+	if files := must.Get(os.ReadDir(filepath.Join(config.Dir, "data"))); len(files) != 2 {
 		t.Errorf("%d data files, want 2", len(files))
 	}
-	if mode := must(os.Stat(config.Dir)).Mode().Perm(); mode != 0o700 {
+	if mode := must.Get(os.Stat(config.Dir)).Mode().Perm(); mode != 0o700 {
 		t.Errorf("mode %o", mode)
 	}
 }
@@ -106,9 +94,9 @@ func TestJournalCutAnywhereKeepsWholeRecords(t *testing.T) {
 		stage(t, s, fmt.Sprint(i), []byte("content"))
 		ends = append(ends, s.journal.size)
 	}
-	journal := must(os.ReadFile(filepath.Join(dir, "journal")))
+	journal := must.Get(os.ReadFile(filepath.Join(dir, "journal")))
 	for cut := range int64(len(journal)) + 1 {
-		state := must(replay(bytes.NewReader(journal[:cut]), cut))
+		state := must.Get(replay(bytes.NewReader(journal[:cut]), cut))
 		want := 0
 		for want < len(ends) && ends[want] <= cut {
 			want++
@@ -129,16 +117,16 @@ func TestDamagedJournalLosesNoBytes(t *testing.T) {
 	large := bytes.Repeat([]byte("x"), maxInline+1)
 	stage(t, s, "large", large)
 	s.Close()
-	journal := must(os.ReadFile(filepath.Join(dir, "journal")))
+	journal := must.Get(os.ReadFile(filepath.Join(dir, "journal")))
 	journal[at] ^= 1
-	check(t, os.WriteFile(filepath.Join(dir, "journal"), journal, 0o600))
+	storetest.Must(t, os.WriteFile(filepath.Join(dir, "journal"), journal, 0o600))
 
 	s = open(t, Config{Dir: dir})
 	if got := contents(s); len(got) != 1 || got["before"] != "one" {
 		t.Errorf("recovered %q", got)
 	}
 	for path, want := range map[string][]byte{"journal": journal, "data/3": []byte("two"), "data/4": large} {
-		if kept := must(os.ReadFile(filepath.Join(s.LostAndFound()[0], path))); !bytes.Equal(kept, want) {
+		if kept := must.Get(os.ReadFile(filepath.Join(s.LostAndFound()[0], path))); !bytes.Equal(kept, want) {
 			t.Errorf("lost+found has %.20q as %s", kept, path)
 		}
 	}
@@ -150,13 +138,13 @@ func TestFailedJournalIsRewritten(t *testing.T) {
 	stage(t, s, "a", []byte("one"))
 	s.journal.file.Close() // every write to it now fails
 	blocker := filepath.Join(config.Dir, "journal.new")
-	check(t, os.MkdirAll(filepath.Join(blocker, "x"), 0o700))
+	storetest.Must(t, os.MkdirAll(filepath.Join(blocker, "x"), 0o700))
 	s.Apply([]Record{{Key: "b", Value: json.RawMessage("0"), Data: s.Records()[0].Data}}, []string{"a"})
 	if s.Healthy() == nil || s.Sync() == nil {
 		t.Fatal("a change that is not on disk was reported durable")
 	}
-	check(t, os.RemoveAll(blocker))
-	check(t, s.Healthy())
+	storetest.Must(t, os.RemoveAll(blocker))
+	storetest.Must(t, s.Healthy())
 	s.Close()
 	if got := contents(open(t, config)); len(got) != 1 || got["b"] != "one" {
 		t.Errorf("recovered %q", got)
@@ -168,11 +156,11 @@ func TestJournalStaysSmall(t *testing.T) {
 	for range 100 {
 		stage(t, s, "same", make([]byte, 4000))
 	}
-	if size := must(os.Stat(s.path("journal"))).Size(); size > 32<<10 {
+	if size := must.Get(os.Stat(s.path("journal"))).Size(); size > 32<<10 {
 		t.Errorf("the journal has grown to %d bytes", size)
 	}
 	s.Apply(nil, []string{"same"})
-	check(t, s.Sync())
+	storetest.Must(t, s.Sync())
 	if used, _ := s.Usage(); used != 0 {
 		t.Errorf("%d bytes are still charged", used)
 	}
@@ -185,7 +173,7 @@ func TestOpenRefuses(t *testing.T) {
 		"a foreign journal": {"journal", "dear diary", "not ours"},
 	} {
 		dir := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.content), 0o600))
+		storetest.Must(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.content), 0o600))
 		if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -208,7 +196,7 @@ func TestWritersWaitForRoom(t *testing.T) {
 	}})
 	chunk := make([]byte, 60<<10)
 	stage(t, s, "first", chunk)
-	d := must(s.NewData(t.Context()))
+	d := must.Get(s.NewData(t.Context()))
 	if err := d.WriteAt(t.Context(), chunk, 0); !isFull(err) {
 		t.Fatalf("with no room coming: %v", err)
 	}
@@ -218,7 +206,7 @@ func TestWritersWaitForRoom(t *testing.T) {
 		t.Fatalf("interrupted: %v", err)
 	}
 	freeing.Store(true)
-	check(t, d.WriteAt(t.Context(), chunk, 0))
+	storetest.Must(t, d.WriteAt(t.Context(), chunk, 0))
 	if err := d.Truncate(t.Context(), 1<<62); !isFull(err) {
 		t.Fatalf("larger than the store: %v", err)
 	}
@@ -234,15 +222,15 @@ func TestSealedBytesDoNotChange(t *testing.T) {
 func TestSalvageKeepsEveryVersion(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir()})
 	d := stage(t, s, "a", []byte("abcdef"))
-	dir := must(s.Salvage([]Lost{
+	dir := must.Get(s.Salvage([]Lost{
 		{Path: "../t/a", Reason: "whole", Data: d, Size: 6},
 		{Path: "t/a", Reason: "older", Data: d, Size: 3},
 		{Path: "t/b", Reason: "a removal"},
 	}))
 	s.Apply(nil, []string{"a"})
-	check(t, s.Sync())
+	storetest.Must(t, s.Sync())
 	for path, want := range map[string]string{"t/a": "abcdef", "file-1": "abc", "README": "t/a: older (kept as file-1)\nt/b: a removal\n"} {
-		if got := string(must(os.ReadFile(filepath.Join(dir, path)))); !strings.HasSuffix(got, want) {
+		if got := string(must.Get(os.ReadFile(filepath.Join(dir, path)))); !strings.HasSuffix(got, want) {
 			t.Errorf("%s holds %q", path, got)
 		}
 	}
@@ -251,14 +239,14 @@ func TestSalvageKeepsEveryVersion(t *testing.T) {
 // testdata/format1 is a state directory of format 1, which every release must read.
 func TestReadsFormatOne(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	storetest.Must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
 	if got := contents(open(t, Config{Dir: dir})); len(got) != 1 || got["kept"] != "hello" {
 		t.Errorf("recovered %q", got)
 	}
 }
 
 func FuzzReplay(f *testing.F) {
-	f.Add(must(os.ReadFile("testdata/format1/journal")))
+	f.Add(must.Get(os.ReadFile("testdata/format1/journal")))
 	f.Fuzz(func(t *testing.T, journal []byte) {
 		sealed := sealFrame(append(make([]byte, frameHeaderSize), journal...))
 		for _, input := range [][]byte{journal, sealed} {

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -88,14 +87,9 @@ func rowsOf[T any](c columns, items []T, rowOf func(context.Context, T) ([]any, 
 func inParallel[T any](ctx context.Context, items []T, rowOf func(context.Context, T) ([]any, error)) ([][]any, error) {
 	const workers = 16
 	rows := make([][]any, len(items))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := safe.NewGroup(ctx, workers)
 	for first := range min(workers, len(items)) {
 		group.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("the table's metadata is malformed: %v", cause)
-				}
-			}()
 			for i := first; i < len(items) && err == nil; i += workers {
 				if err = ctx.Err(); err == nil {
 					rows[i], err = rowOf(ctx, items[i])

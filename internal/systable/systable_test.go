@@ -11,26 +11,20 @@ import (
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/fixture"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/scan"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // read returns a system table's key, and its values by column. NULL is "-".
 func read(t *testing.T, table, name string) (string, map[string][]string) {
 	ctx := t.Context()
-	key, source, err := Rows(ctx, must(scan.Latest(ctx, catalogtest.OpenTable(t, table), nil)), name)
-	rows, values := must(must(source, err)(ctx)), map[string][]string{}
+	key, source, err := Rows(ctx, must.Get(scan.Latest(ctx, catalogtest.OpenTable(t, table), nil)), name)
+	rows, values := must.Get(must.Get(source, err)(ctx)), map[string][]string{}
 	for _, split := range rows.Splits {
-		r := must(split(ctx))
+		r := must.Get(split(ctx))
 		for batch, err := r.Next(); !errors.Is(err, io.EOF); batch, err = r.Next() {
-			for c, v := range must(batch, err).Columns {
+			for c, v := range must.Get(batch, err).Columns {
 				for i := range v.Len {
 					value := "-"
 					if !v.IsNull(i) {
@@ -90,9 +84,9 @@ func TestKeysFollowContentAndSecretsAreMasked(t *testing.T) {
 			t.Errorf("the key of %s changed by itself", name)
 		}
 	}
-	tag := strings.Replace(string(must(os.ReadFile(table+"/snapshot/snapshot-1"))), "{",
+	tag := strings.Replace(string(must.Get(os.ReadFile(table+"/snapshot/snapshot-1"))), "{",
 		`{"tagCreateTime": [2026, 1, 31, 9, 5], "tagTimeRetained": 90061.500000000,`, 1)
-	must(0, errors.Join(
+	must.Get(0, errors.Join(
 		os.WriteFile(table+"/schema/schema-1", []byte(`{"version": 3, "id": 1, "options": {"s3.secret-key": "hunter2"},
 			"fields": [{"id": 3, "name": "dt", "type": "DATE"}], "partitionKeys": ["dt"]}`), 0o644),
 		os.WriteFile(table+"/tag/tag-v2", []byte(tag), 0o644),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/tablemeta"
 )
 
@@ -24,7 +25,7 @@ func TestNewSchemaNumbersFields(t *testing.T) {
 	for _, f := range []*int{&given.Fields[1].ID, &given.Fields[2].ID, &given.Fields[1].Type.Fields[0].ID, &given.Fields[1].Type.Fields[1].ID} {
 		*f = 0
 	}
-	s := must(tablemeta.NewSchema(given, nil))
+	s := must.Get(tablemeta.NewSchema(given, nil))
 	if s.HighestFieldID != 4 || s.Fields[1].Type.Fields[1].ID != 4 || !s.Fields[0].Type.NotNull || len(s.Options) != 0 || s.PartitionKeys == nil {
 		t.Errorf("got %+v", s)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/internal/tablemeta"
 	"github.com/paimonfs/paimonfs/spec"
@@ -22,15 +23,6 @@ import (
 )
 
 const ttl = 5 // seconds
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(err error) { must(0, err) }
 
 // rig is a table whose files the test changes behind its back, on a stopped clock.
 type rig struct {
@@ -53,12 +45,12 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) put(name, content string) {
 	path := filepath.Join(r.dir, name)
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	check(os.WriteFile(path+".new", []byte(content), 0o644))
-	check(os.Rename(path+".new", path))
+	must.OK(os.MkdirAll(filepath.Dir(path), 0o755))
+	must.OK(os.WriteFile(path+".new", []byte(content), 0o644))
+	must.OK(os.Rename(path+".new", path))
 }
 
-func (r *rig) remove(name string) { check(os.RemoveAll(filepath.Join(r.dir, name))) }
+func (r *rig) remove(name string) { must.OK(os.RemoveAll(filepath.Join(r.dir, name))) }
 
 func (r *rig) schema(id int, column string) {
 	r.put(fmt.Sprint("schema/schema-", id), fmt.Sprintf(`{"id":%d,"fields":[{"id":0,"name":%q,"type":"INT"}]}`, id, column))
@@ -71,7 +63,7 @@ func (r *rig) snapshots(from, to int, user string) {
 	}
 }
 
-func (r *rig) latest() *spec.Snapshot { return must(r.LatestSnapshot(r.t.Context())) }
+func (r *rig) latest() *spec.Snapshot { return must.Get(r.LatestSnapshot(r.t.Context())) }
 
 func TestHintsNeverMislead(t *testing.T) {
 	for _, first := range []int{7, 5007} {
@@ -95,7 +87,7 @@ func TestLongHistoryIsNotListed(t *testing.T) {
 	r.snapshots(9999, 10000, "u")
 	r.put("snapshot/LATEST", "10000\n")
 	for range 2 {
-		must(r.Document(t.Context(), catalog.SnapshotDocument, "9999"))
+		must.Get(r.Document(t.Context(), catalog.SnapshotDocument, "9999"))
 		if r.latest().ID != 10000 || r.count.Count(storetest.List) != 0 || r.count.Total() > 5 {
 			t.Errorf("got the requests %v", r.count.Calls())
 		}
@@ -107,8 +99,8 @@ func TestRevalidationOnlyLists(t *testing.T) {
 	r.snapshots(1, 100, "u")
 	readAll := func() int {
 		r.count.Reset()
-		for i, doc := range must(r.Documents(t.Context(), catalog.SnapshotDocument)) {
-			must(r.Read(t.Context(), must(r.Document(t.Context(), doc.Kind, doc.Name))))
+		for i, doc := range must.Get(r.Documents(t.Context(), catalog.SnapshotDocument)) {
+			must.Get(r.Read(t.Context(), must.Get(r.Document(t.Context(), doc.Kind, doc.Name))))
 			if doc.Name != fmt.Sprint(i+1) {
 				t.Fatalf("document %d is %s", i, doc.Name)
 			}
@@ -126,8 +118,8 @@ func TestRevalidationOnlyLists(t *testing.T) {
 func TestReusedIDsNeverGiveOldBytes(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	r.snapshots(1, 3, "old")
-	unread := must(r.Document(ctx, catalog.SnapshotDocument, "1"))
-	must(r.Snapshot(ctx, 2))
+	unread := must.Get(r.Document(ctx, catalog.SnapshotDocument, "1"))
+	must.Get(r.Snapshot(ctx, 2))
 	r.latest()
 	r.remove("snapshot/snapshot-3")
 	r.snapshots(1, 2, "new")
@@ -135,7 +127,7 @@ func TestReusedIDsNeverGiveOldBytes(t *testing.T) {
 		t.Errorf("a replaced document of the same size gave %s, %v", data, err)
 	}
 	r.seconds.Add(ttl)
-	if got := r.latest(); got.ID != 2 || got.CommitUser != "new" || must(r.Snapshot(ctx, 2)).CommitUser != "new" {
+	if got := r.latest(); got.ID != 2 || got.CommitUser != "new" || must.Get(r.Snapshot(ctx, 2)).CommitUser != "new" {
 		t.Errorf("after a rollback: got %+v", got)
 	}
 }
@@ -143,7 +135,7 @@ func TestReusedIDsNeverGiveOldBytes(t *testing.T) {
 func TestSnapshotThatGoesAfterTheListing(t *testing.T) {
 	r := newRig(t)
 	r.snapshots(1, 3, "u")
-	must(r.Documents(t.Context(), catalog.SnapshotDocument))
+	must.Get(r.Documents(t.Context(), catalog.SnapshotDocument))
 	r.remove("snapshot/snapshot-3")
 	if got := r.latest().ID; got != 2 {
 		t.Errorf("got %d", got)
@@ -152,21 +144,21 @@ func TestSnapshotThatGoesAfterTheListing(t *testing.T) {
 
 func TestSchemasAreNoOlderThanTheSnapshot(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
-	must(r.Schema(ctx, 0))
+	must.Get(r.Schema(ctx, 0))
 	r.schema(1, "added")
-	must(r.Schema(ctx, 1))
+	must.Get(r.Schema(ctx, 1))
 
-	identity := must(r.Identity(ctx))
+	identity := must.Get(r.Identity(ctx))
 	r.remove("schema")
 	r.schema(0, "b")
 	r.snapshots(1, 1, "u")
 	r.latest()
-	if schema, _, err := r.LatestSchema(ctx); err != nil || schema.Fields[0].Name != "b" || must(r.Identity(ctx)) == identity {
+	if schema, _, err := r.LatestSchema(ctx); err != nil || schema.Fields[0].Name != "b" || must.Get(r.Identity(ctx)) == identity {
 		t.Errorf("of a table made again: got %+v, %v", schema, err)
 	}
 
 	r.seconds.Add(ttl)
-	must(r.Schema(ctx, 0))
+	must.Get(r.Schema(ctx, 0))
 	r.remove("")
 	r.latest()
 	if _, _, err := r.LatestSchema(ctx); !errors.Is(err, catalog.ErrNotFound) {
@@ -193,11 +185,11 @@ func TestTagsAndBranches(t *testing.T) {
 		r.put(name, "{}")
 	}
 	var names []string
-	for _, table := range []catalog.Table{r, must(r.Branch(t.Context(), "b"))} {
-		for _, doc := range must(table.Documents(t.Context(), catalog.TagDocument)) {
+	for _, table := range []catalog.Table{r, must.Get(r.Branch(t.Context(), "b"))} {
+		for _, doc := range must.Get(table.Documents(t.Context(), catalog.TagDocument)) {
 			names = append(names, doc.Name)
 		}
-		names = append(names, must(table.Branches(t.Context()))...)
+		names = append(names, must.Get(table.Branches(t.Context()))...)
 	}
 	if got := fmt.Sprint(names); got != "[10 9 v1.tmp b own b]" {
 		t.Errorf("got %s", got)
@@ -231,8 +223,8 @@ func TestPublishChecksTheStorageItself(t *testing.T) {
 func TestPublishOutcomes(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	first := catalogtest.Next(nil)
-	check(r.Publish(ctx, first))
-	if hint := string(must(os.ReadFile(r.dir + "/snapshot/LATEST"))); hint != "1" {
+	must.OK(r.Publish(ctx, first))
+	if hint := string(must.Get(os.ReadFile(r.dir + "/snapshot/LATEST"))); hint != "1" {
 		t.Errorf("the hint is %q", hint)
 	}
 

@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/commit"
 	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 )
 
 // ByName returns a Request.Changes that finds the row whose STRING column has a
@@ -46,6 +47,6 @@ func StopBeforePublishing(t testing.TB, request commit.Request) *commit.Receipt 
 		t.Fatalf("the commit ended with %v", err)
 	}
 	var receipt commit.Receipt
-	must(t, json.Unmarshal(recorded, &receipt))
+	storetest.Must(t, json.Unmarshal(recorded, &receipt))
 	return &receipt
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/blobindex"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -19,7 +20,7 @@ func View(t testing.TB, table catalog.Table) *scan.View {
 	t.Helper()
 	table.Refresh()
 	view, err := scan.Latest(t.Context(), table, nil)
-	must(t, err)
+	storetest.Must(t, err)
 	return view
 }
 
@@ -43,10 +44,10 @@ func Read(t testing.TB, table catalog.Table) []Row {
 	rows := readPlain(t, view, plain)
 	for _, field := range blobs {
 		index, err := blobindex.Open(t.Context(), view, field.Name, blobindex.Sources{})
-		must(t, err)
+		storetest.Must(t, err)
 		for _, row := range rows {
 			found, err := index.RowByID(t.Context(), rowID(t, row))
-			must(t, err)
+			storetest.Must(t, err)
 			row[field.Name] = readBlob(t, field, found)
 		}
 	}
@@ -55,23 +56,23 @@ func Read(t testing.TB, table catalog.Table) []Row {
 
 func rowID(t testing.TB, row Row) (id int64) {
 	t.Helper()
-	must(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
+	storetest.Must(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
 	return id
 }
 
 func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
 	t.Helper()
 	result, err := view.Rows(t.Context(), scan.Query{Columns: columns})
-	must(t, err)
+	storetest.Must(t, err)
 	for _, split := range result.Splits {
 		reader, err := split(t.Context())
-		must(t, err)
+		storetest.Must(t, err)
 		for {
 			batch, err := reader.Next()
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			must(t, err)
+			storetest.Must(t, err)
 			for i := range batch.Len {
 				row := Row{}
 				for c, field := range result.Fields {
@@ -80,7 +81,7 @@ func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
 				rows = append(rows, row)
 			}
 		}
-		must(t, reader.Close())
+		storetest.Must(t, reader.Close())
 	}
 	return rows
 }
@@ -94,7 +95,7 @@ func readBlob(t testing.TB, field spec.Field, row *blobindex.Row) any {
 		return digest(t, row.File())
 	}
 	elements, err := row.Elements(t.Context())
-	must(t, err)
+	storetest.Must(t, err)
 	array, entries := []any{}, Row{}
 	for _, element := range elements {
 		value := digest(t, element.File)
@@ -112,16 +113,9 @@ func digest(t testing.TB, file *blobindex.File) any {
 		return nil
 	}
 	r, err := file.Stream(t.Context())
-	must(t, err)
+	storetest.Must(t, err)
 	defer r.Close()
 	data, err := io.ReadAll(r)
-	must(t, err)
+	storetest.Must(t, err)
 	return harness.Digest(data)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

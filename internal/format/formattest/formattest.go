@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -30,18 +31,11 @@ type Format struct {
 	Fields    func(r io.ReaderAt, size int64) ([]spec.Field, error)
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // Sample returns a file of testdata.
-func Sample(name string) []byte { return must(testdata.ReadFile("testdata/" + name)) }
+func Sample(name string) []byte { return must.Get(testdata.ReadFile("testdata/" + name)) }
 
 func (f Format) samples() []string {
-	names := must(fs.Glob(testdata, "testdata/*."+f.Extension))
+	names := must.Get(fs.Glob(testdata, "testdata/*."+f.Extension))
 	for i, name := range names {
 		names[i] = path.Base(name)
 	}
@@ -54,13 +48,13 @@ func Field(name, dataType string) spec.Field {
 		dataType = `"` + dataType + `"`
 	}
 	field := spec.Field{Name: name}
-	return must(field, json.Unmarshal([]byte(dataType), &field.Type))
+	return must.Get(field, json.Unmarshal([]byte(dataType), &field.Type))
 }
 
 func sampleFields() []spec.Field { return Field("", string(Sample("schema.json"))).Type.Fields }
 
 func sampleRows() []string {
-	text := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(Sample("rows.jsonl.gz"))))))
+	text := must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(Sample("rows.jsonl.gz"))))))
 	return strings.Split(strings.TrimSpace(string(text)), "\n")
 }
 
