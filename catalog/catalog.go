@@ -144,7 +144,7 @@ type Table interface {
 	SomePartitions(ctx context.Context, prefix []string) ([]Partition, error)
 
 	// Publish makes a snapshot the latest, if its id is still free. After any
-	// error but ErrConflict the outcome is unknown.
+	// error but ErrConflict the outcome is unknown. LatestSnapshot asks anew after it.
 	Publish(ctx context.Context, commit Commit) error
 }
 

@@ -176,7 +176,7 @@ func (q *queue) freeze(chosen map[*entry]bool) bool {
 			f.flusher, f.beforeFlush = nil, nil
 		}
 	}
-	slices.SortFunc(record.Changes, func(a, b *change) int { return compareNaturally(a.Path, b.Path) })
+	sortNaturally(record.Changes)
 	q.flying = newBatch(record)
 	return true
 }
@@ -229,6 +229,7 @@ func (q *queue) detach(ctx context.Context, f *file) {
 // batch stays in flight until it is known what became of that.
 func (q *queue) fly(ctx context.Context) error {
 	b := q.flying
+	defer q.dropPack()
 	table, err := q.findTable(ctx)
 	if err != nil {
 		q.groundIfUnsent()
@@ -237,6 +238,7 @@ func (q *queue) fly(ctx context.Context) error {
 	var planned *planner
 	receipt, err := commit.Run(ctx, commit.Request{
 		Table: table, Policy: q.m.config.Policy, User: q.m.user, Identifier: int64(b.ID), Previous: b.Receipt,
+		Early: q.earlyUploads(),
 		Changes: func(ctx context.Context, view *scan.View) (commit.Changes, error) {
 			ix, err := q.indexFor(ctx, view)
 			if err != nil {

@@ -20,6 +20,7 @@ type dir struct {
 	table  catalog.Table
 	column string
 	view   *scan.View // nil for the latest
+	last   *lastIndex // of the latest, if it has no queue
 
 	path, name string // as in entry
 	modTime    time.Time
@@ -67,14 +68,14 @@ func (d *dir) subdir(ix *blobindex.Index, path, name string, committed *blobinde
 
 // readOnlyIndex serves a directory that has no queue.
 func (d *dir) readOnlyIndex(ctx context.Context) (*blobindex.Index, error) {
-	view := d.view
-	if view == nil {
-		var err error
-		if view, err = scan.Latest(ctx, d.table, d.m.config.Policy); err != nil {
-			return nil, err
-		}
+	if d.view != nil {
+		return blobindex.Open(ctx, d.view, d.column, d.m.sources())
 	}
-	return blobindex.Open(ctx, view, d.column, d.m.sources())
+	view, err := scan.Latest(ctx, d.table, d.m.config.Policy)
+	if err != nil {
+		return nil, err
+	}
+	return d.last.of(view, func() (*blobindex.Index, error) { return blobindex.Open(ctx, view, d.column, d.m.sources()) })
 }
 
 func (d *dir) transact(ctx context.Context, body func(*txn) error) error {

@@ -34,10 +34,10 @@ func (l *landing) value(element int) *blobindex.File {
 	return l.row.File()
 }
 
-// land brings the entries and files up to date with the batch in flight, which is in the table.
+// land brings the entries and files up to date with the batch in flight, which is in
+// the table. Whatever showed that has left no older snapshot in the cache.
 func (q *queue) land(ctx context.Context, table catalog.Table) error {
 	b := q.flying
-	table.Refresh()
 	ix, err := q.latestIndex(ctx, table)
 	if err != nil {
 		return err

@@ -81,6 +81,8 @@ type Manager struct {
 	closing      atomic.Bool
 	overwritable sync.Once
 
+	earlySlots chan struct{} // holds a token for each early upload that is running
+
 	mu         sync.Mutex
 	queues     map[target]*queue
 	lastCommit *CommitStatus
@@ -95,6 +97,7 @@ func Open(_ context.Context, config Config) (*Manager, error) {
 	config.Recheck = cmp.Or(config.Recheck, time.Minute)
 	config.FullWait = cmp.Or(config.FullWait, 10*time.Second)
 	m := &Manager{config: config, user: "paimonfs-" + uuid.NewString(), finderFiles: runtime.GOOS == "darwin", queues: map[target]*queue{}}
+	m.earlySlots = make(chan struct{}, maxEarlyUploads)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if !config.Writable {
 		return m, nil
@@ -113,7 +116,7 @@ func Open(_ context.Context, config Config) (*Manager, error) {
 
 // Dir returns the live directory of a BLOB column. It is a node.MutableDir and a node.Syncer.
 func (m *Manager) Dir(table catalog.Table, column string) node.Dir {
-	return &dir{m: m, table: table, column: column}
+	return &dir{m: m, table: table, column: column, last: &lastIndex{}}
 }
 
 // DirAt returns the directory of a BLOB column in one snapshot. It takes no changes.
@@ -239,13 +242,15 @@ func (m *Manager) stop() {
 	m.workers.Wait()
 }
 
-// background runs work until it ends or the Manager stops.
-func (m *Manager) background(work func(context.Context)) {
+// background runs work until it ends or the Manager stops, and reports whether it began.
+func (m *Manager) background(work func(context.Context)) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.ctx.Err() == nil {
-		m.workers.Go(func() { work(m.ctx) })
+	if m.ctx.Err() != nil {
+		return false
 	}
+	m.workers.Go(func() { work(m.ctx) })
+	return true
 }
 
 // makeRoom hurries the commits along for a writer that waits, and reports whether they will free anything.

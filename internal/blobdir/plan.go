@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -241,7 +242,7 @@ func (p *planner) planRemoval(c *change) error {
 
 // source returns the bytes of a file. If they are gone for good, the change is rejected.
 func (p *planner) source(c *change) *commit.Source {
-	id := fmt.Sprintf("staged %d+%d", c.Data, c.Size)
+	id := stagedID(c.Data, c.Size)
 	if c.data == nil {
 		id = c.Origin.Version
 	}
@@ -286,6 +287,10 @@ type watchedReader struct {
 func (r watchedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	return n, r.watch(err)
+}
+
+func sortNaturally(changes []*change) {
+	slices.SortFunc(changes, func(a, b *change) int { return compareNaturally(a.Path, b.Path) })
 }
 
 // compareNaturally orders paths with numbers by value, so that p2 is before p10,

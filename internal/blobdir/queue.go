@@ -13,6 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/blobindex"
+	"github.com/paimonfs/paimonfs/internal/commit"
 	"github.com/paimonfs/paimonfs/internal/staging"
 )
 
@@ -26,6 +27,7 @@ type queue struct {
 
 	turn chan struct{} // holds a token while someone commits
 	wake chan struct{}
+	last lastIndex
 
 	mu    sync.Mutex
 	table catalog.Table // nil until recovery has found it
@@ -54,11 +56,13 @@ type queue struct {
 	// These change only in a turn, whose holder may read them without mu.
 	flying      *batch
 	unconfirmed []*batch // landed, oldest first, but could still be overwritten
+	pack        *pack    // nil until the entries have been looked at
 	unverified  bool     // recovered, and not yet compared with the table
 	restored    uint64   // counts the batches that were overwritten
 
 	wishes, holds map[*wish]bool // what callers want committed, and what not yet
-	working       bool           // a goroutine runs work
+	early         map[*commit.Early]bool
+	working       bool // a goroutine runs work
 	rowsAreDirs   bool
 
 	failure   error // of the last commit
@@ -121,6 +125,7 @@ func newQueue(m *Manager, to target, column string) *queue {
 		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
 		spent:   map[string]weak.Pointer[file]{},
 		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{}, holds: map[*wish]bool{},
+		early: map[*commit.Early]bool{},
 	}
 }
 

@@ -81,7 +81,7 @@ func (q *queue) latestIndex(ctx context.Context, table catalog.Table) (*blobinde
 	if err != nil {
 		return nil, err
 	}
-	return q.indexOf(ctx, view)
+	return q.last.of(view, func() (*blobindex.Index, error) { return q.indexOf(ctx, view) })
 }
 
 func (q *queue) indexOf(ctx context.Context, view *scan.View) (*blobindex.Index, error) {

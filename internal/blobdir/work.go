@@ -91,8 +91,12 @@ func (q *queue) work(ctx context.Context) {
 				if err := q.verify(ctx); err != nil {
 					return err
 				}
-				if err := q.recheck(ctx, whenDue); err != nil || !pending {
+				if err := q.recheck(ctx, whenDue); err != nil {
 					return err
+				}
+				if !pending {
+					q.packEarly()
+					return nil
 				}
 				return q.commit(ctx)
 			})

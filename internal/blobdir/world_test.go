@@ -28,6 +28,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
+	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -59,6 +60,7 @@ func fileTable() *spec.Schema { return commit.FileTableSchema(false) }
 type world struct {
 	t         testing.TB
 	ctx       context.Context
+	store     storage.Store
 	warehouse string
 	config    Config
 	column    string
@@ -74,14 +76,20 @@ type world struct {
 // newWorld commits only when asked to, unless adjust sets a Settle.
 func newWorld(t testing.TB, schema *spec.Schema, adjust ...func(*Config)) *world {
 	t.Helper()
-	w := &world{t: t, ctx: t.Context(), warehouse: t.TempDir(), column: blobindex.Columns(schema)[0].Name}
-	must.Get(sample.Create(w.ctx, catalogtest.Local(t, w.warehouse), tableID, schema))
+	return newWorldIn(t, local.New(), t.TempDir(), schema, adjust...)
+}
+
+func newWorldIn(t testing.TB, store storage.Store, warehouse string, schema *spec.Schema, adjust ...func(*Config)) *world {
+	t.Helper()
+	w := &world{t: t, ctx: t.Context(), store: store, warehouse: warehouse, column: blobindex.Columns(schema)[0].Name}
+	w.check(store.Mkdir(w.ctx, warehouse))
+	must.Get(sample.Create(w.ctx, catalogtest.Open(t, store, warehouse), tableID, schema))
 	return w.start(adjust...)
 }
 
 // beside returns another mount of the same table.
 func (w *world) beside(adjust ...func(*Config)) *world {
-	return (&world{t: w.t, ctx: w.ctx, warehouse: w.warehouse, column: w.column}).start(adjust...)
+	return (&world{t: w.t, ctx: w.ctx, store: w.store, warehouse: w.warehouse, column: w.column}).start(adjust...)
 }
 
 func (w *world) start(adjust ...func(*Config)) *world {
@@ -102,7 +110,7 @@ func noDelete(c *Config) { c.AllowDelete = false }
 func eager(c *Config)    { c.Settle = time.Millisecond }
 
 func (w *world) open() {
-	w.faults = storetest.Faulty(local.New())
+	w.faults = storetest.Faulty(w.store)
 	c := catalogtest.Open(w.t, w.faults, w.warehouse)
 	w.config.Resolve = func(ctx context.Context, id catalog.Identifier, _ string) (catalog.Table, error) {
 		return c.Table(ctx, id)
@@ -302,7 +310,7 @@ func (w *world) walk(d node.Dir, path string, into files) files {
 func (w *world) view() *scan.View { return must.Get(scan.Latest(w.ctx, w.outside(), nil)) }
 
 func (w *world) outside() catalog.Table {
-	return catalogtest.OpenTable(w.t, filepath.Join(w.warehouse, "db.db", "t"))
+	return must.Get(catalogtest.Open(w.t, w.store, w.warehouse).Table(w.ctx, tableID))
 }
 
 func (w *world) snapshots() int64 {

@@ -85,7 +85,14 @@ func (w *writer) WriteAt(ctx context.Context, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
-	return w.file.edit(ctx, w, offset, -1, func(d *staging.Data) error { return d.WriteAt(ctx, p, offset) }, func() { w.wrote = true })
+	return w.file.edit(ctx, w, offset, -1, func(d *staging.Data) error {
+		size := d.Size()
+		err := d.WriteAt(ctx, p, offset)
+		if err == nil && makesLarge(size, offset, len(p)) {
+			w.file.uploadGrowing(d)
+		}
+		return err
+	}, func() { w.wrote = true })
 }
 
 // edit applies a change that touches nothing before the offset from and, unless
@@ -324,6 +331,9 @@ func (w *writer) release() (err error) {
 	}
 	if e := f.entry(); e != nil {
 		e.changed = time.Now()
+		if f.writers == 0 && f.closed != nil && f.closed.data != nil {
+			f.closed.data.EndTail(f.closed.size)
+		}
 	}
 	return err
 }

@@ -139,7 +139,7 @@ func rowsOf(view *scan.View, query scan.Query) (all []map[string]any) {
 					decoder := json.NewDecoder(bytes.NewReader(column.AppendJSON(nil, v, i)))
 					decoder.UseNumber()
 					var value any
-					must.Get(0, decoder.Decode(&value))
+					must.OK(decoder.Decode(&value))
 					row[rows.Fields[c].Name] = value
 				}
 				all = append(all, row)

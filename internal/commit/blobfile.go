@@ -17,21 +17,27 @@ type cell struct {
 }
 
 // addBlobFiles writes cells, which are in row order, to files that reach from the
-// first of them to the last and roll at the target size. Rows between get placeholders.
+// first of them to the last. Rows between get placeholders.
 func (p *plan) addBlobFiles(group slice, field spec.Field, cells []cell) error {
 	for first := cells[0].rowID; len(cells) > 0; {
-		n := 0
-		for size := int64(0); n < len(cells) && size < p.settings.blobFileSize; n++ {
-			size += cells[n].value.size()
-		}
+		n := p.settings.valuesOfNextFile(len(cells), func(i int) *Blob { return cells[i].value })
 		file := blobFile{field: field, first: first, cells: cells[:n]}
+		upload := newFile{suffix: ".blob", content: file.content(), write: file.write, values: file.plainValues()}
 		group.first, group.rows = first, cells[n-1].rowID+1-first
-		if err := p.addDataFile(group.entry(field.Name), newFile{suffix: ".blob", content: file.content(), write: file.write}); err != nil {
+		if err := p.addDataFile(group.entry(field.Name), upload); err != nil {
 			return err
 		}
 		first, cells = first+group.rows, cells[n:]
 	}
 	return nil
+}
+
+// valuesOfNextFile rolls at the target size, and before and after a large value.
+func (s settings) valuesOfNextFile(count int, value func(int) *Blob) (n int) {
+	for size := int64(0); n < count && size < s.blobFileSize && !value(n).isLarge(); n++ {
+		size += value(n).size()
+	}
+	return min(max(n, 1), count)
 }
 
 type blobFile struct {
@@ -64,6 +70,18 @@ func (f blobFile) content() string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
+// plainValues returns nil if the file has a placeholder, a NULL, an ARRAY or a MAP.
+func (f blobFile) plainValues() []*Source {
+	values := make([]*Source, len(f.cells))
+	for i, c := range f.cells {
+		if c.rowID != f.first+int64(i) || c.value == nil || c.value.Source == nil {
+			return nil
+		}
+		values[i] = c.value.Source
+	}
+	return values
+}
+
 func (f blobFile) write(ctx context.Context, out io.Writer) error {
 	w := blob.NewWriter(out)
 	next := f.first
@@ -88,13 +106,8 @@ func (f blobFile) writeValue(ctx context.Context, w *blob.Writer, value *Blob) e
 	if value == nil {
 		return w.WriteNull()
 	}
-	if source := value.Source; source != nil {
-		r, err := source.Open(ctx)
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		return w.WriteValue(r, source.Size)
+	if value.Source != nil {
+		return writeSource(ctx, w, value.Source)
 	}
 	elements := make([]blob.Element, len(value.Elements))
 	for i, source := range value.Elements {
@@ -106,4 +119,13 @@ func (f blobFile) writeValue(ctx context.Context, w *blob.Writer, value *Blob) e
 		return w.WriteMap(value.Keys, elements)
 	}
 	return w.WriteArray(elements)
+}
+
+func writeSource(ctx context.Context, w *blob.Writer, source *Source) error {
+	r, err := source.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return w.WriteValue(r, source.Size)
 }

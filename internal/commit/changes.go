@@ -62,6 +62,9 @@ func (b *Blob) size() (size int64) {
 	return size
 }
 
+// isLarge reports whether it is a plain BLOB that gets a file of its own.
+func (b *Blob) isLarge() bool { return b != nil && b.Source != nil && b.Source.Size >= LargeValue }
+
 // Source is some bytes that can be streamed, more than once if need be.
 type Source struct {
 	// ID names the content: in all the Runs of one commit, sources with equal IDs

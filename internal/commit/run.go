@@ -45,6 +45,9 @@ type Request struct {
 	// Previous is the last receipt that Record got for this commit in an earlier
 	// Run, if any. If that attempt has landed, Run returns it and does no more.
 	Previous *Receipt
+
+	// Early has uploads that may be some of the commit's files.
+	Early []*Early
 }
 
 // Fixed returns a Request.Changes that gives the same changes on every attempt.
@@ -80,6 +83,7 @@ func run(ctx context.Context, request Request, fill func(context.Context, *plan)
 		uploader: newUploader(request.Table.Files().Store(), request.Previous),
 		pending:  request.Previous,
 	}
+	c.uploader.early = request.Early
 	defer func() { c.uploader.removeAllBut(ctx, slices.Concat(c.pendingFiles, c.doubtfulFiles)) }()
 
 	for attempts := 1; ; attempts++ {
@@ -194,11 +198,11 @@ func (c *committer) prepare(ctx context.Context, p *plan) (*draft, error) {
 
 func movedOn(ctx context.Context, view *scan.View) (bool, error) {
 	view.Table.Refresh()
-	schema, _, err := view.Table.LatestSchema(ctx)
+	latest, err := view.Table.LatestSnapshot(ctx) // first, since it may list the schemas again
 	if err != nil {
 		return false, err
 	}
-	latest, err := view.Table.LatestSnapshot(ctx)
+	schema, _, err := view.Table.LatestSchema(ctx)
 	if err != nil {
 		return false, err
 	}

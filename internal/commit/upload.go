@@ -21,7 +21,8 @@ import (
 const (
 	// parallelUploads bounds memory too: an object store's writer buffers a few parts.
 	parallelUploads = 4
-	writeBufferSize = 256 << 10
+	// writeBufferSize is small, so that most bytes of a large value pass it uncopied.
+	writeBufferSize = 32 << 10
 	// trustUploadsFor is well below the age of a day at which orphan cleaning deletes a file.
 	trustUploadsFor = 10 * time.Minute
 	cleanupTimeout  = 10 * time.Second
@@ -43,13 +44,16 @@ type newFile struct {
 	dir, prefix, suffix string
 	content             string // names the bytes; empty if nothing does
 	write               func(ctx context.Context, w io.Writer) error
+	values              []*Source // if it is a blob file of plain values and nothing else
 
-	Upload // set by uploader.upload
+	whole  bool // all its bytes have been written, though perhaps not kept
+	Upload      // set by uploader.upload
 }
 
 // uploader writes the files of one commit, and remembers them from one attempt to the next.
 type uploader struct {
 	store storage.Store
+	early []*Early
 
 	mu      sync.Mutex
 	byKey   map[string]Upload
@@ -91,6 +95,7 @@ func (u *uploader) upload(ctx context.Context, files []*newFile) error {
 			file.Key = fmt.Sprintf("%s.%d", key, copies[key])
 		}
 		group.Go(func() error {
+			u.adopt(ctx, file)
 			if reused, err := u.reuse(ctx, file); reused || err != nil {
 				return err
 			}
@@ -144,6 +149,7 @@ func (u *uploader) create(ctx context.Context, file *newFile) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", file.name(), err)
 	}
+	file.whole = true
 	if err := w.Commit(); err != nil {
 		return err
 	}

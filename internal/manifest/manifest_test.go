@@ -23,6 +23,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -158,14 +159,24 @@ func TestWriteRolls(t *testing.T) {
 	}
 }
 
-func TestACutFileIsNeverFewerEntries(t *testing.T) {
+func TestAWriterDoesNotFetchWhatItWrote(t *testing.T) {
 	ctx, d := t.Context(), dirIn(t, t.TempDir())
-	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(2000), TargetSize))[0]
+	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(3), TargetSize))[0]
+	must.OK(os.Remove(d.Location(m.Name)))
+	if entries, err := d.Read(ctx, m); len(entries) != 3 {
+		t.Errorf("%d entries, %v", len(entries), err)
+	}
+}
+
+func TestACutFileIsNeverFewerEntries(t *testing.T) {
+	ctx, table := t.Context(), t.TempDir()
+	m := must.Get(dirIn(t, table).Write(ctx, partitionKeys, manyEntries(2000), TargetSize))[0]
+	d := dirIn(t, table)
 	data := must.Get(os.ReadFile(d.Location(m.Name)))
 	sync := data[len(data)-16:]
 	betweenBlocks := bytes.LastIndex(data[:len(data)-16], sync) + 16
 	for _, size := range []int{0, 3, betweenBlocks, len(data) - 1} {
-		must.Get(0, os.WriteFile(d.Location(m.Name), data[:size], 0o644))
+		must.OK(os.WriteFile(d.Location(m.Name), data[:size], 0o644))
 		for _, m.Size = range []int64{int64(len(data)), 0} {
 			if got, err := d.Read(ctx, m); err == nil || !strings.Contains(err.Error(), m.Name) {
 				t.Errorf("cut to %d bytes: %d entries, %v", size, len(got), err)
@@ -181,7 +192,9 @@ func TestACutFileIsNeverFewerEntries(t *testing.T) {
 func futureManifest(t *testing.T, d Dir, version int64) ListEntry {
 	future := newRecordType("manifest", version, append(slices.Clone(entryRecord.fields[1:]), required("_NEW", long))...)
 	data, _, err := encodeFile(future, []*Entry{entry(Add, "future", 0)}, func(e *Entry) []any { return append(encodeEntry(e), 1) }, 0)
-	return ListEntry{Name: must.Get(d.store(t.Context(), "manifest-", must.Get(data, err))), Size: int64(len(data)), Added: 1}
+	name := fmt.Sprint("manifest-future-", version)
+	storetest.Put(t, d.files.Store(), d.Location(name), must.Get(data, err))
+	return ListEntry{Name: name, Size: int64(len(data)), Added: 1}
 }
 
 func TestFilesOfALaterPaimon(t *testing.T) {
@@ -235,7 +248,7 @@ func FuzzDecode(f *testing.F) {
 	schema := must.Get(entryRecord.avro())
 	var plain bytes.Buffer // uncompressed, so that changes reach the records
 	w := must.Get(ocf.NewWriter(&plain, schema))
-	must.Get(0, errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, encodeEntry(entry(Add, "f", 0))...))), w.Close()))
+	must.OK(errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, encodeEntry(entry(Add, "f", 0))...))), w.Close()))
 	f.Add(plain.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _, _ := decodeFile(data, entryRecord, decodeEntry)

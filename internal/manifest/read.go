@@ -100,7 +100,7 @@ func load[T any](ctx context.Context, d Dir, t *recordType, name string, p promi
 		return nil, fmt.Errorf("%q is not a name for a %s in %s", name, t.noun, d.location)
 	}
 	location := d.Location(name)
-	records, err := cache.Load(ctx, d.files.Cache(), t.noun+":"+location, func(ctx context.Context) ([]T, int64, error) {
+	records, err := cache.Load(ctx, d.files.Cache(), t.cacheKey(location), func(ctx context.Context) ([]T, int64, error) {
 		data, err := d.fetch(ctx, location, p.size)
 		if err != nil {
 			return nil, 0, err
@@ -116,6 +116,8 @@ func load[T any](ctx context.Context, d Dir, t *recordType, name string, p promi
 	}
 	return records, nil
 }
+
+func (t *recordType) cacheKey(location string) string { return t.noun + ":" + location }
 
 // fetch reads a file in one request, past the block cache: only its decoded form is kept.
 func (d Dir) fetch(ctx context.Context, location string, size int64) ([]byte, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/avro/ocf"
 
+	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
@@ -36,7 +37,7 @@ func (d Dir) Write(ctx context.Context, partition []spec.Field, entries []*Entry
 			return nil, err
 		}
 		m.Size = int64(len(data))
-		if m.Name, err = d.store(ctx, "manifest-", data); err != nil {
+		if m.Name, err = store(ctx, d, entryRecord, "manifest-", data, decodeEntry); err != nil {
 			return nil, err
 		}
 		list, entries = append(list, m), entries[n:]
@@ -50,7 +51,7 @@ func (d Dir) WriteList(ctx context.Context, list []ListEntry) (name string, size
 	if err != nil {
 		return "", 0, err
 	}
-	name, err = d.store(ctx, "manifest-list-", data)
+	name, err = store(ctx, d, listRecord, "manifest-list-", data, decodeListEntry)
 	return name, int64(len(data)), err
 }
 
@@ -63,15 +64,23 @@ func (d Dir) WriteIndex(ctx context.Context, entries []IndexEntry) (name string,
 	if err != nil {
 		return "", err
 	}
-	return d.store(ctx, "index-manifest-", data)
+	return store(ctx, d, indexRecord, "index-manifest-", data, decodeIndexEntry)
 }
 
 func notRewritable(file string) error {
 	return node.Errorf(syscall.ENOTSUP, "cannot copy the manifest entry of %s: %w", file, ErrNotRewritable)
 }
 
-func (d Dir) store(ctx context.Context, prefix string, data []byte) (name string, err error) {
+// store writes a new file. It decodes it into the cache first, since its writer reads it next.
+func store[T any](ctx context.Context, d Dir, t *recordType, prefix string, data []byte, decode decoder[T]) (name string, err error) {
 	name = prefix + uuid.NewString() + "-0"
+	_, err = cache.Load(ctx, d.files.Cache(), t.cacheKey(d.Location(name)), func(context.Context) ([]T, int64, error) {
+		records, cost, err := decodeFile(data, t, decode)
+		return slices.Clip(records), cost, err
+	})
+	if err != nil {
+		return "", fmt.Errorf("check a new %s: %w", t.noun, err)
+	}
 	w, err := d.files.Store().Create(ctx, d.Location(name))
 	if err != nil {
 		return "", err

@@ -58,7 +58,7 @@ func appendValue(v *column.Vector, value any) {
 	case value == nil:
 		v.AppendNull()
 	case !nested:
-		must.Get(0, column.ParseText(v, fmt.Sprint(value)))
+		must.OK(column.ParseText(v, fmt.Sprint(value)))
 	default:
 		for i, part := range parts {
 			switch v.Type.Kind {
@@ -123,7 +123,7 @@ func mergeKey(columns, options, records string) string {
 		var values []any
 		decoder := json.NewDecoder(strings.NewReader(fmt.Sprintf("[1,%s,%d,%d]", record[3:], sequence, slices.Index(kinds, record[:2]))))
 		decoder.UseNumber()
-		must.Get(0, decoder.Decode(&values))
+		must.OK(decoder.Decode(&values))
 		runs = slices.Insert(runs, 0, column.Reader(&run{batches: []*column.Batch{appendRecord(newBatch(m), values...)}}))
 	}
 	rows, err := readAll(m.Read(runs))

@@ -69,11 +69,16 @@ func newTable(t testing.TB, columns string, options ...string) *table {
 	return tb
 }
 
+// manifestWriter has a cache of its own, so that the table's reader finds nothing in its.
+func (tb *table) manifestWriter() manifest.Dir {
+	return manifest.In(catalogtest.Files(tb.t, local.New(), cache.Config{}), tb.dir)
+}
+
 func typeOf(text string) (t *spec.DataType) {
 	if !strings.HasPrefix(text, "{") {
 		text = `"` + text + `"`
 	}
-	must.Get(0, json.Unmarshal([]byte(text), &t))
+	must.OK(json.Unmarshal([]byte(text), &t))
 	return t
 }
 
@@ -114,7 +119,7 @@ func batchOf(fields []spec.Field, rows []string) *column.Batch {
 			if text == "-" {
 				batch.Columns[c].AppendNull()
 			} else {
-				must.Get(0, column.ParseText(batch.Columns[c], text))
+				must.OK(column.ParseText(batch.Columns[c], text))
 			}
 		}
 	}
@@ -210,14 +215,14 @@ func (tb *table) deleteRows(e *manifest.Entry, positions ...int64) {
 	*tb.written++
 	name := fmt.Sprintf("index-%d", *tb.written)
 	tb.put(filepath.Join(tb.dir, "index", name), data)
-	tb.index = must.Get(manifest.In(tb.files, tb.dir).WriteIndex(tb.t.Context(), []manifest.IndexEntry{{
+	tb.index = must.Get(tb.manifestWriter().WriteIndex(tb.t.Context(), []manifest.IndexEntry{{
 		Partition: e.Partition, Type: manifest.DeletionVectors, Name: name, Size: int64(len(data)), RowCount: 1, Ranges: ranges,
 	}}))
 }
 
 // commit makes a snapshot whose time in ms is the number of files written so far.
 func (tb *table) commit(entries ...*manifest.Entry) *spec.Snapshot {
-	ctx, dir := tb.t.Context(), manifest.In(tb.files, tb.dir)
+	ctx, dir := tb.t.Context(), tb.manifestWriter()
 	s := &spec.Snapshot{ID: 1, SchemaID: tb.schema.ID, CommitKind: "APPEND", IndexManifest: tb.index, TimeMillis: int64(*tb.written)}
 	if tb.snapshot != nil {
 		s.ID = tb.snapshot.ID + 1

@@ -203,6 +203,16 @@ func snapshotAsOf(ctx context.Context, branch catalog.Table, millis int64) (*spe
 // after a restart.
 func (v *View) Key() string { return v.key() }
 
+// Same reports whether two views were made from the same cached answers, so that
+// either can stand for the other. It is cheaper than Key, but may miss equal views.
+func (v *View) Same(w *View) bool {
+	if v == nil || w == nil {
+		return v == w
+	}
+	return v.Schema == w.Schema && v.Snapshot == w.Snapshot && v.policy == w.policy && v.latest == w.latest &&
+		v.Table.Files() == w.Table.Files() && v.Table.Info() == w.Table.Info() && v.other.Same(w.other)
+}
+
 func (v *View) computeKey() string {
 	// Ids are reused after a rollback, but the names of manifest lists never are.
 	parts := []any{v.Table.Info().Location, v.Schema, v.latest && pinningOption(v.Schema) != ""}

@@ -15,12 +15,6 @@ import (
 )
 
 const (
-	// maxInline is the most data that rides in the journal. There it costs no
-	// fsync of its own, but is written twice.
-	maxInline = 64 << 10
-	// maxBuffered bounds the memory of small data that has no file, since making
-	// and deleting one costs more than all else that a small write does.
-	maxBuffered = 32 << 20
 	// writebackStretch is how much of a large file is sent to the disk at a time,
 	// as it is written, so that the fsync at its close has little left to do.
 	writebackStretch = 8 << 20
@@ -47,7 +41,8 @@ type Data struct {
 	logged  int64 // the journal has this prefix
 	charged int64
 	hasFile bool
-	buffer  []byte   // until it has a file: all of it, which the journal has too
+	extents []extent // until it has a file: all of it
+	tail    *Tail
 	writer  *os.File // kept open from a write until the Seal, which must see the write's errors
 }
 
@@ -103,6 +98,8 @@ func (d *Data) Release() {
 func (d *Data) release() {
 	if d.holds--; d.holds == 0 {
 		delete(d.store.live, d.id)
+		d.stopTail(errReleased)
+		d.extents = nil // a rewrite of the journal will not move them
 		d.store.journal.liveSize -= d.logged
 		d.store.garbage = append(d.store.garbage, d)
 	}
@@ -120,21 +117,17 @@ func (d *Data) ReadAt(p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
-	if buffer, buffered := d.buffered(); buffered {
-		if offset+int64(len(p)) > int64(len(buffer)) {
-			return fmt.Errorf("read staged data %d: %w", d.id, io.ErrUnexpectedEOF)
-		}
-		copy(p, buffer[offset:])
+	switch content, isInline, err := d.inline(); {
+	case err != nil:
+		return err
+	case !isInline:
+		return d.readFile(p, offset)
+	case offset+int64(len(p)) > int64(len(content)):
+		return fmt.Errorf("read staged data %d: %w", d.id, io.ErrUnexpectedEOF)
+	default:
+		copy(p, content[offset:])
 		return nil
 	}
-	return d.readFile(p, offset)
-}
-
-// buffered returns the bytes of a Data that has no file. They are only ever appended to.
-func (d *Data) buffered() ([]byte, bool) {
-	d.store.mu.Lock()
-	defer d.store.mu.Unlock()
-	return d.buffer, !d.hasFile
 }
 
 func (d *Data) readFile(p []byte, offset int64) error {
@@ -151,8 +144,10 @@ func (d *Data) readFile(p []byte, offset int64) error {
 
 // Open streams the first size bytes.
 func (d *Data) Open(size int64) (io.ReadCloser, error) {
-	if buffer, buffered := d.buffered(); buffered {
-		return io.NopCloser(io.LimitReader(bytes.NewReader(buffer), size)), nil
+	if content, isInline, err := d.inline(); err != nil {
+		return nil, err
+	} else if isInline {
+		return io.NopCloser(io.LimitReader(bytes.NewReader(content), size)), nil
 	}
 	f, err := os.Open(d.path())
 	if err != nil {
@@ -167,7 +162,7 @@ func (d *Data) Open(size int64) (io.ReadCloser, error) {
 // WriteAt writes at or past the sealed prefix. It may wait for room.
 func (d *Data) WriteAt(ctx context.Context, p []byte, offset int64) error {
 	size := max(d.Size(), offset+int64(len(p)))
-	if err := d.prepare(ctx, offset, size); err != nil || d.appendToBuffer(p, offset) {
+	if err := d.prepare(ctx, offset, size); err != nil || d.appendInline(p, offset) {
 		return err
 	}
 	return d.changeFile(size, func(f *os.File) error {
@@ -177,21 +172,6 @@ func (d *Data) WriteAt(ctx context.Context, p []byte, offset int64) error {
 		}
 		return err
 	})
-}
-
-// appendToBuffer takes a write that needs no file, and reports whether it was one.
-func (d *Data) appendToBuffer(p []byte, offset int64) bool {
-	s, n := d.store, int64(len(p))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if d.hasFile || offset != d.size || d.size+n > s.inlineLimit || s.buffered+n > maxBuffered {
-		return false
-	}
-	s.journal.append(bytesFrame(d.id, offset, p))
-	d.buffer, d.size, d.logged = append(d.buffer, p...), d.size+n, d.size+n
-	s.buffered += n
-	s.journal.liveSize += n
-	return true
 }
 
 // Truncate sets the size to no less than the sealed prefix. It may wait for room.
@@ -207,6 +187,11 @@ func (d *Data) prepare(ctx context.Context, from, size int64) error {
 	if from < d.Sealed() {
 		return fmt.Errorf("staged data %d is sealed at offset %d", d.id, from)
 	}
+	d.store.mu.Lock()
+	if from < d.size {
+		d.stopTail(errRewritten)
+	}
+	d.store.mu.Unlock()
 	return d.reserve(ctx, size)
 }
 
@@ -224,6 +209,9 @@ func (d *Data) changeFile(size int64, write func(*os.File) error) error {
 	d.store.mu.Lock()
 	defer d.store.mu.Unlock()
 	d.size = size
+	if t := d.tail; t != nil && size-t.offset >= tailStep {
+		t.nudge()
+	}
 	return nil
 }
 
@@ -234,24 +222,18 @@ func (d *Data) openWriter() (*os.File, error) {
 	if s.closed {
 		return nil, ErrClosed
 	}
-	var err error
-	if d.writer == nil {
+	content, err := d.readExtents()
+	if err == nil && d.writer == nil {
 		d.writer, err = os.OpenFile(d.path(), os.O_WRONLY|os.O_CREATE, 0o600)
 	}
-	if err == nil && len(d.buffer) > 0 {
-		_, err = d.writer.WriteAt(d.buffer, 0)
+	if err == nil && len(content) > 0 {
+		_, err = d.writer.WriteAt(content, 0)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.hasFile = true
-	d.dropBuffer()
+	d.hasFile, d.extents = true, nil
 	return d.writer, nil
-}
-
-func (d *Data) dropBuffer() {
-	d.store.buffered -= int64(len(d.buffer))
-	d.buffer = nil
 }
 
 // Seal fixes the bytes that d has now. They are durable after the store's next Sync.
@@ -261,14 +243,13 @@ func (d *Data) Seal() error {
 	size, sealed, logged := d.size, d.sealed, d.logged
 	s.mu.Unlock()
 
-	var frame []byte
+	var piece []byte
 	var err error
 	switch {
 	case size == sealed || size == logged:
 	case size <= s.inlineLimit:
-		piece := make([]byte, size-logged)
+		piece = make([]byte, size-logged)
 		err = d.readFile(piece, logged)
-		frame = bytesFrame(d.id, logged, piece)
 	default:
 		err = d.syncFile()
 	}
@@ -278,8 +259,8 @@ func (d *Data) Seal() error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if frame != nil {
-		s.journal.append(frame)
+	if piece != nil {
+		s.journal.appendBytes(d.id, logged, piece)
 		s.journal.liveSize += size - logged
 		d.logged = size
 	}
@@ -357,7 +338,7 @@ func (s *Store) delete(garbage []*Data) {
 		s.mu.Lock()
 		if !s.closed { // once unlocked, the directory is another process's
 			d.closeWriter()
-			if d.dropBuffer(); d.hasFile {
+			if d.hasFile {
 				os.Remove(d.path()) // if this fails, the next Open removes it
 			}
 			s.used -= d.charged

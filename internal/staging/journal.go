@@ -21,6 +21,13 @@ const (
 	bytesHeaderSize = 17
 )
 
+const (
+	// maxUnsynced bounds the memory of data that waits for an fsync.
+	maxUnsynced = 32 << 20
+	// keptUnsynced is how much of that memory is kept for use again.
+	keptUnsynced = 1 << 20
+)
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 type recordsChange struct {
@@ -41,6 +48,9 @@ type journal struct {
 	synced   int64 // how much of it is durable
 	liveSize int64 // about what a rewrite would write
 
+	// unsynced is its end, from synced on. A failed write or fsync can lose the file's copy of that.
+	unsynced []byte
+
 	// broken is the failure since which the file lacks something. After a failed
 	// write or fsync nothing in it can be trusted, so only a rewrite clears this.
 	broken error
@@ -49,10 +59,42 @@ type journal struct {
 func (r Record) journalSize() int64 { return int64(len(r.Key) + len(r.Value) + 64) }
 
 func (j *journal) append(frame []byte) {
+	j.unsynced = append(j.unsynced, frame...)
+	j.writeNew()
+}
+
+func (j *journal) appendBytes(id uint64, offset int64, p []byte) extent {
+	j.unsynced = appendBytesFrame(j.unsynced, id, offset, p)
+	return j.writeNew()
+}
+
+// writeNew gives the file what has just been added to unsynced, and returns its place.
+func (j *journal) writeNew() extent {
+	frame := j.unsynced[j.size-j.synced:]
 	if j.broken == nil {
 		_, j.broken = j.file.Write(frame)
-		j.size += int64(len(frame))
 	}
+	e := extent{position: j.size, length: int64(len(frame))}
+	j.size += e.length
+	return e
+}
+
+// read fills p with a frame.
+func (j *journal) read(p []byte, position int64) error {
+	if position >= j.synced {
+		copy(p, j.unsynced[position-j.synced:])
+		return nil
+	}
+	_, err := j.file.ReadAt(p, position)
+	return err
+}
+
+func (j *journal) markSynced(size int64) {
+	rest := j.unsynced[size-j.synced:]
+	if cap(j.unsynced) > keptUnsynced {
+		j.unsynced = nil
+	}
+	j.unsynced, j.synced = append(j.unsynced[:0], rest...), size
 }
 
 // sealFrame fills in the header, for which frame begins with room.
@@ -62,6 +104,11 @@ func sealFrame(frame []byte) []byte {
 	binary.LittleEndian.PutUint32(frame[4:], uint32(len(body)))
 	binary.LittleEndian.PutUint32(frame[8:], crc32.Checksum(body, castagnoli))
 	return frame
+}
+
+// intact reports whether a frame's body is the one that its header was made for.
+func intact(header, body []byte) bool {
+	return string(header[:4]) == frameMagic && crc32.Checksum(body, castagnoli) == binary.LittleEndian.Uint32(header[8:])
 }
 
 func recordsFrame(puts []Record, deletes []string) []byte {
@@ -80,14 +127,14 @@ func recordsFrame(puts []Record, deletes []string) []byte {
 	return sealFrame(append(append(frame, recordsKind), text...))
 }
 
-func bytesFrame(id uint64, offset int64, p []byte) []byte {
-	frame := make([]byte, frameHeaderSize+bytesHeaderSize+len(p))
-	body := frame[frameHeaderSize:]
-	body[0] = bytesKind
-	binary.LittleEndian.PutUint64(body[1:], id)
-	binary.LittleEndian.PutUint64(body[9:], uint64(offset))
-	copy(body[bytesHeaderSize:], p)
-	return sealFrame(frame)
+func appendBytesFrame(to []byte, id uint64, offset int64, p []byte) []byte {
+	start := len(to)
+	to = append(append(to, make([]byte, frameHeaderSize)...), bytesKind)
+	to = binary.LittleEndian.AppendUint64(to, id)
+	to = binary.LittleEndian.AppendUint64(to, uint64(offset))
+	to = append(to, p...)
+	sealFrame(to[start:])
+	return to
 }
 
 // syncJournal makes the journal durable, and returns the data that may now be deleted.
@@ -106,8 +153,10 @@ func (s *Store) syncJournal() (garbage []*Data, err error) {
 		s.mu.Unlock()
 		err := j.file.Sync()
 		s.mu.Lock()
-		if j.synced = size; err != nil {
+		if err != nil {
 			j.broken = err
+		} else {
+			j.markSynced(size)
 		}
 	}
 	if j.broken != nil || j.size > 2*j.liveSize+min(8<<20, s.limit/16) {
@@ -131,6 +180,7 @@ func (s *Store) syncJournal() (garbage []*Data, err error) {
 func (s *Store) rewriteJournal() error {
 	var size int64
 	var written bool
+	moved := map[*Data]extent{}
 	err := replaceFile(s.path("journal"), func(f *os.File) error {
 		out := bufio.NewWriterSize(f, 1<<20)
 		write := func(frame []byte) {
@@ -138,16 +188,22 @@ func (s *Store) rewriteJournal() error {
 			size += int64(len(frame))
 		}
 		for _, d := range s.live {
-			logged := d.buffer
+			logged, err := d.readExtents()
 			if d.hasFile && d.logged > 0 {
 				logged = make([]byte, d.logged)
-				if err := d.readFile(logged, 0); err != nil {
-					return err
-				}
+				err = d.readFile(logged, 0)
 			}
-			if len(logged) > 0 {
-				write(bytesFrame(d.id, 0, logged))
+			if err != nil {
+				return err
 			}
+			if len(logged) == 0 {
+				continue
+			}
+			frame := appendBytesFrame(nil, d.id, 0, logged)
+			if !d.hasFile {
+				moved[d] = extent{position: size, length: int64(len(frame))}
+			}
+			write(frame)
 		}
 		for _, r := range s.records {
 			write(recordsFrame([]Record{r}, nil))
@@ -159,7 +215,7 @@ func (s *Store) rewriteJournal() error {
 	j := &s.journal
 	var file *os.File
 	if err == nil {
-		file, err = os.OpenFile(s.path("journal"), os.O_WRONLY|os.O_APPEND, 0)
+		file, err = os.OpenFile(s.path("journal"), os.O_RDWR|os.O_APPEND, 0)
 	}
 	if err != nil {
 		if written { // the name may already lead to the new file
@@ -171,5 +227,9 @@ func (s *Store) rewriteJournal() error {
 		j.file.Close()
 	}
 	j.file, j.size, j.synced, j.broken = file, size, size, nil
+	j.unsynced = nil
+	for d, e := range moved {
+		d.extents = []extent{e}
+	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -227,7 +226,7 @@ func readFrame(journal io.ReaderAt, position, size int64) ([]byte, error) {
 	if _, err := journal.ReadAt(body, position+frameHeaderSize); err != nil {
 		return nil, err
 	}
-	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(header[8:]) {
+	if !intact(header[:], body) {
 		return nil, nil
 	}
 	return body, nil

@@ -67,16 +67,15 @@ type Store struct {
 
 	syncMu sync.Mutex // one fsync or rewrite of the journal at a time; taken before mu
 
-	mu       sync.Mutex
-	records  map[string]Record
-	journal  journal
-	live     map[uint64]*Data // all that is held
-	garbage  []*Data          // no longer held, but the durable journal may still name it
-	lastID   uint64
-	used     int64
-	buffered int64         // the memory of all Data.buffer
-	freed    chan struct{} // closed, and replaced, whenever used falls
-	closed   bool
+	mu      sync.Mutex
+	records map[string]Record
+	journal journal
+	live    map[uint64]*Data // all that is held
+	garbage []*Data          // no longer held, but the durable journal may still name it
+	lastID  uint64
+	used    int64
+	freed   chan struct{} // closed, and replaced, whenever used falls
+	closed  bool
 }
 
 // Open locks a state directory, making it if need be, and reads what an earlier

@@ -136,7 +136,8 @@ func TestFailedJournalIsRewritten(t *testing.T) {
 	config := Config{Dir: t.TempDir()}
 	s := open(t, config)
 	stage(t, s, "a", []byte("one"))
-	s.journal.file.Close() // every write to it now fails
+	s.journal.file.Close()
+	s.journal.file = must.Get(os.Open(s.path("journal"))) // every write to it now fails
 	blocker := filepath.Join(config.Dir, "journal.new")
 	storetest.Must(t, os.MkdirAll(filepath.Join(blocker, "x"), 0o700))
 	s.Apply([]Record{{Key: "b", Value: json.RawMessage("0"), Data: s.Records()[0].Data}}, []string{"a"})

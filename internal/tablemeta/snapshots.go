@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math"
 	"strings"
+	"sync/atomic"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
@@ -46,12 +47,15 @@ func (t *Table) Snapshot(ctx context.Context, id int64) (snapshot *spec.Snapshot
 // LatestSnapshot implements catalog.Table.
 func (t *Table) LatestSnapshot(ctx context.Context) (snapshot *spec.Snapshot, err error) {
 	err = t.settled(catalog.SnapshotDocument, func() error {
-		tracked, answer := cache.Track(ctx)
-		doc, err := t.latestDocument(tracked)
+		doc, err := t.latestDocument(ctx)
 		switch {
 		case err != nil:
 			return err
 		case doc == nil: // or else the table has just been dropped
+			tracked, answer := cache.Track(ctx)
+			if _, err := t.Documents(tracked, catalog.SnapshotDocument); err != nil {
+				return err
+			}
 			return t.renewSchemas(ctx, t.contentKey("empty", catalog.Document{Version: answer.Time().String()}))
 		}
 		if snapshot, err = parsed(ctx, t, *doc, parseSnapshot); err != nil {
@@ -80,12 +84,21 @@ func (t *Table) renewSchemas(ctx context.Context, key string) error {
 
 // latestDocument returns nil if there is no snapshot.
 func (t *Table) latestDocument(ctx context.Context) (*catalog.Document, error) {
-	if dir := t.dir(catalog.SnapshotDocument); !t.files.Listed(dir) {
+	dir := t.dir(catalog.SnapshotDocument)
+	// A directory whose last listing was short is listed again without a look at the hint.
+	wasShort, err := cache.Load(ctx, t.files.Cache(), "tablemeta\x00short\x00"+dir, func(context.Context) (*atomic.Bool, int64, error) {
+		return new(atomic.Bool), 0, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !wasShort.Load() && !t.files.Listed(dir) {
 		if doc, err := cache.Fresh(ctx, t.files, dir, "hinted", t.hinted); doc != nil || err != nil {
 			return doc, err
 		}
 	}
 	docs, err := t.Documents(ctx, catalog.SnapshotDocument)
+	wasShort.Store(err == nil && len(docs) < listableSnapshots)
 	if len(docs) == 0 {
 		return nil, err
 	}

@@ -72,7 +72,11 @@ func (t *Table) Exists(ctx context.Context) (bool, error) {
 
 // Identity implements catalog.Table. A table has no id of its own, but its first
 // schema file is written once and moves with it.
-func (t *Table) Identity(ctx context.Context) (identity string, err error) {
+func (t *Table) Identity(ctx context.Context) (string, error) {
+	return cache.Fresh(ctx, t.files, t.dir(catalog.SchemaDocument), "identity", t.readIdentity)
+}
+
+func (t *Table) readIdentity(ctx context.Context) (identity string, cost int64, err error) {
 	err = t.settled(catalog.SchemaDocument, func() error {
 		docs, err := t.schemas(ctx)
 		if err != nil {
@@ -86,7 +90,7 @@ func (t *Table) Identity(ctx context.Context) (identity string, err error) {
 		identity = fmt.Sprintf("%x", hash[:16])
 		return nil
 	})
-	return identity, err
+	return identity, int64(len(identity)), err
 }
 
 // Authorize implements catalog.Table. Only a server can answer for query-auth.enabled.

@@ -19,24 +19,35 @@ import (
 )
 
 const (
-	parallelParts = 4
-	maxParts      = 10000 // S3's limit
+	// An upload may always have ownParts in flight, so that no other can stall it.
+	// For more, all uploads compete for sharedParts, which bounds their memory.
+	ownParts, sharedParts = 2, 6
+
+	maxParts = 10000 // S3's limit
+	// smallUpload is how far a buffer grows by steps, before it gets the size of a part.
+	smallUpload = 1 << 20
 
 	// uploadMark is a metadata key by which a writer knows its own object after
 	// the reply to its last request was lost.
 	uploadMark = "paimonfs-upload"
 )
 
+const usualPart = 8 << 20
+
+var (
+	sharedSlots = make(chan struct{}, sharedParts)
+	partBuffers = sync.Pool{New: func() any { return new([usualPart]byte) }}
+)
+
 // partSize keeps buffers small for the first 16 GiB, and still reaches 515 GiB.
 func partSize(index int) int {
 	if index < 2048 {
-		return 8 << 20
+		return usualPart
 	}
 	return 64 << 20
 }
 
 // upload sends a small file in one request and a large one in parallel parts.
-// It holds at most parallelParts+1 buffers.
 type upload struct {
 	store         *Store
 	location, key string
@@ -44,7 +55,7 @@ type upload struct {
 	cancel        context.CancelCauseFunc // its cause is the writer's first failure
 
 	buffer  []byte
-	spare   chan []byte // a token for each part that may be in flight; nil ones are not yet allocated
+	slots   chan struct{} // holds a token for each of its own parts in flight
 	sending sync.WaitGroup
 	id      *string // of the multipart upload, while it is open
 	mark    string
@@ -58,11 +69,8 @@ func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, 
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	u := &upload{store: s, location: location, key: key, spare: make(chan []byte, parallelParts)}
+	u := &upload{store: s, location: location, key: key, slots: make(chan struct{}, ownParts)}
 	u.ctx, u.cancel = context.WithCancelCause(ctx)
-	for range parallelParts {
-		u.spare <- nil
-	}
 	return u, nil
 }
 
@@ -77,6 +85,9 @@ func (u *upload) Write(p []byte) (written int, err error) {
 			continue
 		}
 		n := min(room, len(p)-written)
+		if need := len(u.buffer) + n; cap(u.buffer) < usualPart && (need > smallUpload || len(u.parts) > 0) {
+			u.buffer = append(partBuffers.Get().(*[usualPart]byte)[:0], u.buffer...)
+		}
 		u.buffer = append(u.buffer, p[written:written+n]...)
 		written += n
 	}
@@ -99,15 +110,16 @@ func (u *upload) sendPart() error {
 		}
 		u.id = out.UploadId
 	}
-	data := u.buffer
-	select {
-	case u.buffer = <-u.spare:
-	case <-u.ctx.Done():
-		return context.Cause(u.ctx)
+	slots, err := u.takeSlot()
+	if err != nil {
+		return err
 	}
+	data := u.buffer
+	u.buffer = nil
 	part := &types.CompletedPart{PartNumber: aws.Int32(int32(len(u.parts) + 1))}
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() {
+		defer func() { <-slots }()
 		out, err := send(u.ctx, s, s.client.UploadPart, func() *sdk.UploadPartInput {
 			return &sdk.UploadPartInput{
 				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
@@ -119,9 +131,23 @@ func (u *upload) sendPart() error {
 			return
 		}
 		part.ETag = out.ETag
-		u.spare <- data[:0]
+		if cap(data) == usualPart {
+			partBuffers.Put((*[usualPart]byte)(data[:usualPart]))
+		}
 	})
 	return nil
+}
+
+// takeSlot waits until another part may be sent, and returns where it has put the token.
+func (u *upload) takeSlot() (chan struct{}, error) {
+	select {
+	case u.slots <- struct{}{}:
+		return u.slots, nil
+	case sharedSlots <- struct{}{}:
+		return sharedSlots, nil
+	case <-u.ctx.Done():
+		return nil, context.Cause(u.ctx)
+	}
 }
 
 // signedByMD5 spares both ends a SHA-256 of the body, which the SDK adds over
@@ -167,7 +193,7 @@ func (u *upload) Abort() {
 	u.cancel(fs.ErrClosed)
 	u.sending.Wait()
 	id, s := u.id, u.store
-	u.id, u.buffer, u.spare = nil, nil, nil
+	u.id, u.buffer = nil, nil
 	if id == nil {
 		return
 	}
