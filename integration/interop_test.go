@@ -109,11 +109,32 @@ func TestAFileCopiedToEachStoreIsReadByAnotherEngine(t *testing.T) {
 		engine harness.Engine
 	}{{minio, harness.PyPaimon}, {cluster.Server, harness.JavaPaimon}, {cluster.Web, harness.JavaPaimon}} {
 		m := onServer(t, c.server).Mount("--writable")
-		m.Shell("head -c 20000000 /dev/urandom > $WORK/big; mkdir -p " + blobs + "; cd " + blobs + "; cp $WORK/big .; echo a > small; sync .; echo b >> small")
-		m.Unmount()
-		big, err := os.ReadFile(m.Home + "/big")
+		const bigSize, smallSize, smallFiles = 40 << 20, 1 << 20, 10
+		m.Shell(fmt.Sprintf("cd $WORK; mkdir in; head -c %d /dev/urandom > in/big; head -c %d in/big | split -b %d - in/f", bigSize, smallFiles*smallSize, smallSize))
+		want := readTree(t, m.Home+"/in")
+		m.Shell("mkdir -p " + blobs)
+
+		// The big file is on its way while it is open.
+		big, err := os.Create(m.Path(blobs, "big"))
 		storetest.Must(t, err)
-		checkEngineReads(t, c.engine, c.server.Catalog(), map[string]map[string]string{"media.files": {"big": string(big), "small": "a\nb\n"}})
+		t.Cleanup(func() { big.Close() })
+		_, err = big.WriteString(want["big"])
+		storetest.Must(t, err)
+		mounttest.Eventually(t, func() error {
+			if sent := m.Count("storage.bytes_written"); sent < bigSize/2 {
+				return fmt.Errorf("%d bytes have been sent", sent)
+			}
+			return nil
+		})
+		m.Shell("cd " + blobs + "; cp $WORK/in/f* .; echo a > small; sleep 0.7; sync .")
+		storetest.Must(t, big.Close())
+		m.Shell("cd " + blobs + "; echo b >> small; sync .")
+		if sent := m.Count("storage.bytes_written"); sent >= 2*bigSize {
+			t.Errorf("%d bytes were sent to %s, so the big file went twice", sent, c.server.Base)
+		}
+		m.Unmount()
+		want["small"] = "a\nb\n"
+		checkEngineReads(t, c.engine, c.server.Catalog(), map[string]map[string]string{"media.files": want})
 	}
 }
 
