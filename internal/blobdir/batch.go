@@ -229,7 +229,7 @@ func (q *queue) detach(ctx context.Context, f *file) {
 // batch stays in flight until it is known what became of that.
 func (q *queue) fly(ctx context.Context) error {
 	b := q.flying
-	defer q.dropPack()
+	defer q.passPack(b)
 	table, err := q.findTable(ctx)
 	if err != nil {
 		q.groundIfUnsent()

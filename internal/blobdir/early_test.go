@@ -157,6 +157,7 @@ func TestLargeFileIsUploadedAsItIsWritten(t *testing.T) {
 		"appended to after its close": func(u *uploading) {
 			u.uploadLarge("m")
 			u.check(u.writeAt("m", "more", int64(len(large)), false))
+			u.eventually("the upload is dropped", func() bool { return len(u.queue().earlyUploads()) == 0 })
 			u.syncs(files{"m": large + "more"})
 			u.ends(2, "", 1)
 		},
@@ -214,13 +215,24 @@ func (u *uploading) arrive(want files, numbers ...int) {
 		want[name] = noise(byte(len(want)), 1<<20)
 		u.write(name, want[name])
 	}
+	u.pass(u.config.Settle / 4)
+}
+
+// pass does what the queue's worker does, after some time.
+func (u *uploading) pass(by time.Duration) {
+	u.t.Helper()
 	q := u.queue()
-	q.mu.Lock()
-	for _, e := range q.entries {
-		e.changed = time.Now().Add(-u.config.Settle / 2)
-	}
-	q.mu.Unlock()
-	u.check(q.inTurn(u.ctx, func(context.Context) error {
+	u.check(q.inTurn(u.ctx, func(ctx context.Context) error {
+		q.mu.Lock()
+		q.settled() // which notes since when they have been due
+		for _, e := range q.entries {
+			e.changed, e.since = e.changed.Add(-by), e.since.Add(-by)
+		}
+		pending := len(q.settled()) > 0
+		q.mu.Unlock()
+		if pending {
+			return q.commit(ctx)
+		}
 		q.packEarly()
 		return nil
 	}))
@@ -263,6 +275,30 @@ func TestSmallFilesAreUploadedAsTheyArrive(t *testing.T) {
 			u.ends(c.created, "", 1)
 		})
 	}
+}
+
+func TestALongCopyIsUploadedOnce(t *testing.T) {
+	u, want := newUploading(t, fileTable()), files{}
+	for n := range 4*longestGather + 2 { // so close together that a commit cannot wait for the last to settle
+		u.arrive(want, n)
+	}
+	if u.snapshots() != 1 {
+		t.Fatalf("%d snapshots before the end, want 1", u.snapshots())
+	}
+	u.syncs(want)
+	u.ends(2, "", 2)
+}
+
+func TestPackOutlastsAnotherFilesCommit(t *testing.T) {
+	u := newUploading(t, fileTable())
+	want := u.beginPack()
+	want["a"] = "1"
+	u.write("a", "1")
+	u.check(u.file("a").Sync(u.ctx))
+	u.holds(files{"a": "1"})
+	u.arrive(want, 13)
+	u.syncs(want)
+	u.ends(2, "", 2)
 }
 
 func TestPackEndsAtTheTargetSize(t *testing.T) {

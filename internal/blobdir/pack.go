@@ -28,7 +28,8 @@ type pack struct {
 	// Only the holder of queue.turn uses these.
 	early   *commit.Early // nil until it has enough
 	cancel  context.CancelFunc
-	settled bool // it is full or spoiled, and so takes no more
+	first   uint64 // the id of its first file
+	spoiled bool   // it is of no use to the next commit
 
 	wake chan struct{}
 
@@ -48,7 +49,7 @@ func (q *queue) packEarly() {
 		q.pack = &pack{wake: make(chan struct{}, 1), cancel: func() {}}
 	}
 	p, ix := q.pack, q.last.index.Load()
-	if p.settled || ix == nil {
+	if p.spoiled || ix == nil {
 		return
 	}
 	changes, ok := q.newFiles()
@@ -72,19 +73,26 @@ func (q *queue) packEarly() {
 		ctx, p.cancel = context.WithCancel(q.m.ctx)
 		p.values = nil // some may be past the end of the file
 		p.early = q.startEarly(ctx, ix, changes[0].Path, p)
-		p.settled = p.early == nil
+		p.first, p.spoiled = changes[0].File, p.early == nil
 	}
 	if p.early != nil {
-		first := p.early.FirstFile(values)
-		values, p.settled = first, len(first) < len(values)
+		values = p.early.FirstFile(values)
 	}
 	if !p.extend(values, false) {
 		p.cancel()
-		p.settled = true
+		p.early, p.spoiled = nil, true
 	}
 }
 
-// dropPack makes way for the pack of another commit. It needs the turn.
+// passPack drops the pack after a commit, unless that left its files for a later
+// one, as an fsync of some other file does. It needs the turn.
+func (q *queue) passPack(b *batch) {
+	if p := q.pack; p != nil && (p.early == nil || b.files[p.first]) {
+		q.dropPack()
+	}
+}
+
+// dropPack needs the turn.
 func (q *queue) dropPack() {
 	if q.pack != nil {
 		q.pack.cancel()
@@ -96,7 +104,7 @@ func (q *queue) dropPack() {
 func (q *queue) newFiles() (changes []*change, ok bool) {
 	q.mu.Lock()
 	if ok = q.uploadsEarly() && len(q.entries) <= maxPackEntries; ok {
-		before := time.Now().Add(-q.m.config.Settle / packDelay)
+		before := q.packableBefore()
 		for _, e := range q.entries {
 			if f := e.file; f != nil && f.origin == nil && f.closed != nil && f.closed.data != nil && e.replaces == "" &&
 				!e.isOpen() && !q.isScratch(e) && e.changed.Before(before) {
@@ -107,6 +115,23 @@ func (q *queue) newFiles() (changes []*change, ok bool) {
 	q.mu.Unlock()
 	sortNaturally(changes)
 	return changes, ok
+}
+
+// packableBefore returns a time such that the next commit will take every closed file
+// that was last changed before it. One that cannot wait leaves out those that have
+// not settled, and would have no use for a pack that has them. It needs q.mu.
+func (q *queue) packableBefore() time.Time {
+	now, settle := time.Now(), q.m.config.Settle
+	if used, limit := q.m.store.Usage(); used >= limit/4 { // from half on, commits do not wait
+		return now.Add(-settle)
+	}
+	before := now.Add(-settle / packDelay)
+	for _, e := range q.entries {
+		if last := e.since.Add((longestGather - 1) * settle); !e.since.IsZero() && last.Before(before) {
+			before = last
+		}
+	}
+	return before
 }
 
 // leadsTo reports whether some values begin with the pack's. It needs p.mu, once there is an upload.

@@ -42,6 +42,7 @@ func newLoader(ix *Index) *loader {
 }
 
 // need adds to tasks the loads that a row needs and that no earlier call has added.
+// What is cached it takes at once, since a task costs a goroutine.
 func (l *loader) need(tasks []func(context.Context) error, g *group, position int) []func(context.Context) error {
 	state := l.groups[g]
 	if state == nil {
@@ -53,13 +54,17 @@ func (l *loader) need(tasks []func(context.Context) error, g *group, position in
 		if l.inline {
 			tasks = append(tasks, l.columnTask(g, l.ix.Column.Name, &state.references))
 		}
-		if l.ix.ModTime != nil {
+		if l.ix.ModTime != nil && !l.peekModTimes(g, state) {
 			tasks = append(tasks, l.columnTask(g, l.ix.ModTime.Name, &state.modTimes))
 		}
 	}
 	for _, layer := range g.layers {
 		if f := covering(layer, position); f != nil && !state.wanted[f.number] {
 			state.wanted[f.number] = true
+			if footer, cached := cache.Peek[*blob.Index](l.ix.cache(), l.ix.footerKey(f.entry)); cached {
+				state.footers[f.number] = footer
+				continue
+			}
 			tasks = append(tasks, func(ctx context.Context) (err error) {
 				state.footers[f.number], err = l.ix.footer(ctx, f.entry)
 				return err
@@ -67,6 +72,15 @@ func (l *loader) need(tasks []func(context.Context) error, g *group, position in
 		}
 	}
 	return tasks
+}
+
+func (l *loader) peekModTimes(g *group, state *loaded) bool {
+	g.modTimesOnce.Do(func() { g.modTimesKey = l.ix.columnsKey(g, []string{l.ix.ModTime.Name}, 0, math.MaxInt) })
+	vectors, cached := cache.Peek[[]*column.Vector](l.ix.cache(), g.modTimesKey)
+	if cached {
+		state.modTimes = vectors[0]
+	}
+	return cached
 }
 
 func (l *loader) columnTask(g *group, name string, into **column.Vector) func(context.Context) error {
@@ -130,9 +144,12 @@ func (state *loaded) modTime(position int, written time.Time) int64 {
 	return written.UnixNano()
 }
 
+func (ix *Index) footerKey(entry *manifest.Entry) string {
+	return "blobindex/footer/" + ix.place + "/" + entry.File.Name
+}
+
 func (ix *Index) footer(ctx context.Context, entry *manifest.Entry) (*blob.Index, error) {
-	key := "blobindex/footer/" + ix.place + "/" + entry.File.Name
-	return cache.Load(ctx, ix.cache(), key, func(ctx context.Context) (*blob.Index, int64, error) {
+	return cache.Load(ctx, ix.cache(), ix.footerKey(entry), func(ctx context.Context) (*blob.Index, int64, error) {
 		file, err := ix.view.Open(ctx, entry)
 		if err != nil {
 			return nil, 0, err

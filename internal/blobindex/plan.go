@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -49,6 +50,9 @@ type group struct {
 	layers    [][]*blobFile // newest first, each by first row
 	blobFiles int
 	namesKey  string
+
+	modTimesOnce sync.Once
+	modTimesKey  string
 }
 
 // blobFile is a blob file's place in its group.
@@ -263,10 +267,13 @@ func (ix *Index) readGroup(ctx context.Context, g *group, columns []string, visi
 	return nil
 }
 
+func (ix *Index) columnsKey(g *group, columns []string, from, n int) string {
+	return fmt.Sprintf("%s/%d+%d", ix.contentKey("columns", g, columns...), from, n)
+}
+
 // loadColumns returns up to n rows of a group's columns, from a position.
 func (ix *Index) loadColumns(ctx context.Context, g *group, columns []string, from, n int) ([]*column.Vector, error) {
-	key := fmt.Sprint(ix.contentKey("columns", g, columns...), from, n)
-	return cache.Load(ctx, ix.cache(), key, func(ctx context.Context) ([]*column.Vector, int64, error) {
+	return cache.Load(ctx, ix.cache(), ix.columnsKey(g, columns, from, n), func(ctx context.Context) ([]*column.Vector, int64, error) {
 		vectors := make([]*column.Vector, len(columns))
 		for i, name := range columns {
 			field, _ := ix.Schema.Field(name)

@@ -265,6 +265,9 @@ func (d *Data) Seal() error {
 		d.logged = size
 	}
 	d.sealed = size
+	if t := d.tail; t != nil && t.end >= 0 && t.end < size {
+		d.stopTail(errOutgrown)
+	}
 	d.closeWriter()
 	return nil
 }

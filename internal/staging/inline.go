@@ -4,9 +4,13 @@ import (
 	"fmt"
 )
 
-// maxInline is the most data that rides in the journal. There it needs no fsync
-// of its own and no file, whose making costs more than all else that a small write does.
-const maxInline = 64 << 10
+const (
+	// maxInline is the most data that rides in the journal. There it needs no fsync
+	// of its own and no file, whose making costs more than all else that a small write does.
+	maxInline = 64 << 10
+	// maxExtents bounds the work of a read, which takes them all.
+	maxExtents = 32
+)
 
 // extent is where the journal has one bytes frame of a Data that has no file.
 type extent struct{ position, length int64 }
@@ -17,7 +21,7 @@ func (d *Data) appendInline(p []byte, offset int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := &s.journal
-	if d.hasFile || offset != d.size || d.size+n > s.inlineLimit || len(j.unsynced) > maxUnsynced {
+	if d.hasFile || offset != d.size || d.size+n > s.inlineLimit || len(d.extents) == maxExtents || len(j.unsynced) > maxUnsynced {
 		return false
 	}
 	d.extents = append(d.extents, j.appendBytes(d.id, offset, p))

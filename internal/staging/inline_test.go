@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -21,8 +22,10 @@ func TestSmallDataStaysInTheJournalThroughRewrites(t *testing.T) {
 		key := fmt.Sprint(i % 5)
 		want[key] = strings.Repeat(fmt.Sprintf("%04d", i), maxInline/4)
 		stage(t, s, key, []byte(want[key]))
-		storetest.Must(t, growing.WriteAt(t.Context(), []byte(key), growing.Size()))
-		want["growing"] += key
+		if i%5 == 0 {
+			storetest.Must(t, growing.WriteAt(t.Context(), []byte{byte(i)}, growing.Size()))
+			want["growing"] += string([]byte{byte(i)})
+		}
 		if got := contents(s); !maps.Equal(got, want) {
 			t.Fatalf("after %d: %.20q", i, got)
 		}
@@ -33,6 +36,25 @@ func TestSmallDataStaysInTheJournalThroughRewrites(t *testing.T) {
 	s.Close()
 	if got := contents(open(t, config)); !maps.Equal(got, want) {
 		t.Errorf("recovered %.20q", got)
+	}
+}
+
+func TestManyTinyWritesGoToAFile(t *testing.T) {
+	config := Config{Dir: t.TempDir()}
+	s := open(t, config)
+	d, want := stage(t, s, "a", []byte(".")), "."
+	for i := range 3 * maxExtents {
+		storetest.Must(t, d.WriteAt(t.Context(), fmt.Append(nil, i), d.Size()))
+		want += fmt.Sprint(i)
+	}
+	storetest.Must(t, errors.Join(d.Seal(), s.Sync()))
+	if got := contents(s)["a"]; got != want || len(d.extents) > 0 {
+		t.Errorf("it has %q in %d extents", got, len(d.extents))
+	}
+	s.Close()
+	storetest.Must(t, os.Remove(d.path())) // it was never fsynced
+	if got := contents(open(t, config))["a"]; got != want {
+		t.Errorf("recovered %q", got)
 	}
 }
 

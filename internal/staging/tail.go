@@ -18,6 +18,7 @@ const (
 
 var (
 	errRewritten = errors.New("the file was changed before its end")
+	errOutgrown  = errors.New("the file has a longer version")
 	errReleased  = errors.New("the file is no longer staged")
 	errIdle      = errors.New("the file has stopped growing")
 )
@@ -37,8 +38,9 @@ type Tail struct {
 }
 
 // Follow starts the one Tail that a Data with a file can have; it counts as a
-// write. The context ends when bytes that d has are changed, or nothing holds d
-// any more. A read fails after waiting for longer than patience.
+// write. The context ends when bytes that d has are changed, when more are sealed
+// than the Tail's end, or when nothing holds d any more. A read fails after waiting
+// for longer than patience.
 func (d *Data) Follow(ctx context.Context, patience time.Duration) (context.Context, *Tail) {
 	t := &Tail{data: d, patience: patience, wake: make(chan struct{}, 1), end: -1}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)

@@ -67,7 +67,16 @@ func DocumentLocation(root string, kind catalog.DocumentKind, name string) strin
 	return storage.Join(root, string(kind), string(kind)+"-"+name)
 }
 
-func (t *Table) dir(kind catalog.DocumentKind) string { return storage.Join(t.root, string(kind)) }
+func (t *Table) dir(kind catalog.DocumentKind) string {
+	switch kind {
+	case catalog.SchemaDocument:
+		return t.schemaDir
+	case catalog.SnapshotDocument:
+		return t.snapshotDir
+	default:
+		return storage.Join(t.root, string(kind))
+	}
+}
 
 func (t *Table) notFound(what any, name string) error {
 	return fmt.Errorf("%s %q of table %s %w", what, name, t.info.ID, catalog.ErrNotFound)
@@ -106,7 +115,7 @@ func (t *Table) Read(ctx context.Context, doc catalog.Document) ([]byte, error) 
 
 // contentKey names something made from one version of a document.
 func (t *Table) contentKey(what string, doc catalog.Document) string {
-	return "tablemeta\x00" + what + "\x00" + DocumentLocation(t.root, doc.Kind, doc.Name) + "\x00" + doc.Version
+	return "tablemeta\x00" + what + "\x00" + t.dir(doc.Kind) + "\x00" + doc.Name + "\x00" + doc.Version
 }
 
 // parsed returns a numbered document as a value. parse is given the id in its

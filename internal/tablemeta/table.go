@@ -28,6 +28,8 @@ type Table struct {
 	info  catalog.TableInfo
 	files *cache.Files
 	root  string // the directory of this branch's metadata
+
+	schemaDir, snapshotDir string // every operation on the table needs these
 }
 
 var _ catalog.Table = (*Table)(nil)
@@ -38,7 +40,10 @@ func New(info catalog.TableInfo, files *cache.Files) *Table {
 	if info.Branch != "" {
 		root = storage.Join(root, branchDir, branchPrefix+info.Branch)
 	}
-	return &Table{info: info, files: files, root: root}
+	return &Table{
+		info: info, files: files, root: root,
+		schemaDir: storage.Join(root, string(catalog.SchemaDocument)), snapshotDir: storage.Join(root, string(catalog.SnapshotDocument)),
+	}
 }
 
 // Info implements catalog.Table.

@@ -67,14 +67,14 @@ func (r *rig) latest() *spec.Snapshot { return must.Get(r.LatestSnapshot(r.t.Con
 
 func TestHintsNeverMislead(t *testing.T) {
 	for _, first := range []int{7, 5007} {
-		r, last := newRig(t), first+4
-		r.snapshots(first, last, "u")
-		r.put("snapshot/.snapshot-99999.tmp", "")
-		r.put("snapshot/snapshot-99999.tmp", "")
-		r.put("snapshot/snapshot-99998/x", "")
+		last := first + 4
 		for _, hint := range []any{last, first, first - 3, last + 1, "", "x", -1, "9223372036854775807", strings.Repeat("9", 999)} {
+			r := newRig(t) // one that has seen a short listing no longer reads the hint
+			r.snapshots(first, last, "u")
+			r.put("snapshot/.snapshot-99999.tmp", "")
+			r.put("snapshot/snapshot-99999.tmp", "")
+			r.put("snapshot/snapshot-99998/x", "")
 			r.put("snapshot/LATEST", fmt.Sprint(hint))
-			r.Refresh()
 			if got := r.latest().ID; got != int64(last) {
 				t.Errorf("with the hint %v: got %d, want %d", hint, got, last)
 			}
@@ -91,6 +91,29 @@ func TestLongHistoryIsNotListed(t *testing.T) {
 		if r.latest().ID != 10000 || r.count.Count(storetest.List) != 0 || r.count.Total() > 5 {
 			t.Errorf("got the requests %v", r.count.Calls())
 		}
+	}
+}
+
+func TestHintIsSkippedOnlyWhileTheHistoryIsShort(t *testing.T) {
+	r := newRig(t)
+	requests := func(last int) string {
+		r.put("snapshot/LATEST", fmt.Sprint(last))
+		r.Refresh()
+		r.count.Reset()
+		if got := r.latest().ID; got != int64(last) {
+			t.Fatalf("the latest is %d, want %d", got, last)
+		}
+		return fmt.Sprint(r.count.Count(storetest.List), " lists, ", r.count.Count(storetest.Open), " reads")
+	}
+	r.snapshots(1, 3, "u")
+	requests(3)
+	if got := requests(3); got != "1 lists, 0 reads" {
+		t.Errorf("a short history took %s", got)
+	}
+	r.snapshots(4, 1001, "u")
+	requests(1001)
+	if got := requests(1001); got != "0 lists, 1 reads" {
+		t.Errorf("a long history took %s", got)
 	}
 }
 

@@ -431,7 +431,7 @@ func TestUploadThroughFaults(t *testing.T) {
 	}
 }
 
-// While the server holds every part, the writer must take five buffers and no more.
+// While the server holds every part, the writer must take nine buffers and no more.
 func TestUploadIsParallelAndBounded(t *testing.T) {
 	server := FakeS3(t)
 	arrived, release := make(chan struct{}, 100), make(chan struct{})
@@ -448,13 +448,13 @@ func TestUploadIsParallelAndBounded(t *testing.T) {
 	Must(t, err)
 	defer w.Abort()
 	go func() {
-		for range 4 {
+		for range 8 {
 			<-arrived
 		}
 		close(release)
 	}()
-	accepted, err := w.Write(make([]byte, 64<<20))
-	if WantError(t, err, fs.ErrPermission); accepted > 40<<20 {
+	accepted, err := w.Write(make([]byte, 96<<20))
+	if WantError(t, err, fs.ErrPermission); accepted > 72<<20 {
 		t.Errorf("%d MiB were buffered", accepted>>20)
 	}
 }
