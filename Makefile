@@ -4,16 +4,19 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.
 LDFLAGS := -X github.com/paimonfs/paimonfs/internal/version.release=$(VERSION)
 TAGS    := interop,corpus,soak,bench
 
-LINT_VERSION := v2.15.0
-LINT := .tools/bin/golangci-lint
+LINT := .tools/lint/bin/golangci-lint
 VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: build demo test lint interop corpus soak bench cross install uninstall dist tools clean
 
+# All but `test` compile as a release does, and so share one build of the libraries.
+build lint interop corpus soak bench cross: export CGO_ENABLED := 0
+build lint interop corpus soak bench cross: export GOFLAGS += -trimpath
+
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
+	go build -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
 
 demo: build
 	@bin/paimonfs unmount '$(DEMO)' 2>/dev/null || true
@@ -23,17 +26,15 @@ demo: build
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)
 
 test:
-	go test $(RACE) -count=1 -parallel 4 -timeout 15m ./...
+	go test $(RACE) -vet=off -count=1 -parallel 4 -timeout 15m ./...
 
 tools:
 	integration/harness/setup.sh
 
-$(LINT):
-	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-
 PYTHON_SOURCES = $(shell git ls-files '*.py')
 
-lint: $(LINT) tools
+lint: tools
+	integration/harness/setup.sh lint
 	go vet -tags $(TAGS) ./...
 	$(LINT) run ./...
 	$(VENV)/ruff check $(PYTHON_SOURCES)
@@ -57,9 +58,13 @@ soak:
 bench: tools
 	go test -tags bench,interop -count=1 -v -timeout 60m ./integration/bench/ $(BENCHFLAGS)
 
+# The program is thrown away, and compiles in half the time without optimisation.
+FOR_MACOS := GOOS=darwin GOARCH=arm64 GOGC=400
+UNOPTIMISED := -gcflags='all=-N -l -dwarf=false'
+
 cross:
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -o /dev/null ./cmd/paimonfs
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet -trimpath ./...
+	$(FOR_MACOS) go build $(UNOPTIMISED) -o /dev/null ./cmd/paimonfs
+	$(FOR_MACOS) go vet $(UNOPTIMISED) ./...
 
 install: build
 	packaging/install.sh bin/paimonfs bin/paimonfs '$(DESTDIR)' '$(PREFIX)'

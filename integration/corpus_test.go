@@ -27,14 +27,22 @@ func TestCorpus(t *testing.T) {
 		remote.Upload(warehouse)
 		check(t, remote.Mount())
 	}
-	t.Run("local", func(t *testing.T) { check(t, mounttest.Start(t, warehouse)) })
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		check(t, mounttest.Start(t, warehouse))
+	})
 	t.Run("rest", func(t *testing.T) {
+		t.Parallel()
 		server := resttest.New(t, resttest.Config{})
 		server.AddWarehouse(warehouse)
 		check(t, mountREST(t, server))
 	})
-	t.Run("s3", func(t *testing.T) { checkOn(t, harness.MinIO(t)) })
+	t.Run("s3", func(t *testing.T) {
+		t.Parallel()
+		checkOn(t, harness.MinIO(t))
+	})
 	t.Run("hadoop", func(t *testing.T) {
+		t.Parallel()
 		cluster := harness.HDFS(t)
 		t.Run("hdfs", func(t *testing.T) { checkOn(t, cluster.Server) })
 		t.Run("webhdfs", func(t *testing.T) { checkOn(t, cluster.Web) })

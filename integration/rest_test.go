@@ -87,15 +87,19 @@ func TestRESTQueryAuthGuardsRowsBlobsAndFiles(t *testing.T) {
 
 func TestRESTFilterAmongManyPartitions(t *testing.T) {
 	t.Parallel()
-	server := resttest.New(t, resttest.Config{})
-	schema := sample.Schema("v INT", "region STRING", "n INT")
-	schema.PartitionKeys = []string{"region", "n"}
-	server.AddTable("db", "t", resttest.Table{Location: t.TempDir(), Schema: schema})
-	partitions := make([]catalog.Partition, 100_000)
-	for i := range partitions {
-		partitions[i] = catalog.Partition{Spec: map[string]string{"region": fmt.Sprint("r", i%2), "n": fmt.Sprint(i)}, RecordCount: 1, FileCount: 1}
+	serve := func(from, to int) *resttest.Server {
+		server := resttest.New(t, resttest.Config{})
+		schema := sample.Schema("v INT", "region STRING", "n INT")
+		schema.PartitionKeys = []string{"region", "n"}
+		server.AddTable("db", "t", resttest.Table{Location: t.TempDir(), Schema: schema})
+		var partitions []catalog.Partition
+		for n := from; n < to; n++ {
+			partitions = append(partitions, catalog.Partition{Spec: map[string]string{"region": fmt.Sprint("r", n%2), "n": fmt.Sprint(n)}, RecordCount: 1, FileCount: 1})
+		}
+		server.AddPartitions("db", "t", partitions...)
+		return server
 	}
-	server.AddPartitions("db", "t", partitions...)
+	server := serve(0, 100_000)
 	const list = `ls "db/t/where/n between 70000 and 70019 and region = 'r1'/partitions/region=r1" | paste -sd' '`
 	const want = "n=70001 n=70003 n=70005 n=70007 n=70009 n=70011 n=70013 n=70015 n=70017 n=70019\n"
 
@@ -111,6 +115,7 @@ func TestRESTFilterAmongManyPartitions(t *testing.T) {
 		t.Errorf("one partition by name took %d requests", requests)
 	}
 
+	server = serve(67_010, 73_000) // these are all read; the matches span two pages in the middle
 	server.Behave(resttest.Behavior{IgnoreFilters: true, PageSize: 1000})
 	equal(t, "a server that ignores the filter", mountREST(t, server, "--ttl", "1h").Shell(list), want)
 	server.Behave(resttest.Behavior{PageSize: 1000})

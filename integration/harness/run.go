@@ -9,19 +9,23 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/must"
 )
 
 // runLimit ends a program that hangs, well before the test binary's own timeout.
 const runLimit = 8 * time.Minute
 
+// moduleRoot is found before any test can change the directory. Under -trimpath the sources' paths do not tell it.
+var moduleRoot = filepath.Dir(strings.TrimSpace(string(must.Get(exec.Command("go", "env", "GOMOD").Output()))))
+
 // Path returns the absolute path of a file, given its path from the module's root.
 func Path(elements ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+	return filepath.Join(moduleRoot, filepath.Join(elements...))
 }
 
 var setup = sync.OnceValue(func() error {

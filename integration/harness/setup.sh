@@ -47,19 +47,23 @@ install_classes() {
 	javac -proc:none -encoding UTF-8 -cp "$tools/jars/*" -d "$tools/classes" "$here"/java/*.java
 }
 
-install_minio() {
+# conda_package NAME PACKAGE makes $tools/NAME afresh.
+conda_package() {
 	command -v micromamba >/dev/null || {
-		echo "setup.sh: micromamba is not on PATH; it installs MinIO for the S3 tests" >&2
+		echo "setup.sh: micromamba is not on PATH; it installs $2" >&2
 		exit 1
 	}
-	rm -rf "$tools/minio"
-	micromamba create --yes --quiet --prefix "$tools/minio" --channel conda-forge minio-server
+	rm -rf "${tools:?}/$1"
+	micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$2"
 }
+
+install_minio() { conda_package minio minio-server; }
+
+install_lint() { conda_package lint golangci-lint=2.12.2; }
 
 # The peers of the benchmarks. pypaimon-rust has a venv of its own, since it needs another pyarrow.
 install_peers() {
-	rm -rf "$tools/peers"
-	micromamba create --yes --quiet --prefix "$tools/peers" --channel conda-forge rclone
+	conda_package peers rclone
 	python3 -m venv "$tools/peers/rust"
 	"$tools/peers/rust/bin/pip" install --quiet --disable-pip-version-check pypaimon-rust==0.4.0 pyarrow
 }
@@ -72,6 +76,7 @@ install_hadoop() {
 
 # With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
+lint) step lint "$here/setup.sh"; exit ;;
 minio) step minio /dev/null; exit ;;
 peers) step peers /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
