@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -17,10 +16,6 @@ const (
 	maxRequestBlocks = 16
 	// smallFile is the size up to which reading the start fetches all, in bytes.
 	smallFile = 4 * blockSize
-	// Blocks go to the disk at no more than this many bytes a second, after a
-	// burst. A store that keeps up more is as quick to ask again, and copying all
-	// of it would slow the read.
-	diskRate, diskBurst = 100 << 20, 64 << 20
 )
 
 // blocks caches remote files in pieces. A block is in turn on its way, unread
@@ -34,7 +29,7 @@ type blocks struct {
 	requestBlocks               int64
 	transit                     *semaphore.Weighted // bytes on their way
 	toDisk                      chan diskBlock      // nil without a disk cache
-	diskRate                    *rate.Limiter
+	pace                        pace
 
 	mu      sync.Mutex // guards the rest; taken before seen's locks
 	coming  map[string]*block
@@ -68,7 +63,6 @@ func newBlocks(c *Cache, budget int64) (*blocks, error) {
 	}
 	b := &blocks{cache: c, seen: seen, transitBudget: budget / 4, unreadBudget: budget / 4, coming: map[string]*block{}}
 	b.requestBlocks = min(max(b.transitBudget/4/blockSize, 1), maxRequestBlocks)
-	b.diskRate = rate.NewLimiter(diskRate, diskBurst)
 	b.transit = semaphore.NewWeighted(b.transitBudget)
 	if c.config.Dir != "" {
 		b.toDisk = make(chan diskBlock, budget/8/blockSize)

@@ -120,9 +120,9 @@ func (b *blocks) download(ctx context.Context, job *fetch) error {
 	return nil
 }
 
-// keep delivers a downloaded block, and queues it for the disk unless the disk is behind.
+// keep delivers a downloaded block, and queues it for the disk unless the store is fast or the disk is behind.
 func (b *blocks) keep(job *fetch, data []byte) {
-	if b.diskRate.AllowN(time.Now(), len(data)) {
+	if b.pace.admits(time.Now(), len(data)) {
 		select {
 		case b.toDisk <- diskBlock{job.blocks[0].key, data}:
 		default:
