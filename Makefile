@@ -9,11 +9,11 @@ VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test lint interop corpus soak bench cross install uninstall dist tools clean
+.PHONY: build demo test vet lint interop corpus soak bench cross install uninstall dist tools servers clean
 
 # All but `test` compile as a release does, and so share one build of the libraries.
-build lint interop corpus soak bench cross: export CGO_ENABLED := 0
-build lint interop corpus soak bench cross: export GOFLAGS += -trimpath
+build vet lint interop corpus soak bench cross: export CGO_ENABLED := 0
+build vet lint interop corpus soak bench cross: export GOFLAGS += -trimpath
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
@@ -31,11 +31,18 @@ test:
 tools:
 	integration/harness/setup.sh
 
+# The tests install these when they first need them; this does it sooner.
+servers: tools
+	integration/harness/setup.sh minio
+	integration/harness/setup.sh hadoop
+
 PYTHON_SOURCES = $(shell git ls-files '*.py')
 
-lint: tools
+vet:
+	GOGC=400 go vet -tags $(TAGS) ./...
+
+lint: vet tools
 	integration/harness/setup.sh lint
-	go vet -tags $(TAGS) ./...
 	$(LINT) run ./...
 	$(VENV)/ruff check $(PYTHON_SOURCES)
 	$(VENV)/mypy --strict --ignore-missing-imports --follow-imports=skip --scripts-are-modules $(PYTHON_SOURCES)
