@@ -26,7 +26,7 @@ demo: build
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)
 
 test:
-	go test $(RACE) -vet=off -count=1 -parallel 4 -timeout 15m ./...
+	go test $(RACE) -count=1 -parallel 4 -timeout 15m ./...
 
 tools:
 	integration/harness/setup.sh
@@ -43,7 +43,7 @@ vet:
 
 lint: vet tools
 	integration/harness/setup.sh lint
-	$(LINT) run ./...
+	GOGC=400 $(LINT) run ./...
 	$(VENV)/ruff check $(PYTHON_SOURCES)
 	$(VENV)/mypy --strict --ignore-missing-imports --follow-imports=skip --scripts-are-modules $(PYTHON_SOURCES)
 
