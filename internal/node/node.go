@@ -51,6 +51,14 @@ type Dir interface {
 	List(ctx context.Context) (Listing, error)
 }
 
+// Timed is a Dir whose modification time takes a request. stat shows ModTime in
+// place of Attr().ModTime, which stands in for it if it fails.
+type Timed interface {
+	// ModTime returns a time that moves whenever what the directory lists changes.
+	// It is called for each stat, so it answers from what a List within the TTL holds.
+	ModTime(ctx context.Context) (time.Time, error)
+}
+
 // Listing is a directory's entries at one moment. It never changes, so a reader
 // can seek in it, and it makes nodes on demand, so it can be long.
 type Listing interface {
