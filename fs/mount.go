@@ -46,6 +46,10 @@ type Options struct {
 	ListData  []string // formats, such as "csv", whose data files are listed
 	AllowURI  []string // further prefixes that descriptors and external paths may point into
 
+	// WriterZone is the time zone of the JVMs that write the tables; nil for UTC.
+	// Paimon stores some values, and names some partitions, by that zone.
+	WriterZone *time.Location
+
 	Writable    bool
 	AllowDelete bool
 	StateDir    string // where writes are staged; required if Writable
@@ -112,7 +116,7 @@ func (o Options) treeConfig() tree.Config {
 		Catalog: o.Catalog, Table: o.Table, Cache: o.Cache,
 		Root: o.Root, RawLayout: o.RawLayout, ListData: o.ListData, AllowURI: o.AllowURI,
 		Writable: o.Writable, AllowDelete: o.AllowDelete, StateDir: o.StateDir, StagingSize: o.StagingSize,
-		Status: o.Status,
+		WriterZone: o.WriterZone, Status: o.Status,
 	}
 }
 

@@ -33,6 +33,9 @@ func (b *backend) treeConfig(c *cli.Context) (tree.Config, error) {
 		config.AllowURI = append(config.AllowURI, cleanLocation(prefix))
 	}
 	var err error
+	if config.WriterZone, err = writerZone(c); err != nil {
+		return config, err
+	}
 	config.RawLayout, err = rawLayout(c)
 	return config, err
 }

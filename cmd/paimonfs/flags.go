@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/javazone"
 	"github.com/paimonfs/paimonfs/internal/settings"
 )
 
@@ -34,6 +35,7 @@ func treeFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "root", Usage: "show only `DB[/TABLE]`"},
 		&cli.StringFlag{Name: "table", Usage: "show the one table at `URI`, with no catalog"},
 		&cli.StringSliceFlag{Name: "allow-uri", Usage: "also follow descriptors and external paths that begin with `PREFIX`"},
+		&cli.StringFlag{Name: "writer-zone", Value: "UTC", Usage: "the time `ZONE` of the JVMs that write the tables, such as Asia/Shanghai; set it if they are not at UTC"},
 		&cli.StringFlag{Name: "memory", Value: fmt.Sprint(defaultMemory>>20, "MiB"), Usage: "keep memory near `SIZE`; raise it for tables with millions of blobs or partitions"},
 		&cli.StringFlag{Name: "cache-dir", Usage: "keep remote blocks and rendered rows in `DIR`", DefaultText: "$XDG_CACHE_HOME/paimonfs"},
 		&cli.StringFlag{Name: "cache-size", Value: "10GiB", Usage: "the `SIZE` of that cache, and so of the largest data.* file"},
@@ -72,6 +74,18 @@ func sizeFlag(c *cli.Context, name string) (int64, error) {
 		return 0, usagef("--%s: %w", name, err)
 	}
 	return size, nil
+}
+
+// writerZone returns nil, which stands for UTC, if the flag is not given.
+func writerZone(c *cli.Context) (*time.Location, error) {
+	if !c.IsSet("writer-zone") {
+		return nil, nil
+	}
+	zone, err := javazone.Load(c.String("writer-zone"))
+	if err != nil {
+		return nil, usagef("--writer-zone: %w; give a region such as Asia/Shanghai, or an offset such as GMT+08:00", err)
+	}
+	return zone, nil
 }
 
 // ttlFlag maps a TTL of 0, which the cache takes for its default, to no caching.

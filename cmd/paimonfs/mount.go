@@ -95,7 +95,8 @@ func (b *backend) mountOptions(c *cli.Context) (fs.Options, error) {
 	opts := fs.Options{
 		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status,
 		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI,
-		Writable: c.Bool("writable"), AllowDelete: c.Bool("allow-delete"),
+		WriterZone: config.WriterZone,
+		Writable:   c.Bool("writable"), AllowDelete: c.Bool("allow-delete"),
 		AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
 		Owner: &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())},
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/mask"
@@ -25,6 +26,10 @@ type Policy struct {
 	Roots   []string          // the warehouse, or the part of it that is mounted
 	Allow   []string          // further prefixes, from --allow-uri
 	Options map[string]string // the catalog's
+
+	// WriterZone is the zone of the JVMs that write the tables; nil for UTC. It is
+	// here because every reader and writer of a table is handed the policy.
+	WriterZone *time.Location
 }
 
 // Descriptor checks the URI of a BLOB descriptor, and returns the location to

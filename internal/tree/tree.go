@@ -31,6 +31,8 @@ type Config struct {
 	ListData  []string
 	AllowURI  []string
 
+	WriterZone *time.Location
+
 	Writable    bool
 	AllowDelete bool
 	StateDir    string
@@ -62,7 +64,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	}
 	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL())}
 	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
-	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options()}
+	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options(), WriterZone: config.WriterZone}
 	t.errors = &errorLog{scrub: mask.Scrubber(t.options())}
 	top, err := t.openTop(ctx)
 	if err != nil {
