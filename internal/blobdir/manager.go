@@ -48,6 +48,8 @@ type Config struct {
 	Writable, AllowDelete bool
 	StateDir              string
 	StagingSize           int64 // by default, most of the free space of StateDir
+	// HoldFinderFiles keeps .DS_Store and ._* out of tables, as is always done on macOS.
+	HoldFinderFiles bool
 
 	// Settle is how long a closed file must be left alone before it is
 	// committed: one second. The other delays of committing are multiples of it.
@@ -67,10 +69,9 @@ type Config struct {
 
 // Manager serves the blob directories of one mount.
 type Manager struct {
-	config      Config
-	store       *staging.Store // nil unless writable
-	user        string
-	finderFiles bool // keep Finder's files out of tables
+	config Config
+	store  *staging.Store // nil unless writable
+	user   string
 
 	ctx     context.Context // of background work
 	cancel  context.CancelFunc
@@ -96,7 +97,8 @@ func Open(_ context.Context, config Config) (*Manager, error) {
 	config.Settle = cmp.Or(config.Settle, time.Second)
 	config.Recheck = cmp.Or(config.Recheck, time.Minute)
 	config.FullWait = cmp.Or(config.FullWait, 10*time.Second)
-	m := &Manager{config: config, user: "paimonfs-" + uuid.NewString(), finderFiles: runtime.GOOS == "darwin", queues: map[target]*queue{}}
+	config.HoldFinderFiles = config.HoldFinderFiles || runtime.GOOS == "darwin"
+	m := &Manager{config: config, user: "paimonfs-" + uuid.NewString(), queues: map[target]*queue{}}
 	m.earlySlots = make(chan struct{}, maxEarlyUploads)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if !config.Writable {

@@ -296,7 +296,7 @@ func (q *queue) save(puts []staging.Record, deletes []string) {
 func (q *queue) isScratch(e *entry) bool { return e.file != nil && q.m.isScratch(e.path) }
 
 func (m *Manager) isScratch(path string) bool {
-	if !m.finderFiles {
+	if !m.config.HoldFinderFiles {
 		return false
 	}
 	_, name := split(path)

@@ -362,7 +362,7 @@ func TestOddNames(t *testing.T) {
 func TestFinderFilesAreNeverRows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
-	w.m.finderFiles = true
+	w.m.config.HoldFinderFiles = true
 	w.write("d/a", "a", "d/._a", "fork", ".DS_Store", "view", "._b", "real after all")
 	w.check(w.rename("._b", "b"))
 	w.check(w.file(".DS_Store").Sync(w.ctx))
