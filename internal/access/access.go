@@ -32,6 +32,14 @@ type Policy struct {
 	WriterZone *time.Location
 }
 
+// Zone returns the writers' zone, which is never nil.
+func (p *Policy) Zone() *time.Location {
+	if p == nil || p.WriterZone == nil {
+		return time.UTC
+	}
+	return p.WriterZone
+}
+
 // Descriptor checks the URI of a BLOB descriptor, and returns the location to
 // read, with no ".." or symbolic link left in it. A refusal is EACCES.
 func (p *Policy) Descriptor(_ context.Context, table catalog.Table, uri string) (string, error) {

@@ -1,12 +1,13 @@
 // Package cast converts columns from the type that a file was written with to
 // the type that the table has now, with the results of Paimon's
-// SchemaEvolutionUtil and CastExecutors in a JVM at UTC.
+// SchemaEvolutionUtil and CastExecutors in a JVM in a given zone.
 package cast
 
 import (
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/node"
@@ -18,17 +19,32 @@ type vectorCast = func(*column.Vector) (*column.Vector, error)
 // A rule appends to out the cast of value i of in, which is not NULL.
 type rule func(out, in *column.Vector, i int) error
 
-// New returns the function that casts vectors of one type to another, or
+// New is NewIn for a JVM at UTC.
+func New(from, to *spec.DataType) (func(*column.Vector) (*column.Vector, error), error) {
+	return NewIn(from, to, time.UTC)
+}
+
+// NewIn returns the function that casts vectors of one type to another, or
 // ENOTSUP if there is none. Members of a ROW are matched by field id, also under
 // ARRAY and MAP. The function may be shared between goroutines. Its result shares
 // with its input whatever the cast leaves alone.
-func New(from, to *spec.DataType) (func(*column.Vector) (*column.Vector, error), error) {
+func NewIn(from, to *spec.DataType, zone *time.Location) (func(*column.Vector) (*column.Vector, error), error) {
 	switch {
 	case from.Kind == to.Kind && from.Kind == spec.Row:
-		return newRowCast(from, to)
+		return newRowCast(from, to, zone)
 	case from.Kind == to.Kind && column.LayoutOf(to) == column.List && from.Length == to.Length:
-		return newListCast(from, to)
-	case keepsValues(from, to):
+		return newListCast(from, to, zone)
+	}
+	atUTC, err := newValueCast(from, to)
+	if err != nil {
+		return nil, err
+	}
+	return inZone(atUTC, from, to, zone), nil
+}
+
+// newValueCast casts whole values, at UTC.
+func newValueCast(from, to *spec.DataType) (vectorCast, error) {
+	if keepsValues(from, to) {
 		return func(in *column.Vector) (*column.Vector, error) {
 			if in.Type == to {
 				return in, nil
@@ -88,7 +104,7 @@ func findRule(from, to *spec.DataType) rule {
 	}
 }
 
-func newRowCast(from, to *spec.DataType) (vectorCast, error) {
+func newRowCast(from, to *spec.DataType, zone *time.Location) (vectorCast, error) {
 	sources := make([]int, len(to.Fields))
 	casts := make([]vectorCast, len(to.Fields))
 	for i, f := range to.Fields {
@@ -97,7 +113,7 @@ func newRowCast(from, to *spec.DataType) (vectorCast, error) {
 			continue
 		}
 		var err error
-		if casts[i], err = New(from.Fields[sources[i]].Type, f.Type); err != nil {
+		if casts[i], err = NewIn(from.Fields[sources[i]].Type, f.Type, zone); err != nil {
 			return nil, fmt.Errorf("field %q: %w", f.Name, err)
 		}
 	}
@@ -109,11 +125,11 @@ func newRowCast(from, to *spec.DataType) (vectorCast, error) {
 	}), nil
 }
 
-func newListCast(from, to *spec.DataType) (vectorCast, error) {
+func newListCast(from, to *spec.DataType, zone *time.Location) (vectorCast, error) {
 	var casts []vectorCast
 	fromChildren := column.ChildTypes(from)
 	for i, t := range column.ChildTypes(to) {
-		cast, err := New(fromChildren[i], t)
+		cast, err := NewIn(fromChildren[i], t, zone)
 		if err != nil {
 			return nil, err
 		}

@@ -2,11 +2,13 @@
 package format
 
 import (
+	"cmp"
 	"io"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
@@ -16,10 +18,27 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-var openers = map[string]func(io.ReaderAt, int64, []spec.Field) (column.Reader, error){
-	"parquet": parquet.Open,
-	"orc":     orc.Open,
-	"avro":    avro.Open,
+// Options are what a table knows of a file that the file does not say.
+type Options struct {
+	// ORCInstantZone is the zone by which an ORC file's instants are shifted; nil for none.
+	ORCInstantZone *time.Location
+}
+
+type opener func(io.ReaderAt, int64, []spec.Field) (column.Reader, error)
+
+// opener returns nil for a format that is not read.
+func (o Options) opener(format string) opener {
+	switch format {
+	case "parquet":
+		return parquet.Open
+	case "avro":
+		return avro.Open
+	case "orc":
+		return func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
+			return orc.OpenShifted(r, size, fields, cmp.Or(o.ORCInstantZone, time.UTC))
+		}
+	}
+	return nil
 }
 
 // compressionSuffixes follow the format in the names of text files: data.csv.gz.
@@ -39,7 +58,7 @@ func Of(name string) string {
 
 // Check refuses, with ENOTSUP, a name whose format Open cannot read.
 func Check(name string) error {
-	if format := Of(name); openers[format] == nil {
+	if format := Of(name); (Options{}).opener(format) == nil {
 		return node.Errorf(syscall.ENOTSUP, "file format %q is not supported: only parquet, orc and avro data files are read", format)
 	}
 	return nil
@@ -47,9 +66,9 @@ func Check(name string) error {
 
 // Open reads fields from a file. They are matched by name, also inside ROW; one
 // that the file lacks is NULL. With no fields the batches only count rows.
-func Open(name string, r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
+func Open(name string, r io.ReaderAt, size int64, fields []spec.Field, options Options) (column.Reader, error) {
 	if err := Check(name); err != nil {
 		return nil, err
 	}
-	return openers[Of(name)](r, size, fields)
+	return options.opener(Of(name))(r, size, fields)
 }

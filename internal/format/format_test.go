@@ -11,7 +11,7 @@ import (
 
 func TestOpenChoosesByExtension(t *testing.T) {
 	for name, want := range map[string]string{"a.b/data-0.zstd.parquet": "parquet", "data-0.orc": "orc", "data-0.avro": "avro"} {
-		_, err := Open(name, strings.NewReader("this is no data file"), 20, nil)
+		_, err := Open(name, strings.NewReader("this is no data file"), 20, nil, Options{})
 		if err == nil || errors.As(err, new(*node.Error)) || !strings.Contains(strings.ToLower(err.Error()), want) {
 			t.Errorf("%s gives %v", name, err)
 		}
@@ -21,7 +21,7 @@ func TestOpenChoosesByExtension(t *testing.T) {
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	for name, want := range map[string]string{"data-0.lance": `"lance"`, "data-0.csv.gz": `"csv"`, "a.orc/data": `""`} {
 		var refusal *node.Error
-		_, err := Open(name, nil, 0, nil)
+		_, err := Open(name, nil, 0, nil, Options{})
 		if !errors.As(err, &refusal) || refusal.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v", name, err)
 		}

@@ -1,5 +1,11 @@
 package manifest
 
+import (
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/javazone"
+)
+
 import "github.com/paimonfs/paimonfs/spec"
 
 // The encoders give a record's values in the order of its recordType, with nil
@@ -13,11 +19,11 @@ func encodeListEntry(m ListEntry) []any {
 	}
 }
 
-func encodeEntry(e *Entry) []any {
+func (d Dir) encodeEntry(e *Entry) []any {
 	f := &e.File
 	var created any
 	if !f.CreationTime.IsZero() {
-		created = f.CreationTime
+		created = time.UnixMilli(javazone.WallClock(d.zone, f.CreationTime.UnixMilli())).UTC()
 	}
 	return []any{int(e.Kind), orEmptyRow(e.Partition), e.Bucket, e.TotalBuckets, []any{
 		f.Name, f.Size, f.RowCount, orEmptyRow(f.MinKey), orEmptyRow(f.MaxKey),

@@ -21,11 +21,19 @@ var ErrNotRewritable = errors.New("it has fields that paimonfs does not know and
 type Dir struct {
 	files    *cache.Files
 	location string
+	zone     *time.Location
 }
 
 // In returns the manifest directory of the table at a location.
 func In(files *cache.Files, table string) Dir {
-	return Dir{files, storage.Join(table, "manifest")}
+	return Dir{files, storage.Join(table, "manifest"), time.UTC}
+}
+
+// WithZone returns d for a table whose writers are in a zone. A manifest has a
+// file's creation time as their wall clock.
+func (d Dir) WithZone(zone *time.Location) Dir {
+	d.zone = zone
+	return d
 }
 
 // Location returns where the file of a name is.
@@ -62,7 +70,7 @@ type FileMeta struct {
 	SchemaID                 int64
 	Level                    int
 	ExtraFiles               []string
-	CreationTime             time.Time // a Java writer's wall clock, as if in UTC; zero if unknown
+	CreationTime             time.Time // zero if unknown
 	DeleteRowCount           *int64
 	EmbeddedIndex            []byte
 	Source                   *int64   // 0 for an append, 1 for a compaction

@@ -191,7 +191,7 @@ func TestACutFileIsNeverFewerEntries(t *testing.T) {
 // futureManifest writes an entry as a later Paimon might.
 func futureManifest(t *testing.T, d Dir, version int64) ListEntry {
 	future := newRecordType("manifest", version, append(slices.Clone(entryRecord.fields[1:]), required("_NEW", long))...)
-	data, _, err := encodeFile(future, []*Entry{entry(Add, "future", 0)}, func(e *Entry) []any { return append(encodeEntry(e), 1) }, 0)
+	data, _, err := encodeFile(future, []*Entry{entry(Add, "future", 0)}, func(e *Entry) []any { return append(In(nil, "").encodeEntry(e), 1) }, 0)
 	name := fmt.Sprint("manifest-future-", version)
 	storetest.Put(t, d.files.Store(), d.Location(name), must.Get(data, err))
 	return ListEntry{Name: name, Size: int64(len(data)), Added: 1}
@@ -248,7 +248,7 @@ func FuzzDecode(f *testing.F) {
 	schema := must.Get(entryRecord.avro())
 	var plain bytes.Buffer // uncompressed, so that changes reach the records
 	w := must.Get(ocf.NewWriter(&plain, schema))
-	must.OK(errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, encodeEntry(entry(Add, "f", 0))...))), w.Close()))
+	must.OK(errors.Join(w.Encode(named(entryRecord.fields, append([]any{2}, In(nil, "").encodeEntry(entry(Add, "f", 0))...))), w.Close()))
 	f.Add(plain.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _, _ := decodeFile(data, entryRecord, decodeEntry)

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
+	"github.com/paimonfs/paimonfs/internal/javazone"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/safe"
 	"github.com/paimonfs/paimonfs/spec"
@@ -59,7 +61,15 @@ func (d Dir) ReadList(ctx context.Context, name string, size int64) ([]ListEntry
 
 // Read reads a manifest, and fails unless it has as many entries as its list says.
 func (d Dir) Read(ctx context.Context, m ListEntry) ([]*Entry, error) {
-	return load(ctx, d, entryRecord, m.Name, promise{m.Size, m.Added + m.Deleted}, decodeEntry)
+	return load(ctx, d, entryRecord, m.Name, promise{m.Size, m.Added + m.Deleted}, d.decodeEntry)
+}
+
+func (d Dir) decodeEntry(r *record, foreign bool) (*Entry, error) {
+	e, err := decodeEntry(r, foreign)
+	if err == nil && !e.File.CreationTime.IsZero() {
+		e.File.CreationTime = time.UnixMilli(javazone.Instant(d.zone, e.File.CreationTime.UnixMilli())).UTC()
+	}
+	return e, err
 }
 
 // ReadAll reads manifests in parallel and returns the entries of each.
@@ -100,7 +110,7 @@ func load[T any](ctx context.Context, d Dir, t *recordType, name string, p promi
 		return nil, fmt.Errorf("%q is not a name for a %s in %s", name, t.noun, d.location)
 	}
 	location := d.Location(name)
-	records, err := cache.Load(ctx, d.files.Cache(), t.cacheKey(location), func(ctx context.Context) ([]T, int64, error) {
+	records, err := cache.Load(ctx, d.files.Cache(), d.cacheKey(t, name), func(ctx context.Context) ([]T, int64, error) {
 		data, err := d.fetch(ctx, location, p.size)
 		if err != nil {
 			return nil, 0, err
@@ -117,7 +127,13 @@ func load[T any](ctx context.Context, d Dir, t *recordType, name string, p promi
 	return records, nil
 }
 
-func (t *recordType) cacheKey(location string) string { return t.noun + ":" + location }
+func (d Dir) cacheKey(t *recordType, name string) string {
+	key := t.noun + ":" + d.Location(name)
+	if t == entryRecord { // the others hold no times
+		key += ":" + d.zone.String()
+	}
+	return key
+}
 
 // fetch reads a file in one request, past the block cache: only its decoded form is kept.
 func (d Dir) fetch(ctx context.Context, location string, size int64) ([]byte, error) {

@@ -28,7 +28,7 @@ func (d Dir) Write(ctx context.Context, partition []spec.Field, entries []*Entry
 	}
 	var list []ListEntry
 	for len(entries) > 0 {
-		data, n, err := encodeFile(entryRecord, entries, encodeEntry, targetSize)
+		data, n, err := encodeFile(entryRecord, entries, d.encodeEntry, targetSize)
 		if err != nil {
 			return nil, err
 		}
@@ -37,7 +37,7 @@ func (d Dir) Write(ctx context.Context, partition []spec.Field, entries []*Entry
 			return nil, err
 		}
 		m.Size = int64(len(data))
-		if m.Name, err = store(ctx, d, entryRecord, "manifest-", data, decodeEntry); err != nil {
+		if m.Name, err = store(ctx, d, entryRecord, "manifest-", data, d.decodeEntry); err != nil {
 			return nil, err
 		}
 		list, entries = append(list, m), entries[n:]
@@ -74,7 +74,7 @@ func notRewritable(file string) error {
 // store writes a new file. It decodes it into the cache first, since its writer reads it next.
 func store[T any](ctx context.Context, d Dir, t *recordType, prefix string, data []byte, decode decoder[T]) (name string, err error) {
 	name = prefix + uuid.NewString() + "-0"
-	_, err = cache.Load(ctx, d.files.Cache(), t.cacheKey(d.Location(name)), func(context.Context) ([]T, int64, error) {
+	_, err = cache.Load(ctx, d.files.Cache(), d.cacheKey(t, name), func(context.Context) ([]T, int64, error) {
 		records, cost, err := decodeFile(data, t, decode)
 		return slices.Clip(records), cost, err
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/node"
@@ -20,16 +21,26 @@ type Layout struct {
 	// DefaultName stands for NULL and blank values, so several partitions can share it.
 	DefaultName string
 
-	legacy bool // partition.legacy-name
+	writer jvm // whose names new directories get
 }
 
-// New returns the layout of a schema.
-func New(schema *spec.Schema) *Layout {
+// New is NewIn for writers at UTC.
+func New(schema *spec.Schema) *Layout { return NewIn(schema, time.UTC) }
+
+// NewIn returns the layout of a schema whose writers are JVMs in a zone.
+func NewIn(schema *spec.Schema, zone *time.Location) *Layout {
+	legacy := !strings.EqualFold(strings.TrimSpace(schema.Option("partition.legacy-name", "true")), "false")
 	return &Layout{
 		Fields:      schema.PartitionFields(),
 		DefaultName: schema.Option("partition.default-name", "__DEFAULT_PARTITION__"),
-		legacy:      !strings.EqualFold(strings.TrimSpace(schema.Option("partition.legacy-name", "true")), "false"),
+		writer:      jvm{legacy: legacy, zone: zone},
 	}
+}
+
+// NamedByWallClock reports whether Java's names depend on its zone. Two partitions
+// then share a name when clocks go back, so only manifests tell them apart.
+func (l *Layout) NamedByWallClock() bool {
+	return !l.writer.legacy && slices.ContainsFunc(l.Fields, func(f spec.Field) bool { return f.Type.Kind == spec.TimestampLTZ })
 }
 
 // Decode returns partition rows as one vector per key.
@@ -110,38 +121,52 @@ func (l *Layout) Spec(row []byte) (map[string]string, error) {
 
 // JavaValue spells the first value of v as Java does in a path or a REST spec, unescaped.
 func (l *Layout) JavaValue(v *column.Vector) (string, error) {
+	return l.javaValue(v, l.writer)
+}
+
+func (l *Layout) javaValue(v *column.Vector, writer jvm) (string, error) {
 	if v.IsNull(0) {
 		return l.DefaultName, nil
 	}
-	text, err := javaText(v, l.legacy)
+	text, err := writer.text(v)
 	return l.orDefault(text, isJavaSpace), err
 }
 
 // Path returns the directory in which Java keeps a partition, relative to the
 // table's data directory. It is empty for a table without partition keys.
 func (l *Layout) Path(row []byte) (string, error) {
-	values, err := l.Spec(row)
+	values, err := l.Decode(row)
 	if err != nil {
 		return "", err
 	}
-	dirs := make([]string, len(l.Fields))
-	for level, f := range l.Fields {
-		dirs[level] = l.dir(level, values[f.Name])
+	return l.javaPath(values, l.writer)
+}
+
+func (l *Layout) javaPath(values []*column.Vector, writer jvm) (string, error) {
+	dirs := make([]string, len(values))
+	for level, v := range values {
+		text, err := l.javaValue(v, writer)
+		if err != nil {
+			return "", fmt.Errorf("partition key %q: %w", l.Fields[level].Name, err)
+		}
+		dirs[level] = l.dir(level, text)
 	}
 	return strings.Join(dirs, "/"), nil
 }
 
 // Paths returns the distinct directories in which a partition's files may lie:
-// Java's, then pypaimon's. None of them leads out of the data directory.
+// Path, then those of other JVMs, then pypaimon's. None of them leads out of the data directory.
 func (l *Layout) Paths(row []byte) ([]string, error) {
 	values, err := l.Decode(row)
 	if err != nil {
 		return nil, err
 	}
 	var paths []string
-	java, err := l.Path(row)
-	if err == nil {
-		paths = append(paths, java)
+	for _, writer := range l.writer.andOthers() {
+		var path string
+		if path, err = l.javaPath(values, writer); err == nil && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
 	}
 	for _, zone := range pythonZones {
 		dirs := make([]string, len(values))
@@ -200,10 +225,13 @@ func (l *Layout) ParseValue(level int, text string) (*column.Vector, bool) {
 	if text == l.DefaultName {
 		return column.Nulls(t, 1), true
 	}
-	for _, v := range readings(t, text) {
-		java, err := l.JavaValue(v)
+	for _, v := range append(l.writer.zonedReadings(t, text), readings(t, text)...) {
+		isJava := func(writer jvm) bool {
+			java, err := l.javaValue(v, writer)
+			return err == nil && java == text
+		}
 		isPython := func(zone string) bool { return l.pythonValue(v, zone) == text }
-		if l.readable(v, 0) == text || err == nil && java == text || slices.ContainsFunc(pythonZones, isPython) {
+		if l.readable(v, 0) == text || slices.ContainsFunc(l.writer.andOthers(), isJava) || slices.ContainsFunc(pythonZones, isPython) {
 			return v, true
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/cast"
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/javazone"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -22,22 +23,43 @@ const millisPerDay = 24 * 60 * 60 * 1000
 // paths, which depend on whether its datetime has a zone.
 var pythonZones = []string{"+00:00", ""}
 
-// javaText spells v's first value as InternalRowPartitionComputer does: by the
+// jvm is what a Java writer's name for a partition depends on, besides its values.
+type jvm struct {
+	legacy   bool // partition.legacy-name
+	zone     *time.Location
+	before19 bool // the release of Java
+}
+
+// andOthers returns j, and then the others that may have written the same table. One
+// at UTC is among them because paimonfs itself writes so when it is given no zone.
+func (j jvm) andOthers() []jvm {
+	all := []jvm{j, {j.legacy, j.zone, true}}
+	if j.zone != time.UTC && !j.legacy {
+		all = append(all, jvm{j.legacy, time.UTC, false}, jvm{j.legacy, time.UTC, true})
+	}
+	return all
+}
+
+// text spells v's first value as InternalRowPartitionComputer does: by the
 // internal object's toString if legacy, else by a cast to STRING.
-func javaText(v *column.Vector, legacy bool) (string, error) {
+func (j jvm) text(v *column.Vector) (string, error) {
 	switch kind := v.Type.Kind; {
-	case legacy && (kind == spec.Date || kind == spec.Time):
+	case j.legacy && (kind == spec.Date || kind == spec.Time):
 		return strconv.FormatInt(v.Ints[0], 10), nil
-	case legacy && v.Layout == column.Instant:
+	case j.legacy && v.Layout == column.Instant:
 		return localDateTime(instant(v)), nil
-	case legacy && (kind == spec.Binary || kind == spec.VarBinary):
+	case j.legacy && (kind == spec.Binary || kind == spec.VarBinary):
 		return "", node.Errorf(syscall.ENOTSUP, "Java names a binary partition at random unless partition.legacy-name is false")
+	case j.before19 && kind == spec.Float && hasDigits(v.Floats[0]):
+		return oldJavaFloat(v.Floats[0], 32), nil
+	case j.before19 && kind == spec.Double && hasDigits(v.Floats[0]):
+		return oldJavaFloat(v.Floats[0], 64), nil
 	case v.Layout == column.Bytes:
 		return string(v.Bytes(0)), nil
 	case kind >= spec.Boolean && kind <= spec.BigInt, kind == spec.Decimal:
 		return string(column.AppendText(nil, v, 0)), nil
 	}
-	toString, err := cast.New(v.Type, column.StringType)
+	toString, err := cast.NewIn(v.Type, column.StringType, j.zone)
 	if err != nil {
 		return "", err
 	}
@@ -46,6 +68,26 @@ func javaText(v *column.Vector, legacy bool) (string, error) {
 		return "", err
 	}
 	return string(text.Bytes(0)), nil
+}
+
+func hasDigits(f float64) bool { return f != 0 && !math.IsNaN(f) && !math.IsInf(f, 0) }
+
+// zonedReadings returns the instant, if any, for which text is the JVM's wall clock.
+func (j jvm) zonedReadings(t *spec.DataType, text string) []*column.Vector {
+	if j.legacy || t.Kind != spec.TimestampLTZ {
+		return nil
+	}
+	wall, err := time.Parse(time.DateTime, text)
+	if err != nil || !fitsPrecision(wall, t) {
+		return nil
+	}
+	v := column.New(t, 1)
+	v.AppendInstant(javazone.Instant(j.zone, wall.UnixMilli()), int32(wall.Nanosecond()%1e6))
+	// A time that the clocks skip, or another writer's form, is not this JVM's.
+	if spelled, err := j.text(v); err != nil || spelled != text {
+		return nil
+	}
+	return []*column.Vector{v}
 }
 
 func instant(v *column.Vector) time.Time {

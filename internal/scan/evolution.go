@@ -136,7 +136,7 @@ func (p *planner) groupRead(g *Group) (*groupRead, error) {
 	if len(files) == 0 {
 		// The manifests say all there is to know.
 		var err error
-		read.blank, err = newMapping(p.view.Schema, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(loose))
+		read.blank, err = newMapping(p.view, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(loose))
 		return read, err
 	}
 	positions[0] = append(positions[0], loose...)

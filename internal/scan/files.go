@@ -155,7 +155,7 @@ func (v *View) entriesUnder(ctx context.Context, m manifest.ListEntry, dirs []st
 	if err != nil {
 		return nil, err
 	}
-	key := fmt.Sprintf("scan:partitions of %s:%q:%q", v.manifests.Location(m.Name), v.Schema.PartitionKeys, v.Layout.DefaultName)
+	key := fmt.Sprintf("scan:partitions of %s:%q:%q:%s", v.manifests.Location(m.Name), v.Schema.PartitionKeys, v.Layout.DefaultName, v.Zone())
 	index, err := cache.Load(ctx, v.Table.Files().Cache(), key, func(context.Context) ([]indexedPartition, int64, error) {
 		return v.indexPartitions(entries)
 	})

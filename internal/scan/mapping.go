@@ -17,6 +17,7 @@ import (
 // is found by its id in that schema, and then by that schema's name in the file.
 type mapping struct {
 	stored  []spec.Field // what to read from the file
+	options format.Options
 	outputs []output
 }
 
@@ -74,7 +75,7 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (source, error)
 	m := p.mappings[string(key)]
 	if m == nil {
 		var err error
-		if m, err = newMapping(p.view.Schema, p.schemas[e.File.SchemaID], &e.File, fields); err != nil {
+		if m, err = newMapping(p.view, p.schemas[e.File.SchemaID], &e.File, fields); err != nil {
 			return source{}, err
 		}
 		p.mappings[string(key)] = m
@@ -82,10 +83,14 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (source, error)
 	return source{p.view, e, m}, nil
 }
 
-func newMapping(view, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*mapping, error) {
+func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*mapping, error) {
 	m := &mapping{}
+	// The option that a file was written under says how it is stored, whatever it is now.
+	if !strings.EqualFold(strings.TrimSpace(written.Options["orc.timestamp-ltz.legacy.type"]), "false") {
+		m.options.ORCInstantZone = view.Zone()
+	}
 	for _, f := range fields {
-		out := output{field: f, partition: slices.Index(view.PartitionKeys, f.Name), stored: -1}
+		out := output{field: f, partition: slices.Index(view.Schema.PartitionKeys, f.Name), stored: -1}
 		stored, held := StoredField(written, file, f.ID)
 		if isSystemField(f) {
 			stored, held = f, true
@@ -97,7 +102,7 @@ func newMapping(view, written *spec.Schema, file *manifest.FileMeta, fields []sp
 				return nil, err
 			}
 			var err error
-			if out.cast, err = cast.New(stored.Type, f.Type); err != nil {
+			if out.cast, err = cast.NewIn(stored.Type, f.Type, view.Zone()); err != nil {
 				return nil, fmt.Errorf("column %q, as written under schema %d: %w", f.Name, written.ID, err)
 			}
 			out.stored, m.stored = len(m.stored), append(m.stored, stored)

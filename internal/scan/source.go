@@ -59,7 +59,7 @@ func (r *fileReader) start(ctx context.Context, part share) (err error) {
 		return err
 	}
 	if part == wholeFile {
-		r.rows, err = format.Open(r.entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), r.mapping.stored)
+		r.rows, err = format.Open(r.entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), r.mapping.stored, r.mapping.options)
 		return err
 	}
 	file, err := parquet.OpenFile(r.file.ReaderAt(ctx), r.file.Size())

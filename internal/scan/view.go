@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -137,12 +138,15 @@ func (v *View) WrittenSchema(ctx context.Context, id int64) (*spec.Schema, error
 
 func newView(table catalog.Table, schema *spec.Schema, snapshot *spec.Snapshot, policy *access.Policy) *View {
 	v := &View{
-		Table: table, Schema: schema, Snapshot: snapshot, Layout: partition.New(schema),
-		policy: policy, manifests: manifest.In(table.Files(), table.Info().Location),
+		Table: table, Schema: schema, Snapshot: snapshot, Layout: partition.NewIn(schema, policy.Zone()),
+		policy: policy, manifests: manifest.In(table.Files(), table.Info().Location).WithZone(policy.Zone()),
 	}
 	v.key = sync.OnceValue(v.computeKey)
 	return v
 }
+
+// Zone returns the zone of the JVMs that write the table.
+func (v *View) Zone() *time.Location { return v.policy.Zone() }
 
 // withOtherBranch joins the branch that the options name, as Java's
 // FileStoreTableFactory does: one that does not exist is ignored.
@@ -215,7 +219,7 @@ func (v *View) Same(w *View) bool {
 
 func (v *View) computeKey() string {
 	// Ids are reused after a rollback, but the names of manifest lists never are.
-	parts := []any{v.Table.Info().Location, v.Schema, v.latest && pinningOption(v.Schema) != ""}
+	parts := []any{v.Table.Info().Location, v.Schema, v.latest && pinningOption(v.Schema) != "", v.Zone().String()}
 	if s := v.Snapshot; s != nil {
 		parts = append(parts, s.BaseManifestList, s.DeltaManifestList, s.IndexManifest)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/javazone"
 	"github.com/paimonfs/paimonfs/internal/mask"
 	"github.com/paimonfs/paimonfs/internal/scan"
 	"github.com/paimonfs/paimonfs/spec"
@@ -87,16 +88,23 @@ var schemas = perDocument(catalog.SchemaDocument, columns{
 	return append(row, orNull(s.Comment), time.UnixMilli(s.TimeMillis)), nil
 })
 
-var tags = perDocument(catalog.TagDocument, columns{
+var tagColumns = columns{
 	{"tag_name", text}, {"snapshot_id", long}, {"schema_id", long}, {"commit_time", timestamp},
 	{"record_count", long}, {"create_time", timestamp}, {"time_retained", text},
-}, func(name string, data []byte) ([]any, error) {
+}
+
+func tags(ctx context.Context, view *scan.View) (any, Source, error) {
+	rowOf := func(name string, data []byte) ([]any, error) { return tagRow(name, data, view.Zone()) }
+	return perDocument(catalog.TagDocument, tagColumns, rowOf)(ctx, view)
+}
+
+func tagRow(name string, data []byte, writerZone *time.Location) ([]any, error) {
 	s, err := spec.ParseSnapshot(data)
 	if err != nil {
 		return nil, err
 	}
 	var more struct {
-		TagCreateTime   []int    // year to nanosecond; trailing zeros are left out
+		TagCreateTime   []int    // the writer's wall clock, year to nanosecond; trailing zeros are left out
 		TagTimeRetained *float64 // seconds
 	}
 	if err := json.Unmarshal(data, &more); err != nil {
@@ -104,13 +112,14 @@ var tags = perDocument(catalog.TagDocument, columns{
 	}
 	var created, retained any
 	if p := append(more.TagCreateTime, 0, 0, 0, 0); len(more.TagCreateTime) >= 3 {
-		created = time.Date(p[0], time.Month(p[1]), p[2], p[3], p[4], p[5], p[6], time.UTC)
+		wall := time.Date(p[0], time.Month(p[1]), p[2], p[3], p[4], p[5], p[6], time.UTC)
+		created = time.UnixMilli(javazone.Instant(writerZone, wall.UnixMilli()))
 	}
 	if more.TagTimeRetained != nil {
 		retained = isoDuration(*more.TagTimeRetained)
 	}
 	return []any{name, s.ID, s.SchemaID, time.UnixMilli(s.TimeMillis), s.TotalRecordCount, created, retained}, nil
-})
+}
 
 // isoDuration is Java's Duration.toString, to the millisecond.
 func isoDuration(seconds float64) string {

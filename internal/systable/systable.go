@@ -44,7 +44,7 @@ func Rows(ctx context.Context, view *scan.View, name string) (key string, rows S
 		return "", nil, err
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%s %q %q %q", name, view.Table.Info().Location, view.Table.Info().Branch, content)
+	fmt.Fprintf(hash, "%s %q %q %q %q", name, view.Table.Info().Location, view.Table.Info().Branch, view.Zone(), content)
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16]), rows, nil
 }
 

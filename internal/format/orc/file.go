@@ -16,6 +16,9 @@ const (
 
 	// tailBytes is read first. It holds most footers, and the whole of a small file.
 	tailBytes = 64 << 10
+
+	// javaWriter is ORC's own Java library in Footer.writer, and that field's default.
+	javaWriter = 0
 )
 
 // file is an ORC file whose footer has been read.
@@ -30,6 +33,9 @@ type file struct {
 	// intDecimals is set in the unstable 2.0 format, which stores decimals of up
 	// to 18 digits as plain integers.
 	intDecimals bool
+
+	writer       int64 // the library that wrote the file
+	instantShift *zone // whose offset the writer took off each instant
 }
 
 type stripeInfo struct {
@@ -40,7 +46,7 @@ func openFile(source io.ReaderAt, size int64) (*file, error) {
 	if size <= int64(len(magic)) {
 		return nil, errors.New("too short for an ORC file")
 	}
-	f := &file{source: source, size: size}
+	f := &file{source: source, size: size, instantShift: utc}
 	var err error
 	if f.tail, err = f.read(max(size-tailBytes, 0), min(size, tailBytes)); err != nil {
 		return nil, err
@@ -109,6 +115,8 @@ func (f *file) parseFooter(message []byte, end int64) error {
 			types = append(types, parseType(&p, field.bytes, len(types)))
 		case 6:
 			rows = p.count(field)
+		case 9:
+			f.writer = p.count(field)
 		case 10:
 			return node.Errorf(syscall.ENOTSUP, "encrypted columns are not supported")
 		}

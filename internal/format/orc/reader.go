@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/spec"
@@ -47,9 +48,19 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
+	return OpenShifted(r, size, fields, time.UTC)
+}
+
+// OpenShifted is Open for a table with orc.timestamp-ltz.legacy.type, whose JVM
+// is in zone. Paimon's FieldWriterFactory then takes the zone's offset off each
+// instant. Writers that are not Java store true instants, so theirs are left alone.
+func OpenShifted(r io.ReaderAt, size int64, fields []spec.Field, zone *time.Location) (column.Reader, error) {
 	f, err := openFile(r, size)
 	if err != nil {
 		return nil, fmt.Errorf("orc: %w", err)
+	}
+	if f.writer == javaWriter {
+		f.instantShift = newZone(zone)
 	}
 	root, err := newColumnReader(f.root, &spec.DataType{Kind: spec.Row, Fields: fields})
 	if err != nil {

@@ -1,21 +1,20 @@
 package orc
 
 import (
+	"cmp"
 	"errors"
-	"regexp"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
-	_ "time/tzdata" // a writer's zone must resolve on a host that has no zone files
 
 	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/javazone"
 	"github.com/paimonfs/paimonfs/internal/node"
 )
 
 // timestampValues reads seconds since 2015 began in the writer's zone, and
 // nanoseconds. It gives a timestamp's wall clock in that zone, as Java's
-// TimestampTreeReader does in a JVM at UTC.
+// TimestampTreeReader does in a JVM at UTC. An instant is stored in UTC, but see OpenShifted.
 //
 // Neither these nor dates are converted between the hybrid and the proleptic
 // calendar, whichever the footer names: Paimon takes the stored count of days as it is.
@@ -23,16 +22,20 @@ type timestampValues struct {
 	fixedSize
 	stored         *orcType
 	seconds, nanos *runs[int64]
-	zone           *zone
+	zone           *zone // whose offset is added
+	epoch          int64 // when the count of seconds began
 }
 
 func (r *timestampValues) start(s *stripe) (err error) {
 	r.seconds, r.nanos = s.openInts(r.stored, dataStream, true), s.openInts(r.stored, secondaryStream, false)
-	name := s.writerZone
 	if r.stored.kind == kindInstant {
-		name = "UTC"
+		r.zone, r.epoch = s.file.instantShift, utc.epoch
+		return nil
 	}
-	r.zone, err = loadZone(name)
+	// A stripe that names no zone is in the reader's, which is UTC.
+	if r.zone, err = loadZone(cmp.Or(s.writerZone, "UTC")); err == nil {
+		r.epoch = r.zone.epoch
+	}
 	return err
 }
 
@@ -57,7 +60,7 @@ func (r *timestampValues) read(v *column.Vector, n int, _ []bool) error {
 		if !within(digits, 1e9) || !within(nanos, 1e9) || !within(second, maxSeconds) {
 			return errors.New("a timestamp is out of range")
 		}
-		second += r.zone.epoch
+		second += r.epoch
 		// Before 1970 a time with a fraction is stored one second late. Arrow makes
 		// up for that with a negative fraction; Java leaves it to the reader.
 		if nanos < 0 {
@@ -98,54 +101,23 @@ func loadZone(name string) (*zone, error) {
 	if known, ok := zones.Load(name); ok {
 		return known.(*zone), nil
 	}
-	location := findLocation(name)
-	if location == nil {
+	location, err := javazone.Load(name)
+	if err != nil {
 		return nil, node.Errorf(syscall.ENOTSUP, "the writer's time zone %.60q is unknown", name)
 	}
-	_, january := time.Date(2100, time.January, 1, 0, 0, 0, 0, location).Zone()
-	_, july := time.Date(2100, time.July, 1, 0, 0, 0, 0, location).Zone()
-	z := &zone{
-		location: location,
-		standard: int64(min(january, july)),
-		epoch:    time.Date(2015, time.January, 1, 0, 0, 0, 0, location).Unix(),
-	}
+	z := newZone(location)
 	zones.Store(name, z)
 	return z, nil
 }
 
-var (
-	offsetZone = regexp.MustCompile(`^GMT([+-])([01]\d|2[0-3]):([0-5]\d)$`)
-	regionZone = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+){0,2}$`)
-)
+var utc = newZone(time.UTC)
 
-// javaZones are ZoneId.SHORT_IDS, which only Java knows.
-var javaZones = map[string]string{
-	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
-	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare",
-	"CNT": "America/St_Johns", "CST": "America/Chicago", "CTT": "Asia/Shanghai", "EAT": "Africa/Addis_Ababa",
-	"ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo", //nolint:misspell // a zone, not a word
-	"MIT": "Pacific/Apia", "NET": "Asia/Yerevan", "NST": "Pacific/Auckland", "PLT": "Asia/Karachi",
-	"PNT": "America/Phoenix", "PRT": "America/Puerto_Rico", "PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal",
-	"VST": "Asia/Ho_Chi_Minh",
-}
-
-// findLocation returns nil for an unknown name. A stripe that names no zone is
-// in the reader's, which is UTC.
-func findLocation(name string) *time.Location {
-	if name == "" || name == "UTC" || name == "GMT" || name == "Etc/UTC" {
-		return time.UTC
+func newZone(location *time.Location) *zone {
+	_, january := time.Date(2100, time.January, 1, 0, 0, 0, 0, location).Zone()
+	_, july := time.Date(2100, time.July, 1, 0, 0, 0, 0, location).Zone()
+	return &zone{
+		location: location,
+		standard: int64(min(january, july)),
+		epoch:    time.Date(2015, time.January, 1, 0, 0, 0, 0, location).Unix(),
 	}
-	if parts := offsetZone.FindStringSubmatch(name); parts != nil {
-		hours, _ := strconv.Atoi(parts[1] + parts[2])
-		minutes, _ := strconv.Atoi(parts[1] + parts[3])
-		return time.FixedZone(name, hours*3600+minutes*60)
-	}
-	if region, ok := javaZones[name]; ok {
-		name = region
-	}
-	if name == "Local" || !regionZone.MatchString(name) { // the host's own zone must not leak in
-		return nil
-	}
-	location, _ := time.LoadLocation(name)
-	return location
 }
