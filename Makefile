@@ -55,9 +55,13 @@ tests-with    = '^($(shell grep -ho '^func Test[A-Za-z0-9_]*' $(call files-with,
 interop: tools
 	go test -tags interop -count=1 -timeout 30m -run $(call tests-with,interop) $(call packages-with,interop)
 
+PAIMONFS_ENGINES ?= $(PAIMONFS_CORPUS)/../engines
+
 corpus:
 	@test -d '$(PAIMONFS_CORPUS)' || { echo 'set PAIMONFS_CORPUS to the conformance corpus; see CONTRIBUTING.md' >&2; exit 1; }
-	PAIMONFS_CORPUS='$(abspath $(PAIMONFS_CORPUS))' go test -tags corpus,interop -count=1 -run Corpus -timeout 15m $(call packages-with,corpus)
+	@test -d '$(PAIMONFS_ENGINES)' || { echo 'set PAIMONFS_ENGINES to the tables that engines wrote; see CONTRIBUTING.md' >&2; exit 1; }
+	PAIMONFS_CORPUS='$(abspath $(PAIMONFS_CORPUS))' PAIMONFS_ENGINES='$(abspath $(PAIMONFS_ENGINES))' \
+		go test -tags corpus,interop -count=1 -run Corpus -timeout 15m $(call packages-with,corpus)
 
 soak:
 	go test -tags soak -count=1 -v -timeout 60m ./integration/soak/ $(SOAKFLAGS)

@@ -5,6 +5,8 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/integration/harness"
@@ -47,4 +49,29 @@ func TestCorpus(t *testing.T) {
 		t.Run("hdfs", func(t *testing.T) { checkOn(t, cluster.Server) })
 		t.Run("webhdfs", func(t *testing.T) { checkOn(t, cluster.Web) })
 	})
+}
+
+// refusedEngineTables are the tables that must be refused, with words of the refusal. All others must be read right.
+var refusedEngineTables = map[string]string{
+	"f21.fmt_csv":   `file format "csv" is not supported`,
+	"f21.var_shred": "a shredded",
+}
+
+// TestCorpusOfEngines has a checker compare our rows with those that Spark, Flink and old Paimon releases gave.
+func TestCorpusOfEngines(t *testing.T) {
+	t.Parallel()
+	engines := os.Getenv("PAIMONFS_ENGINES")
+	if engines == "" {
+		t.Fatal("PAIMONFS_ENGINES is not set")
+	}
+	result := mounttest.Exec(t, t.TempDir(), "", "python3", "-B", filepath.Join(engines, "check.py"), mounttest.Program)
+	totals := regexp.MustCompile(`(?m)^[1-9]\d* passed, (\d+) failed$`).FindStringSubmatch(result.Stdout)
+	if totals == nil || totals[1] != strconv.Itoa(len(refusedEngineTables)) {
+		t.Errorf("exactly %d tables should fail: %s", len(refusedEngineTables), result)
+	}
+	for table, words := range refusedEngineTables {
+		if !regexp.MustCompile("(?m)^FAIL " + regexp.QuoteMeta(table) + ": .*" + regexp.QuoteMeta(words)).MatchString(result.Stdout) {
+			t.Errorf("%s was not refused with %q: %s", table, words, result)
+		}
+	}
 }
