@@ -71,7 +71,7 @@ func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOu
 	ctx, end := begin(kernel)
 	defer end()
 	bound, err := d.find(ctx, name)
-	if deferred, ok := bound.node.(node.Deferred); ok && err == nil && !retriesStaleOpen {
+	if deferred, ok := bound.node.(node.Deferred); ok && err == nil && lookupWaits {
 		bound.node, err = deferred.Wait(ctx)
 	}
 	if err != nil {
@@ -83,7 +83,8 @@ func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOu
 // attach gives the kernel an inode for a child: the one that it has, if that is still the same file.
 func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out *fuse.EntryOut) *gofs.Inode {
 	if _, deferred := bound.node.(node.Deferred); deferred {
-		d.fsys.fillPlaceholder(bound.node, out)
+		// Both timeouts stay 0, so that nobody sees this size. See renderedInode.
+		d.fsys.fillAttr(bound.node, &out.Attr)
 	} else {
 		expires := bound.expires
 		if own := bound.node.Attr().Expires; !own.IsZero() && own.Before(expires) {
@@ -124,10 +125,11 @@ func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *g
 	case kindLink:
 		child = &linkInode{}
 	case kindFile:
-		child = &fileInode{}
-	case kindDeferred:
-		// To programs it is the file that it stands in for; to the kernel, another.
-		child, id.Gen = &placeholderInode{}, 1
+		if bound.node.Attr().Rendered {
+			child = &renderedInode{}
+		} else {
+			child = &fileInode{}
+		}
 	}
 	child.base().fsys = d.fsys
 	child.base().bound.Store(bound)
@@ -142,7 +144,6 @@ const (
 	kindDir kind = iota
 	kindLink
 	kindFile
-	kindDeferred
 )
 
 func kindOf(n node.Node) kind {
@@ -151,8 +152,6 @@ func kindOf(n node.Node) kind {
 		return kindDir
 	case node.Symlink:
 		return kindLink
-	case node.Deferred:
-		return kindDeferred
 	default:
 		return kindFile
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree"
 )
 
-// inode is what directories, files, links and placeholders have in common.
+// inode is what directories, files and links have in common.
 type inode struct {
 	gofs.Inode
 	fsys  *filesystem
@@ -102,6 +102,7 @@ func (n *inode) Fsync(kernel context.Context, _ gofs.FileHandle, _ uint32) sysca
 	}
 	ctx, end := begin(kernel)
 	defer end()
+	defer n.fsys.tree.Synced(ctx)
 	return n.errno(ctx, "sync", syncer.Sync(ctx))
 }
 

@@ -8,8 +8,8 @@
 //     identity alone, so that all paths to it share its size and pages.
 //   - The kernel may trust a name only for as long as the cached answers behind it
 //     last, so its timeouts do not add to the cache's TTL.
-//   - LOOKUP never waits for a render. It answers with a placeholder inode, whose
-//     GETATTR and OPEN wait instead.
+//   - LOOKUP never waits for a render. It answers with attributes that expire at
+//     once, and GETATTR and OPEN wait instead.
 package fs
 
 import (

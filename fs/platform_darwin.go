@@ -1,9 +1,12 @@
 package fs
 
-import "github.com/hanwen/go-fuse/v2/fuse"
+import (
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
 
-// retriesStaleOpen is false here, so LOOKUP waits for a render.
-const retriesStaleOpen = false
+// lookupWaits says that LOOKUP waits for a render. macFUSE cannot be told a size later.
+const lookupWaits = true
 
 const extraCapabilities = fuse.CAP_ATOMIC_O_TRUNC
 
@@ -12,6 +15,15 @@ const renameNoReplace = 4
 
 // macFUSE ejects a volume whose request outlasts daemon_timeout; 600 s is its most.
 var platformOptions = []string{"daemon_timeout=600", "volname=paimonfs"}
+
+// processOf returns a caller's process and its parent, which is 0 if it is unknown.
+func processOf(pid int) (process, parent int) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return pid, 0
+	}
+	return pid, int(info.Eproc.Ppid)
+}
 
 // terminating takes every interrupt for one: macOS does not show pending signals.
 func terminating(uint32) bool { return true }

@@ -10,8 +10,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// retriesStaleOpen says that the kernel looks a name up again when OPEN answers ESTALE.
-const retriesStaleOpen = true
+// lookupWaits says whether LOOKUP waits for a render. See renderedInode.
+const lookupWaits = false
 
 // READDIRPLUS_AUTO spares a plain listing an inode for every entry.
 // HANDLE_KILLPRIV_V2 spares every write a GETXATTR; no file here has privileges to drop.
@@ -21,6 +21,20 @@ const extraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | 
 const renameNoReplace = 1
 
 var platformOptions []string
+
+// processOf returns a thread's process and that process's parent, or zeros if the thread cannot be seen.
+func processOf(thread int) (process, parent int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	for line := range strings.Lines(string(status)) {
+		switch key, value, _ := strings.Cut(line, ":"); key {
+		case "Tgid":
+			process, _ = strconv.Atoi(strings.TrimSpace(value))
+		case "PPid":
+			parent, _ = strconv.Atoi(strings.TrimSpace(value))
+		}
+	}
+	return process, parent
+}
 
 const terminatingSignals = 1<<(syscall.SIGHUP-1) | 1<<(syscall.SIGINT-1) | 1<<(syscall.SIGQUIT-1) |
 	1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGTERM-1)

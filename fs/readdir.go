@@ -99,7 +99,9 @@ func (h *dirHandle) Seekdir(_ context.Context, offset uint64) syscall.Errno {
 // leaves them out, and the kernel then looks the name up if it needs to.
 func (h *dirHandle) Lookup(kernel context.Context, name string, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
 	current := h.changes == h.dir.fsys.changes.Load() && time.Now().Before(h.bound.expires)
-	if !current || name != h.last.Name || kindOf(h.last.Node) == kindDeferred {
+	// A listing may be older than the render's end, when a size of 0 would cut the file short.
+	_, deferred := h.last.Node.(node.Deferred)
+	if !current || name != h.last.Name || deferred {
 		return nil, syscall.ESTALE
 	}
 	bound := h.bound

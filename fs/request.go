@@ -2,10 +2,13 @@ package fs
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/paimonfs/paimonfs/internal/tree"
 )
 
 // signalPoll is how often an interrupted caller is checked for a signal that ends it.
@@ -18,7 +21,7 @@ type request struct {
 	context.Context
 	cancel      context.CancelFunc
 	interrupted <-chan struct{}
-	pid         uint32
+	pid         uint32 // on Linux, of the thread
 
 	// Most requests never wait, and so never pay for a watcher.
 	watchOnce sync.Once
@@ -30,8 +33,24 @@ func begin(kernel context.Context) (ctx context.Context, end context.CancelFunc)
 	if caller, ok := fuse.FromContext(kernel); ok {
 		r.pid = caller.Pid
 	}
-	r.Context, r.cancel = context.WithCancel(context.Background())
+	r.Context, r.cancel = context.WithCancel(tree.WithCaller(context.Background(), r))
 	return r, r.cancel
+}
+
+// Process implements tree.Caller.
+func (r *request) Process() int {
+	process, _ := processOf(int(r.pid))
+	return process
+}
+
+// Ancestors implements tree.Caller.
+func (r *request) Ancestors() []int {
+	var ancestors []int
+	// An id can be reused during the walk, so it may lead in a circle.
+	for _, parent := processOf(int(r.pid)); parent > 0 && !slices.Contains(ancestors, parent); _, parent = processOf(parent) {
+		ancestors = append(ancestors, parent)
+	}
+	return ancestors
 }
 
 func (r *request) Done() <-chan struct{} {

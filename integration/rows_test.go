@@ -153,7 +153,6 @@ func readWhileTheTableMoves(t *testing.T, tools map[string]string) {
 	}
 }
 
-// The kernel retries an open only once after ESTALE, so every opener's retry must find the real file.
 func TestManyFirstOpenersWhileTheTableMoves(t *testing.T) {
 	t.Parallel()
 	warehouse := t.TempDir()

@@ -30,6 +30,9 @@ type Attr struct {
 
 	Writable bool // shown in the mode bits
 
+	// Rendered marks a Deferred, and the File that it becomes.
+	Rendered bool
+
 	// Volatile marks a file whose bytes differ from one open to the next. The
 	// kernel caches nothing of it.
 	Volatile bool
@@ -108,7 +111,7 @@ type Deferred interface {
 	Node
 
 	// Wait makes the file, sharing the work with other callers. The File has the
-	// Deferred's Identity, and for a while Lookup returns it in the Deferred's place.
+	// Deferred's Identity, and from then on Lookup returns no Deferred of that Identity.
 	Wait(ctx context.Context) (File, error)
 }
 

@@ -2,12 +2,11 @@ package tree
 
 import (
 	"context"
-	"io"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/render"
@@ -17,25 +16,34 @@ const (
 	// minPin is how long a name waits for someone to ask for its render, and the
 	// least that it stays on a render after it ends.
 	minPin = 2 * time.Second
-	// commitGrace is what our own commit leaves of a pin that was just used:
-	// enough for a program to get from its stat to its open.
-	commitGrace = 250 * time.Millisecond
+	// statToOpen is enough for a program to get from its stat to its open.
+	statToOpen = 250 * time.Millisecond
 )
 
 // pinTable keeps a name on one render from its first lookup until shortly after
 // the render ends. Otherwise a commit between a program's stat and its open
 // would give it one snapshot's size and another's bytes.
+//
+// Our own commit ends a table's pins at once. Only a process that is between its
+// stat and its open, and so holds a lease, keeps the old render.
 type pinTable struct {
-	hold time.Duration
+	hold     time.Duration
+	writable bool // only then are there commits of our own, and leases
 
 	mu      sync.Mutex // also guards every pin's later fields
 	pins    map[pinKey]*pin
-	sweepAt int // the size at which expired pins are dropped
+	leases  map[leaseKey]lease
+	commits uint64 // our own, to any table
+	sweepAt int    // the number of pins and leases at which the expired ones are dropped
 }
 
 type pinKey struct {
-	table catalog.Identifier
+	table catalog.Identifier // zero for a file about all tables
 	path  string
+}
+
+func (k pinKey) dependsOn(table catalog.Identifier) bool {
+	return k.table == table || k.table == catalog.Identifier{}
 }
 
 type pin struct {
@@ -45,56 +53,97 @@ type pin struct {
 	node     node.Node // a Deferred until the render is done, then a File
 	waiters  int
 	until    time.Time
-	used     time.Time
-	outdated bool // by our own commit
+	outdated bool // by our own commit; the pin is then reached only through leases
 }
 
 func (p *pin) live(now time.Time) bool { return p.waiters > 0 || now.Before(p.until) }
 
-func newPinTable(ttl time.Duration) *pinTable {
-	return &pinTable{hold: max(ttl, minPin), pins: map[pinKey]*pin{}}
+type leaseKey struct {
+	pinKey
+	process int
 }
 
-func (t *pinTable) find(key pinKey) *pin {
+// lease is a process's claim on the render whose size it may have seen. It ends
+// when the process opens the file.
+type lease struct {
+	pin   *pin
+	until time.Time
+}
+
+func newPinTable(ttl time.Duration, writable bool) *pinTable {
+	return &pinTable{hold: max(ttl, minPin), writable: writable, pins: map[pinKey]*pin{}, leases: map[leaseKey]lease{}}
+}
+
+// leaseKey asks for the caller's process only where it matters, because that reads /proc.
+func (t *pinTable) leaseKey(ctx context.Context, key pinKey) leaseKey {
+	if !t.writable {
+		return leaseKey{pinKey: key}
+	}
+	return leaseKey{key, callerOf(ctx).Process()}
+}
+
+// grant requires t.mu.
+func (t *pinTable) grant(key leaseKey, p *pin, now time.Time) {
+	if len(t.pins)+len(t.leases) >= t.sweepAt {
+		maps.DeleteFunc(t.pins, func(_ pinKey, p *pin) bool { return !p.live(now) })
+		maps.DeleteFunc(t.leases, func(_ leaseKey, l lease) bool { return !now.Before(l.until) })
+		t.sweepAt = 2*(len(t.pins)+len(t.leases)) + 16
+	}
+	if t.writable {
+		t.leases[key] = lease{p, now.Add(statToOpen)}
+	}
+}
+
+// find returns the pin of a name, or nil and the count of commits for offer.
+func (t *pinTable) find(key leaseKey) (_ *pin, commits uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.findLocked(key, time.Now())
+	return t.findLocked(key, time.Now()), t.commits
 }
 
-func (t *pinTable) findLocked(key pinKey, now time.Time) *pin {
-	if p := t.pins[key]; p != nil && p.live(now) {
-		p.used = now
-		return p
+func (t *pinTable) findLocked(key leaseKey, now time.Time) *pin {
+	p := t.pins[key.pinKey]
+	if p != nil && !p.live(now) {
+		p = nil
 	}
-	return nil
+	// A lease that outlives its pin is not renewed, or a process that polls with stat would never see a commit.
+	if l := t.leases[key]; now.Before(l.until) && l.pin != p {
+		return l.pin
+	}
+	if p != nil {
+		t.grant(key, p, now)
+	}
+	return p
 }
 
 // offer pins a name to n, unless another lookup has just pinned it. A render
-// that is already done is held only for the grace.
-func (t *pinTable) offer(key pinKey, job render.Job, n node.Node) *pin {
+// that is already done is held only from a stat to an open. commits is what find
+// returned before the job was planned.
+func (t *pinTable) offer(key leaseKey, commits uint64, job render.Job, n node.Node) *pin {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
 	if p := t.findLocked(key, now); p != nil {
 		return p
 	}
-	if len(t.pins) >= t.sweepAt {
-		maps.DeleteFunc(t.pins, func(_ pinKey, p *pin) bool { return !p.live(now) })
-		t.sweepAt = 2*len(t.pins) + 16
-	}
-	p := &pin{key: key, job: job, node: n, used: now, until: now.Add(commitGrace)}
+	p := &pin{key: key.pinKey, job: job, node: n, until: now.Add(statToOpen), outdated: commits != t.commits}
 	if _, deferred := n.(node.Deferred); deferred {
 		p.until = now.Add(minPin)
 	}
-	t.pins[key] = p
+	if !p.outdated {
+		t.pins[p.key] = p
+	}
+	t.grant(key, p, now)
 	return p
 }
 
 // wait renders a pinned file, holding the name meanwhile.
 func (t *pinTable) wait(ctx context.Context, p *pin, deferred node.Deferred) (node.File, error) {
+	key := t.leaseKey(ctx, p.key)
 	t.mu.Lock()
-	if t.findLocked(p.key, time.Now()) == nil {
-		t.pins[p.key] = p
+	// A bind mount can ask long after its lookup, and must not take the name back to an old snapshot.
+	if t.pins[p.key] == p && !p.live(time.Now()) {
+		delete(t.pins, p.key)
 	}
 	p.waiters++
 	t.mu.Unlock()
@@ -105,74 +154,64 @@ func (t *pinTable) wait(ctx context.Context, p *pin, deferred node.Deferred) (no
 	defer t.mu.Unlock()
 	p.waiters--
 	if err == nil {
-		p.node, p.used = file, time.Now()
-		p.until = p.used.Add(t.hold)
-		if p.outdated {
-			p.until = p.used.Add(commitGrace)
-		}
+		now := time.Now()
+		p.node, p.until = file, now.Add(t.hold)
+		t.grant(key, p, now)
 	}
 	return file, err
 }
 
-// release ends a table's pins after our own commit, and returns once they have
-// lapsed. Only a render that is under way keeps its name.
-func (t *pinTable) release(table catalog.Identifier) {
-	var last time.Time
+// opened ends the caller's lease on a name.
+func (t *pinTable) opened(ctx context.Context, name pinKey) {
+	key := t.leaseKey(ctx, name)
 	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.leases, key)
+}
+
+// release ends a table's pins after our own commit. It never waits.
+func (t *pinTable) release(table catalog.Identifier) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.commits++
 	for key, p := range t.pins {
-		if key.table != table && key.table != (catalog.Identifier{}) {
-			continue
+		if key.dependsOn(table) {
+			p.outdated = true
+			delete(t.pins, key)
 		}
-		p.outdated = true
-		if grace := p.used.Add(commitGrace); grace.Before(p.until) {
-			p.until = grace
+	}
+	for key, l := range t.leases {
+		if key.dependsOn(table) {
+			l.pin.outdated = true
 		}
-		if p.until.After(last) {
-			last = p.until
+	}
+}
+
+// synced ends the leases on outdated renders of a caller and of its ancestors.
+func (t *pinTable) synced(caller Caller) {
+	var holders []leaseKey
+	t.mu.Lock()
+	now := time.Now()
+	for key, l := range t.leases {
+		if l.pin.outdated && now.Before(l.until) {
+			holders = append(holders, key)
 		}
 	}
 	t.mu.Unlock()
-	time.Sleep(time.Until(last))
-}
-
-// Streamer is a rendered file that can also be written out as it is made, with no cache.
-type Streamer interface {
-	Stream(ctx context.Context, w io.Writer) error
-}
-
-type streamedJob struct{ job render.Job }
-
-func (s streamedJob) Stream(ctx context.Context, w io.Writer) error {
-	rows, err := s.job.Rows(ctx)
-	if err != nil {
-		return err
+	if holders == nil {
+		return
 	}
-	return render.Write(ctx, w, s.job.Format, rows, s.job.Limit)
-}
-
-// pendingFile is a pinned file that is not rendered yet.
-type pendingFile struct {
-	node.Deferred
-	streamedJob
-	pins *pinTable
-	pin  *pin
-}
-
-func (f pendingFile) Wait(ctx context.Context) (node.File, error) {
-	return f.pins.wait(ctx, f.pin, f.Deferred)
-}
-
-// pinnedNode returns what a pin stands for, and tells the kernel how long that holds.
-func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
-	t.pins.mu.Lock()
-	n, until := p.node, p.until
-	t.pins.mu.Unlock()
-	if deferred, ok := n.(node.Deferred); ok {
-		return pendingFile{deferred, streamedJob{p.job}, t.pins, p}
+	processes := append(caller.Ancestors(), caller.Process())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, key := range holders {
+		if slices.Contains(processes, key.process) {
+			delete(t.leases, key)
+		}
 	}
-	if own := t.ownChangesExpire(); !own.IsZero() {
-		until = own
-	}
-	cache.Expires(ctx, until)
-	return n
 }
+
+// Synced tells the tree that the caller's fsync is about to return. From now on
+// the caller, and a shell or script that started it, see the committed rows even
+// if they have just called stat on the old ones.
+func (t *Tree) Synced(ctx context.Context) { t.pins.synced(callerOf(ctx)) }

@@ -56,8 +56,9 @@ func (s scope) lookupRows(ctx context.Context, name string) (node.Node, error) {
 
 // rendered returns the named file of this directory. plan is called only if the name is not pinned.
 func (s scope) rendered(ctx context.Context, name string, plan func() (render.Job, error)) (node.Node, error) {
-	key := pinKey{s.id, path.Join(s.path, name)}
-	if pinned := s.tree.pins.find(key); pinned != nil {
+	key := s.tree.pins.leaseKey(ctx, pinKey{s.id, path.Join(s.path, name)})
+	pinned, commits := s.tree.pins.find(key)
+	if pinned != nil {
 		return s.tree.pinnedNode(ctx, pinned), nil
 	}
 	// A finished render must not outlive the caller's right to read the table.
@@ -75,7 +76,7 @@ func (s scope) rendered(ctx context.Context, name string, plan func() (render.Jo
 		return nil, err
 	}
 	job.Path = key.path
-	return s.tree.pinnedNode(ctx, s.tree.pins.offer(key, job, s.tree.renders.File(job))), nil
+	return s.tree.pinnedNode(ctx, s.tree.pins.offer(key, commits, job, s.tree.renders.File(job))), nil
 }
 
 // listedRows returns the data files that are configured to be listed. A table

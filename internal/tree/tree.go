@@ -62,7 +62,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL())}
+	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL(), config.Writable)}
 	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
 	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options(), WriterZone: config.WriterZone}
 	t.errors = &errorLog{scrub: mask.Scrubber(t.options())}

@@ -1,0 +1,80 @@
+package tree
+
+import (
+	"context"
+	"io"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/render"
+)
+
+// Streamer is a rendered file that can also be written out as it is made, with no cache.
+type Streamer interface {
+	Stream(ctx context.Context, w io.Writer) error
+}
+
+// pendingFile is a pinned file that is not rendered yet.
+type pendingFile struct {
+	deferred node.Deferred
+	pins     *pinTable
+	pin      *pin
+}
+
+func (f pendingFile) Attr() node.Attr { return renderedAttr(f.deferred) }
+
+func (f pendingFile) Wait(ctx context.Context) (node.File, error) {
+	file, err := f.pins.wait(ctx, f.pin, f.deferred)
+	if err != nil {
+		return nil, err
+	}
+	return renderedFile{file, f.pins, f.pin.key}, nil
+}
+
+func (f pendingFile) Stream(ctx context.Context, w io.Writer) error {
+	job := f.pin.job
+	rows, err := job.Rows(ctx)
+	if err != nil {
+		return err
+	}
+	return render.Write(ctx, w, job.Format, rows, job.Limit)
+}
+
+// renderedFile is a pinned file whose size is known.
+type renderedFile struct {
+	file node.File
+	pins *pinTable
+	key  pinKey
+}
+
+func (f renderedFile) Attr() node.Attr { return renderedAttr(f.file) }
+
+func (f renderedFile) Open(ctx context.Context) (node.Reader, error) {
+	defer f.pins.opened(ctx, f.key)
+	return f.file.Open(ctx)
+}
+
+func renderedAttr(n node.Node) node.Attr {
+	attr := n.Attr()
+	attr.Rendered = true
+	return attr
+}
+
+// pinnedNode returns what a pin stands for, and tells the kernel how long that holds.
+func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
+	t.pins.mu.Lock()
+	n, until := p.node, p.until
+	t.pins.mu.Unlock()
+	if deferred, ok := n.(node.Deferred); ok {
+		// The render may have ended for a caller of another pin, and a size once shown must not go back to 0.
+		n = t.renders.File(p.job)
+		if _, pending := n.(node.Deferred); pending || n.Attr().Identity != deferred.Attr().Identity {
+			return pendingFile{deferred, t.pins, p}
+		}
+	}
+	if own := t.ownChangesExpire(); !own.IsZero() {
+		until = own
+	}
+	cache.Expires(ctx, until)
+	return renderedFile{n.(node.File), t.pins, p.key}
+}
