@@ -193,6 +193,39 @@ func TestIndexReads(t *testing.T) {
 	}
 }
 
+func TestCopyRows(t *testing.T) {
+	encode := func(rows ...any) []byte {
+		var file bytes.Buffer
+		if err := writeRows(NewWriter(&file), rows); err != nil {
+			t.Fatal(err)
+		}
+		return file.Bytes()
+	}
+	rows := []any{"first", nil, "", placeholder{}, "last"}
+	damage := func(file []byte) []byte { return bytes.Replace(file, []byte("last"), []byte("lost"), 1) }
+	source := damage(encode(rows...))
+	index, err := ReadIndex(bytes.NewReader(source), int64(len(source)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for from := range len(rows) + 1 {
+		for to := from; to <= len(rows); to++ {
+			var got bytes.Buffer
+			w := NewWriter(&got)
+			err := errors.Join(w.CopyRows(bytes.NewReader(source), index, from, to), w.WriteValue(strings.NewReader("new"), 3), w.Close())
+			if want := damage(encode(append(rows[from:to:to], "new")...)); err != nil || !bytes.Equal(got.Bytes(), want) {
+				t.Errorf("rows %d to %d give %x, %v; want %x", from, to, got.Bytes(), err, want)
+			}
+		}
+	}
+	if err := NewWriter(io.Discard).CopyRows(bytes.NewReader(source[:10]), index, 0, 1); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("a short file gives %v", err)
+	}
+	if err := NewWriter(io.Discard).CopyRows(bytes.NewReader(source), index, 4, 6); err == nil {
+		t.Error("rows past the end were copied")
+	}
+}
+
 func TestChecksum(t *testing.T) {
 	for _, test := range []struct {
 		payload, trailer string

@@ -76,12 +76,16 @@ func (x *Index) Row(i int) Entry {
 	if kind := Kind(x.rows[i] & (1<<kindBits - 1)); kind != Value {
 		return Entry{Kind: kind}
 	}
-	var start int64
-	if i > 0 {
-		start = int64(x.rows[i-1] >> kindBits)
-	}
-	end := int64(x.rows[i] >> kindBits)
+	start, end := x.start(i), x.start(i+1)
 	return Entry{Offset: start + int64(len(recordMagic)), Length: end - start - recordOverhead}
+}
+
+// start returns where the records before row i end.
+func (x *Index) start(i int) int64 {
+	if i == 0 {
+		return 0
+	}
+	return int64(x.rows[i-1] >> kindBits)
 }
 
 // ReadArray returns the elements of a Value row of an ARRAY<BLOB> file, without

@@ -91,6 +91,28 @@ func (w *Writer) WriteMap(keys [][]byte, values []Element) error {
 	})
 }
 
+// CopyRows adds the rows from up to but not including to of another file. Their records
+// keep their checksums, so a damaged value neither fails the copy nor comes to look sound.
+func (w *Writer) CopyRows(r io.ReaderAt, index *Index, from, to int) error {
+	if from < 0 || from > to || to > index.Len() {
+		w.fail(fmt.Errorf("a file of %d rows has no rows %d to %d", index.Len(), from, to))
+		return w.err
+	}
+	start, size := index.start(from), index.start(to)-index.start(from)
+	w.copy(io.NewSectionReader(r, start, size), size)
+	for i := from; i < to && w.err == nil; i++ {
+		switch row := index.Row(i); row.Kind {
+		case Value:
+			w.fail(w.addRow(row.Length + recordOverhead))
+		case Null:
+			w.fail(w.WriteNull())
+		case Placeholder:
+			w.fail(w.WritePlaceholder())
+		}
+	}
+	return w.err
+}
+
 // Close writes the index. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	w.write(w.index.encoded)
