@@ -47,12 +47,14 @@ func createCommand() *cli.Command {
 		Name: "create", Usage: "create a database or a table", ArgsUsage: "DB[.TABLE]",
 		Description: `Without --schema, the table is a file table, as mkdir makes on a mount.
 A schema needs "fields", and may have "partitionKeys", "primaryKeys", "options" and "comment". Unknown keys are refused.
+Paimon 1.4 opens a file table only if it is made without deletion vectors, as in the last example.
 
 Examples:
    paimonfs create -w /data/warehouse media
    paimonfs create -w /data/warehouse media.photos
    paimonfs create -w /data/warehouse --array media.albums
-   paimonfs create -w /data/warehouse --schema orders.json shop.orders`,
+   paimonfs create -w /data/warehouse --schema orders.json shop.orders
+   paimonfs create -w /data/warehouse -o table-default.deletion-vectors.enabled=false media.scans`,
 		Flags: catalogFlags(
 			&cli.StringFlag{Name: "schema", Usage: "take columns, keys and options from `FILE`, in the form of a table's schema.json"},
 			&cli.BoolFlag{Name: "array", Usage: "make a file table in which each row is a directory of files"},
@@ -72,7 +74,7 @@ func create(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error
 	case id.Object == "":
 		return cat.CreateDatabase(c.Context, id.Database, c.Bool("if-not-exists"))
 	}
-	schema := commit.FileTableSchema(c.Bool("array"))
+	schema := commit.FileTableSchemaFor(cat, c.Bool("array"))
 	if schemaFile != "" {
 		var err error
 		if schema, err = readSchema(schemaFile); err != nil {

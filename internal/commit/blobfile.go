@@ -91,7 +91,7 @@ func (f blobFile) write(ctx context.Context, out io.Writer) error {
 				return err
 			}
 		}
-		if err := f.writeValue(ctx, w, c.value); err != nil {
+		if err := writeValue(ctx, w, f.field, c.value); err != nil {
 			return fmt.Errorf("field %q, row %d: %w", f.field.Name, c.rowID, err)
 		}
 		next++
@@ -99,7 +99,7 @@ func (f blobFile) write(ctx context.Context, out io.Writer) error {
 	return w.Close()
 }
 
-func (f blobFile) writeValue(ctx context.Context, w *blob.Writer, value *Blob) error {
+func writeValue(ctx context.Context, w *blob.Writer, field spec.Field, value *Blob) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (f blobFile) writeValue(ctx context.Context, w *blob.Writer, value *Blob) e
 			elements[i] = blob.Element{Size: source.Size, Open: func() (io.ReadCloser, error) { return source.Open(ctx) }}
 		}
 	}
-	if f.field.Type.Kind == spec.Map {
+	if field.Type.Kind == spec.Map {
 		return w.WriteMap(value.Keys, elements)
 	}
 	return w.WriteArray(elements)

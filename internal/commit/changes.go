@@ -14,6 +14,9 @@ import (
 )
 
 // Changes is what one snapshot does to the rows of the view that it is built on.
+//
+// Streaming readers are sure to get Appends only from a snapshot that has no Updates
+// and no Deletes, so a writer commits new rows by themselves.
 type Changes struct {
 	Appends []Row
 	Updates []Update // where two set the same cell, the later wins

@@ -120,6 +120,7 @@ func TestRandomChanges(t *testing.T) {
 		{"manifest.merge-min-count=3"},
 		{"blob.target-file-size=30 b", "deletion-vectors.bitmap64=true"},
 		{"index-file-in-data-file-dir=true", "data-file.path-directory=data"},
+		{"paimonfs.blob-updates=rewrite", "manifest.merge-min-count=3", "blob.target-file-size=90 b"},
 	} {
 		t.Run(options[0], func(t *testing.T) {
 			t.Parallel()
@@ -157,9 +158,9 @@ func TestFilesOfEachChange(t *testing.T) {
 	}{
 		{edit{Appends: files("a", "bbb", "ccccc", "d", "e")}, "APPEND", 10,
 			[]string{".parquet [name part] 0+5 @1", ".blob [data] 0+2 @1", ".blob [data] 2+1 @1", ".blob [data] 3+2 @1"}},
-		{edit{Updates: []row{update(1, "data", []byte("x")), update(3, "data", nil), update(1, "data", []byte("y"))}}, "APPEND", 13,
+		{edit{Updates: []row{update(1, "data", []byte("x")), update(3, "data", nil), update(1, "data", []byte("y"))}}, "OVERWRITE", 13,
 			[]string{".blob [data] 1+3 @2"}},
-		{edit{Updates: []row{update(4, "name", "z")}}, "APPEND", 18, []string{".parquet [name] 0+5 @3"}},
+		{edit{Updates: []row{update(4, "name", "z")}}, "OVERWRITE", 18, []string{".parquet [name] 0+5 @3"}},
 		{edit{Updates: []row{update(0, "name", "moot")}, Deletes: []int64{0, 0}}, "OVERWRITE", 18, nil},
 	} {
 		f.Commit(t, test.edit)

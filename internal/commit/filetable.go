@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -34,10 +35,25 @@ func FileTableSchema(array bool) *spec.Schema {
 		PartitionKeys:  []string{},
 		PrimaryKeys:    []string{},
 		Options: map[string]string{
-			"paimonfs.name-column":     "key",
-			"row-tracking.enabled":     "true",
-			"data-evolution.enabled":   "true",
-			"deletion-vectors.enabled": "true",
+			"paimonfs.name-column":   "key",
+			"row-tracking.enabled":   "true",
+			"data-evolution.enabled": "true",
+			deletionVectorsKey:       "true",
 		},
 	}
+}
+
+// FileTableSchemaFor is FileTableSchema for a table that is about to be made in c. Deletion
+// vectors, which Paimon 1.4 refuses in such a table, give way to the catalog's table-default
+// option. A table that 1.4 then opens stays readable to it, whoever writes to it first.
+func FileTableSchemaFor(c catalog.Catalog, array bool) *spec.Schema {
+	const prefix = "table-default."
+	schema, options := FileTableSchema(array), c.Options()
+	if value, set := options[prefix+deletionVectorsKey]; set {
+		schema.Options[deletionVectorsKey] = value
+	}
+	if _, set := options[prefix+blobUpdatesKey]; !set && opensInPaimon1(schema) {
+		schema.Options[blobUpdatesKey] = byRewrite
+	}
+	return schema
 }

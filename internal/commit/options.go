@@ -13,6 +13,8 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
+const deletionVectorsKey = "deletion-vectors.enabled"
+
 // optionRule is about a table option whose value is set and is none of harmless.
 type optionRule struct {
 	key      string
@@ -78,6 +80,7 @@ type settings struct {
 	manifestMergeCount int
 	dataDir            string // below the table's location
 	dataFilePrefix     string
+	blobUpdates        string // byLayer or byRewrite; empty until plan.rewritesBlobs has chosen, if the table does not say
 }
 
 func readSettings(schema *spec.Schema) (s settings, err error) {
@@ -94,6 +97,9 @@ func readSettings(schema *spec.Schema) (s settings, err error) {
 	const countKey = "manifest.merge-min-count"
 	if s.manifestMergeCount, err = strconv.Atoi(option(schema, countKey, strconv.Itoa(manifest.MergeCount))); err != nil {
 		return s, invalid("the table's option %s=%s is not a number", countKey, schema.Options[countKey])
+	}
+	if s.blobUpdates = option(schema, blobUpdatesKey, ""); !slices.Contains([]string{"", byLayer, byRewrite}, s.blobUpdates) {
+		return s, invalid("the table's option %s=%s is neither %s nor %s", blobUpdatesKey, schema.Options[blobUpdatesKey], byLayer, byRewrite)
 	}
 	s.dataDir, s.dataFilePrefix = schema.Options["data-file.path-directory"], schema.Option("data-file.prefix", "data-")
 	if slices.Contains(strings.Split(s.dataDir, "/"), "..") || strings.HasPrefix(s.dataDir, "/") || strings.Contains(s.dataDir, ":") ||

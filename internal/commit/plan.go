@@ -24,9 +24,11 @@ type plan struct {
 	snapshotID int64
 	nextRowID  int64
 	rowIDs     []int64 // of the appended rows
+	updates    bool    // it has files for rows that exist
 
-	dataFiles  []*dataFile
-	indexFiles []*indexFile
+	dataFiles    []*dataFile
+	removedFiles []*manifest.Entry // of kind Delete
+	indexFiles   []*indexFile
 	// keptIndexes is the view's index manifest without what indexFiles replace.
 	keptIndexes []manifest.IndexEntry
 }
@@ -87,6 +89,7 @@ func (p *plan) addChanges(ctx context.Context, changes Changes) error {
 	if len(changes.Updates)+len(changes.Deletes) == 0 {
 		return nil
 	}
+	p.updates = len(changes.Updates) > 0
 	edits, err := p.sortIntoGroups(ctx, changes)
 	if err != nil {
 		return err

@@ -26,6 +26,28 @@ type Receipt struct {
 
 	DeltaManifestList string   `json:"deltaManifestList"`
 	Files             []Upload `json:"files,omitempty"` // the data and index files that it adds
+
+	// Moves has the values that it leaves as they are, but keeps in another blob file.
+	Moves []Move `json:"moves,omitempty"`
+}
+
+// Move is a run of values that a commit copied from a blob file to the one that replaces it.
+type Move struct {
+	From       string `json:"from"`       // a file's name
+	FromOffset int64  `json:"fromOffset"` // of the first value
+	To         string `json:"to"`
+	ToOffset   int64  `json:"toOffset"`
+	Size       int64  `json:"size"` // of the run's records
+}
+
+// Moved returns where the commit has put the value that was at an offset of a blob file, if it copied it.
+func (r *Receipt) Moved(file string, offset int64) (newFile string, newOffset int64, moved bool) {
+	for _, m := range r.Moves {
+		if offset >= m.FromOffset && offset < m.FromOffset+m.Size && m.From == file {
+			return m.To, m.ToOffset + offset - m.FromOffset, true
+		}
+	}
+	return "", 0, false
 }
 
 func (r *Receipt) matches(s *spec.Snapshot) bool {

@@ -34,7 +34,8 @@ type Request struct {
 	Identifier int64
 
 	// Changes is called on every attempt with the latest view, and returns the
-	// changes against that view. Its error ends the Run and is returned as it is.
+	// changes against that view. Its error ends the Run and is returned as it is,
+	// unless it is a missing file and the table has moved on.
 	Changes func(ctx context.Context, view *scan.View) (Changes, error)
 
 	// Record, if set, is called just before each publication. A writer that must
@@ -162,11 +163,14 @@ func (c *committer) attempt(ctx context.Context) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.fill(ctx, p); err != nil || len(p.files()) == 0 {
+	var draft *draft
+	switch err = c.fill(ctx, p); {
+	case err == nil && len(p.files()) > 0:
+		warnOfSkippedHooks(c.Table.Info(), view.Schema)
+		draft, err = c.prepare(ctx, p)
+	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}
-	warnOfSkippedHooks(c.Table.Info(), view.Schema)
-	draft, err := c.prepare(ctx, p)
 
 	// Publishing cannot tell a free snapshot id from one that was taken and has
 	// expired, so look again after the slow part. A table that has moved on may
@@ -221,6 +225,10 @@ func (c *committer) publish(ctx context.Context, p *plan, d *draft) (*Receipt, e
 	locations := d.metadata
 	for _, file := range p.files() {
 		receipt.Files, locations = append(receipt.Files, file.Upload), append(locations, file.Location)
+		for _, move := range file.moves {
+			move.To = file.name()
+			receipt.Moves = append(receipt.Moves, move)
+		}
 	}
 	if c.Record != nil {
 		if err := c.Record(receipt); err != nil {

@@ -209,14 +209,16 @@ func TestCrashAtEveryStep(t *testing.T) {
 	for name, crash := range map[string]storetest.Hook{"before": storetest.Fail(errInjected), "after": storetest.LoseReply(errInjected)} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for step := int64(1); crashAt(t, step, crash); step++ {
+			for _, updates := range []string{"paimonfs.blob-updates=layer", rewrite} {
+				for step := int64(1); crashAt(t, updates, step, crash); step++ {
+				}
 			}
 		})
 	}
 }
 
-func crashAt(t *testing.T, step int64, crash storetest.Hook) (crashed bool) {
-	f := newFixture(t, fileSchema("manifest.merge-min-count=2"))
+func crashAt(t *testing.T, option string, step int64, crash storetest.Hook) (crashed bool) {
+	f := newFixture(t, fileSchema("manifest.merge-min-count=2", option))
 	f.Commit(t, edit{Appends: files("a", "b")})
 	e := edit{Appends: files("new"), Updates: []row{update(0, "data", []byte("changed"))}, Deletes: []int64{1}}
 	request := f.Request(t, e)

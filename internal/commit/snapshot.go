@@ -27,6 +27,7 @@ func writeMetadata(ctx context.Context, p *plan, u *uploader) (*draft, error) {
 		entries[i] = file.entry
 		file.entry.File.Name, file.entry.File.Size, file.entry.File.CreationTime = file.name(), file.Size, now.UTC()
 	}
+	entries = slices.Concat(p.removedFiles, entries)
 	snapshot := p.snapshot(entries, now)
 	partitions, err := p.partitionStatistics(entries)
 	if err != nil {
@@ -99,20 +100,17 @@ func newManifests(list, before []manifest.ListEntry) (names []string) {
 func (p *plan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot {
 	var records int64
 	for _, entry := range entries {
-		records += entry.File.RowCount
+		records += sign(entry) * entry.File.RowCount
 	}
 	s := &spec.Snapshot{
 		Version:          3,
 		UUID:             uuid.NewString(),
 		ID:               p.snapshotID,
 		SchemaID:         p.view.Schema.ID,
-		CommitKind:       "APPEND",
+		CommitKind:       p.commitKind(),
 		TimeMillis:       now.UnixMilli(),
 		DeltaRecordCount: &records,
 		TotalRecordCount: new(records),
-	}
-	if len(p.indexFiles) > 0 {
-		s.CommitKind = "OVERWRITE"
 	}
 	if p.view.Schema.Enabled("row-tracking.enabled") {
 		s.NextRowID = &p.nextRowID
@@ -131,6 +129,25 @@ func (p *plan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot
 	return s
 }
 
+// commitKind decides what streaming and incremental readers get: the files of an APPEND,
+// each taken for new rows, and nothing of an OVERWRITE. The files of an update give them
+// rows of NULLs, or an exception that they never get past.
+func (p *plan) commitKind() string {
+	removes := len(p.indexFiles)+len(p.removedFiles) > 0 // Java's readers expect neither in an APPEND
+	if removes || p.updates && len(p.rowIDs) == 0 {
+		return "OVERWRITE"
+	}
+	return "APPEND"
+}
+
+// sign is how an entry counts in a total.
+func sign(entry *manifest.Entry) int64 {
+	if entry.Kind == manifest.Delete {
+		return -1
+	}
+	return 1
+}
+
 func (p *plan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partition, error) {
 	var partitions []catalog.Partition
 	index := map[string]int{}
@@ -143,13 +160,12 @@ func (p *plan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partiti
 			}
 			i = len(partitions)
 			index[string(entry.Partition)] = i
-			partitions = append(partitions, catalog.Partition{
-				Spec: values, TotalBuckets: entry.TotalBuckets, LastFileCreationTime: entry.File.CreationTime.UnixMilli(),
-			})
+			partitions = append(partitions, catalog.Partition{Spec: values, TotalBuckets: entry.TotalBuckets})
 		}
-		partitions[i].RecordCount += entry.File.RowCount
-		partitions[i].FileSizeInBytes += entry.File.Size
-		partitions[i].FileCount++
+		partitions[i].RecordCount += sign(entry) * entry.File.RowCount
+		partitions[i].FileSizeInBytes += sign(entry) * entry.File.Size
+		partitions[i].FileCount += sign(entry)
+		partitions[i].LastFileCreationTime = max(partitions[i].LastFileCreationTime, entry.File.CreationTime.UnixMilli())
 	}
 	return partitions, nil
 }

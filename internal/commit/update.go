@@ -53,7 +53,7 @@ func (p *plan) sortIntoGroups(ctx context.Context, changes Changes) ([]*groupEdi
 	}
 
 	for _, rowID := range changes.Deletes {
-		if !p.view.Schema.Enabled("deletion-vectors.enabled") {
+		if !p.view.Schema.Enabled(deletionVectorsKey) {
 			return nil, unsupported("rows cannot be deleted from a table without deletion-vectors.enabled=true")
 		}
 		edit, err := editOf(rowID)
@@ -149,7 +149,7 @@ func (p *plan) addUpdates(ctx context.Context, edit *groupEdit) error {
 			fields = append(fields, field)
 		}
 		if edit.blobs[field.Name] != nil {
-			if err := p.addBlobFiles(group, field, edit.cells(field)); err != nil {
+			if err := p.updateBlobs(ctx, group, field, edit); err != nil {
 				return err
 			}
 		}
@@ -159,6 +159,17 @@ func (p *plan) addUpdates(ctx context.Context, edit *groupEdit) error {
 	}
 	write := func(ctx context.Context, w io.Writer) error { return edit.rewriteColumns(ctx, p.view, fields, w) }
 	return p.addDataFile(group.entry(names(fields)...), newFile{suffix: ".parquet", write: write})
+}
+
+func (p *plan) updateBlobs(ctx context.Context, group slice, field spec.Field, edit *groupEdit) error {
+	rewrites, err := p.rewritesBlobs(ctx)
+	if err != nil {
+		return err
+	}
+	if rewrites && field.Type.Kind == spec.Blob { // no release that needs it reads an ARRAY or a MAP
+		return p.rewriteBlobFiles(ctx, group, field, edit.Blobs[field.ID], edit.cells(field))
+	}
+	return p.addBlobFiles(group, field, edit.cells(field))
 }
 
 // cells returns what to write of a BLOB column. A column that was added after the

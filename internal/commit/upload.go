@@ -45,6 +45,7 @@ type newFile struct {
 	content             string // names the bytes; empty if nothing does
 	write               func(ctx context.Context, w io.Writer) error
 	values              []*Source // if it is a blob file of plain values and nothing else
+	moves               []Move    // if it is a blob file that replaces others
 
 	whole  bool // all its bytes have been written, though perhaps not kept
 	Upload      // set by uploader.upload
