@@ -47,11 +47,15 @@ func Setup(t testing.TB) {
 // It is killed when the test ends.
 func JavaCommand(t testing.TB, class string, args ...string) *exec.Cmd {
 	t.Helper()
-	classPath := Path(".tools", "classes") + string(os.PathListSeparator) + Path(".tools", "jars", "*")
+	return javaCommand(t, []string{Path(".tools", "classes"), Path(".tools", "jars", "*")}, class, args...)
+}
+
+func javaCommand(t testing.TB, classPath []string, class string, args ...string) *exec.Cmd {
+	t.Helper()
 	return command(t, "java", append([]string{
 		// These runs are short, so start-up matters more than peak speed.
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx2g",
-		"-Duser.timezone=UTC", "-Dfile.encoding=UTF-8", "-cp", classPath, class,
+		"-Duser.timezone=UTC", "-Dfile.encoding=UTF-8", "-cp", strings.Join(classPath, string(os.PathListSeparator)), class,
 	}, args...))
 }
 

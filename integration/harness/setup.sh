@@ -74,12 +74,26 @@ install_hadoop() {
 	javac -proc:none -cp "$tools/hadoop/*" -d "$tools/hadoop" "$here"/hadoop/*.java
 }
 
+# Each bundle has classes of its own, since the releases are not binary compatible.
+install_releases() {
+	rm -rf "$tools/releases"
+	mvn --batch-mode --quiet --file "$here/releases/pom.xml" dependency:copy -Djars="$tools/releases"
+	for jar in "$tools"/releases/*.jar; do
+		javac -proc:none -encoding UTF-8 -cp "$jar:$tools/jars/*" -d "${jar%.jar}" "$here"/releases/*.java
+	done
+}
+
 # With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
 minio) step minio /dev/null; exit ;;
 peers) step peers /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
+releases)
+	step jars "$here/pom.xml"
+	step releases "$here"/releases/pom.xml "$here"/releases/*.java
+	exit
+	;;
 esac
 
 step venv "$here/requirements.txt"

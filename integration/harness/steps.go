@@ -60,7 +60,8 @@ type Step struct {
 	Options map[string]string `json:"options,omitempty"` // table options for this step only
 	Schema  *spec.Schema      `json:"schema,omitempty"`
 	Rows    []Row             `json:"rows,omitempty"`
-	Where   map[string]string `json:"where,omitempty"` // STRING columns that a Scan's rows must equal, pushed down
+	Where   map[string]string `json:"where,omitempty"`   // STRING columns that a Scan's rows must equal, pushed down
+	Columns []string          `json:"columns,omitempty"` // the ones that a Release reads or updates; nil for all
 	RowIDs  bool              `json:"rowIds,omitempty"`
 	Name    string            `json:"name,omitempty"`
 	From    string            `json:"from,omitempty"`

@@ -1,0 +1,91 @@
+//go:build interop
+
+package releases_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/integration/harness"
+	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/commit/committest"
+)
+
+// followers returns the steps that read what came after snapshot 1: as a stream, and as a range.
+func (tb table) followers(columns ...string) []step {
+	latest := committest.View(tb.t, catalogtest.OpenTable(tb.t, filepath.Join(tb.warehouse, "db.db", tb.name))).Snapshot.ID
+	return []step{
+		{Op: harness.Stream, From: "2", Columns: columns},
+		{Op: harness.Scan, Options: map[string]string{"incremental-between": fmt.Sprint("1,", latest)}, Columns: columns},
+	}
+}
+
+// startFileTable has a release make a table with the files a, b, c and d as snapshot 1. Where
+// the release can, the table has deletion vectors. With partition, the files are in p=1.
+func startFileTable(t *testing.T, r *harness.Release, warehouse, name string, partition bool) table {
+	tb := table{t, warehouse, name + strings.ReplaceAll(r.Version, ".", "")}
+	schema, rows := blobSchema("key STRING", "size BIGINT", "data BLOB"), named("a", "b", "c", "d")
+	if partition {
+		schema = blobSchema("key STRING", "size BIGINT", "data BLOB", "p STRING")
+		schema.PartitionKeys = []string{"p"}
+		for _, r := range rows {
+			r["p"] = "1"
+		}
+	}
+	if r.Version != versions[0] {
+		schema.Options["deletion-vectors.enabled"] = "true"
+	}
+	tb.do(r, step{Op: harness.Create, Schema: schema})
+	tb.do(r, step{Op: harness.Append, Rows: rows})
+	return tb
+}
+
+func TestStreams(t *testing.T) {
+	t.Parallel()
+	releases, warehouse := harness.StartReleases(t, versions...), t.TempDir()
+	m := mount(t, warehouse)
+
+	t.Run("skip our updates and go on", func(t *testing.T) {
+		for _, r := range releases {
+			tb := startFileTable(t, r, warehouse, "ours", false)
+			for _, script := range []string{"mv b b2", "echo C > c", "printf x > x"} {
+				tb.change(m, script)
+			}
+			tb.do(r, step{Op: harness.Compact})
+			for _, script := range []string{"mv x x2", "mv a d", "rm c", "printf y > y"} {
+				tb.change(m, script)
+			}
+			for _, s := range tb.followers("key", "data") {
+				harness.Same(t, fmt.Sprint(r.Version, " ", s.Op), tb.do(r, s), named("x", "y"))
+			}
+			for _, s := range tb.followers("key") {
+				harness.Same(t, fmt.Sprint(r.Version, " ", s.Op, " of key"), tb.do(r, s), []row{{"key": "x"}, {"key": "y"}})
+			}
+		}
+	})
+
+	t.Run("take Java's update of a column for new rows", func(t *testing.T) {
+		for _, r := range releases {
+			tb := startFileTable(t, r, warehouse, "column", false)
+			renamed := []row{{"key": "a", "data": nil}, {"key": "b2", "data": nil}, {"key": "c", "data": nil}, {"key": "d", "data": nil}}
+			tb.do(r, step{Op: harness.Update, Columns: []string{"key"}, Rows: renamed})
+			for _, s := range tb.followers("key", "data") {
+				harness.Same(t, fmt.Sprint(r.Version, " ", s.Op), tb.do(r, s), renamed)
+			}
+		}
+	})
+
+	t.Run("fail on Java's update of a BLOB", func(t *testing.T) {
+		for _, r := range releases[1:] {
+			tb, kept := startFileTable(t, r, warehouse, "blob", false), row{"data": harness.Placeholder}
+			tb.do(r, step{Op: harness.Update, Columns: []string{"data"}, Rows: []row{kept, {"data": "B"}, kept, kept}})
+			for _, s := range tb.followers() {
+				if rows, err := tb.try(r, s); err == nil || !strings.Contains(err.Error(), "placeholder") {
+					t.Errorf("%s %s gives %v, %v", r.Version, s.Op, rows, err)
+				}
+			}
+		}
+	})
+}
