@@ -337,23 +337,23 @@ func (s *Store) delete(garbage []*Data) {
 	if len(garbage) == 0 {
 		return
 	}
-	for _, d := range garbage {
-		s.mu.Lock()
-		if !s.closed { // once unlocked, the directory is another process's
-			d.closeWriter()
-			if d.hasFile {
-				os.Remove(d.path()) // if this fails, the next Open removes it
-			}
-			s.used -= d.charged
+	s.deleteMu.RLock()
+	defer s.deleteMu.RUnlock()
+	if s.closed { // the directory may be another process's by now
+		return
+	}
+	var freed int64
+	for _, d := range garbage { // which nobody else uses any more
+		if d.closeWriter(); d.hasFile {
+			os.Remove(d.path()) // if this fails, the next Open removes it
 		}
-		s.mu.Unlock()
+		freed += d.charged
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed {
-		close(s.freed)
-		s.freed = make(chan struct{})
-	}
+	s.used -= freed
+	close(s.freed)
+	s.freed = make(chan struct{})
 }
 
 // diskError passes on a full disk as such. Any other failure is an EIO.

@@ -39,14 +39,16 @@ func (d *Data) inline() (content []byte, isInline bool, err error) {
 }
 
 // readExtents needs Store.mu, so that the journal is not rewritten under it.
-func (d *Data) readExtents() (content []byte, err error) {
-	for _, e := range d.extents {
+func (d *Data) readExtents() ([]byte, error) { return d.store.journal.readExtents(d.id, d.extents) }
+
+func (j *journal) readExtents(id uint64, extents []extent) (content []byte, err error) {
+	for _, e := range extents {
 		frame := make([]byte, e.length)
-		if err := d.store.journal.read(frame, e.position); err != nil {
-			return nil, fmt.Errorf("read staged data %d: %w", d.id, err)
+		if err := j.read(frame, e.position); err != nil {
+			return nil, fmt.Errorf("read staged data %d: %w", id, err)
 		}
 		if !intact(frame, frame[frameHeaderSize:]) {
-			return nil, fmt.Errorf("read staged data %d: the journal is damaged at offset %d; mount again to recover the rest", d.id, e.position)
+			return nil, fmt.Errorf("read staged data %d: the journal is damaged at offset %d; mount again to recover the rest", id, e.position)
 		}
 		if payload := frame[frameHeaderSize+bytesHeaderSize:]; content == nil {
 			content = payload

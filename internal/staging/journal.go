@@ -1,7 +1,6 @@
 package staging
 
 import (
-	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"hash/crc32"
@@ -160,7 +159,10 @@ func (s *Store) syncJournal() (garbage []*Data, err error) {
 		}
 	}
 	if j.broken != nil || j.size > 2*j.liveSize+min(8<<20, s.limit/16) {
-		if err := s.rewriteJournal(); err != nil && j.broken != nil {
+		s.mu.Unlock()
+		err := s.rewriteJournal()
+		s.mu.Lock()
+		if err != nil && j.broken != nil {
 			// Nobody was promised unsealed bytes, and they may be what fills the disk.
 			var unsealed []*Data
 			for _, d := range garbage {
@@ -176,60 +178,3 @@ func (s *Store) syncJournal() (garbage []*Data, err error) {
 	return garbage, nil
 }
 
-// rewriteJournal replaces the journal with one that holds only what is live.
-func (s *Store) rewriteJournal() error {
-	var size int64
-	var written bool
-	moved := map[*Data]extent{}
-	err := replaceFile(s.path("journal"), func(f *os.File) error {
-		out := bufio.NewWriterSize(f, 1<<20)
-		write := func(frame []byte) {
-			out.Write(frame) //nolint:errcheck // Flush reports it
-			size += int64(len(frame))
-		}
-		for _, d := range s.live {
-			logged, err := d.readExtents()
-			if d.hasFile && d.logged > 0 {
-				logged = make([]byte, d.logged)
-				err = d.readFile(logged, 0)
-			}
-			if err != nil {
-				return err
-			}
-			if len(logged) == 0 {
-				continue
-			}
-			frame := appendBytesFrame(nil, d.id, 0, logged)
-			if !d.hasFile {
-				moved[d] = extent{position: size, length: int64(len(frame))}
-			}
-			write(frame)
-		}
-		for _, r := range s.records {
-			write(recordsFrame([]Record{r}, nil))
-		}
-		err := out.Flush()
-		written = err == nil
-		return err
-	})
-	j := &s.journal
-	var file *os.File
-	if err == nil {
-		file, err = os.OpenFile(s.path("journal"), os.O_RDWR|os.O_APPEND, 0)
-	}
-	if err != nil {
-		if written { // the name may already lead to the new file
-			j.broken = err
-		}
-		return err
-	}
-	if j.file != nil {
-		j.file.Close()
-	}
-	j.file, j.size, j.synced, j.broken = file, size, size, nil
-	j.unsynced = nil
-	for d, e := range moved {
-		d.extents = []extent{e}
-	}
-	return nil
-}

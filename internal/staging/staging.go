@@ -8,7 +8,7 @@
 //	data/ID      file contents, unless the journal has all of them
 //	lost+found/  what could not be committed; only the user removes it
 //
-// Later releases must read what this one leaves. docs/blobs.md has the format.
+// Later releases must read what this one leaves. docs/staging.md has the format.
 package staging
 
 import (
@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,7 +64,10 @@ type Store struct {
 	limit       int64
 	inlineLimit int64 // data up to this size is made durable inside the journal
 
-	syncMu sync.Mutex // one fsync or rewrite of the journal at a time; taken before mu
+	syncRewritten func(*os.File) error // File.Sync, unless a test makes it slow
+
+	syncMu   sync.Mutex   // one fsync or rewrite of the journal at a time; taken before mu
+	deleteMu sync.RWMutex // keeps Close from unlocking the directory while files are deleted; taken before mu
 
 	mu      sync.Mutex
 	records map[string]Record
@@ -81,7 +83,7 @@ type Store struct {
 // Open locks a state directory, making it if need be, and reads what an earlier
 // process left there.
 func Open(config Config) (*Store, error) {
-	s := &Store{config: config, records: map[string]Record{}, live: map[uint64]*Data{}, freed: make(chan struct{})}
+	s := &Store{config: config, records: map[string]Record{}, live: map[uint64]*Data{}, freed: make(chan struct{}), syncRewritten: (*os.File).Sync}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("state directory %s: %w", config.Dir, err)
@@ -177,13 +179,19 @@ func (s *Store) path(elements ...string) string {
 }
 
 // Records returns all records, by key.
-func (s *Store) Records() []Record {
+func (s *Store) Records() []Record { return s.RecordsWith("") }
+
+// RecordsWith returns the records whose keys have a prefix, by key.
+func (s *Store) RecordsWith(prefix string) []Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	records := make([]Record, 0, len(s.records))
-	for _, key := range slices.Sorted(maps.Keys(s.records)) {
-		records = append(records, s.records[key])
+	var records []Record
+	for key, record := range s.records {
+		if strings.HasPrefix(key, prefix) {
+			records = append(records, record)
+		}
 	}
+	slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
 	return records
 }
 
@@ -260,6 +268,8 @@ func (s *Store) Usage() (used, limit int64) {
 func (s *Store) Close() {
 	s.syncMu.Lock()
 	defer s.syncMu.Unlock()
+	s.deleteMu.Lock()
+	defer s.deleteMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
