@@ -21,6 +21,9 @@ type loss struct {
 	serial     uint64 // of the version that data is; 0 if it is none
 }
 
+// maxUntold bounds the incidents that wait for a sync. Status lists the older ones too.
+const maxUntold = 1000
+
 // incident is a move to lost+found that no sync has reported yet.
 type incident struct {
 	report error
@@ -42,7 +45,7 @@ func (q *queue) withLosses(ctx context.Context, path string, err error) error {
 		if errors.Is(err, in.report) {
 			err = nil
 		}
-		errs = append(errs, fmt.Errorf("%s: %w", join(q.label, in.paths[0]), in.report))
+		errs = append(errs, fmt.Errorf("%s: %w", q.describe(in.paths[0]), in.report))
 		return true
 	})
 	return errors.Join(append(errs, err)...)
@@ -77,7 +80,7 @@ func (l loss) describe() string {
 	case l.data != nil:
 		return l.cause.Error()
 	case e.file != nil && e.file.origin != nil && e.file.origin.Path != e.path:
-		return fmt.Sprintf("not renamed from %s: %v", e.file.origin.Path, l.cause)
+		return fmt.Sprintf("not renamed from %s: %v", unescape(e.file.origin.Path), l.cause)
 	case e.kind == removeFile || e.kind == removeRow:
 		return fmt.Sprintf("not removed: %v", l.cause)
 	}
@@ -92,14 +95,16 @@ func (q *queue) abandon(losses []loss) error {
 	}
 	slices.SortStableFunc(losses, func(a, b loss) int { return strings.Compare(a.path, b.path) })
 	lost := make([]staging.Lost, len(losses))
-	q.mu.Lock()
-	for i, l := range losses {
-		lost[i] = staging.Lost{Path: join(q.label, l.path), Reason: l.describe(), Data: l.data, Size: l.size}
+	q.locked(func() {
+		for i, l := range losses {
+			lost[i] = staging.Lost{Path: q.describe(l.path), Reason: l.describe(), Data: l.data, Size: l.size}
+		}
+	})
+	for _, l := range losses {
 		if l.data != nil {
 			defer l.data.Release()
 		}
 	}
-	q.mu.Unlock()
 	dir, err := q.m.store.Salvage(lost)
 	if err != nil {
 		return err
@@ -109,20 +114,20 @@ func (q *queue) abandon(losses []loss) error {
 		report = fmt.Errorf("%s; it and %d other changes have not been committed, and are in %s", lost[0].Reason, len(lost)-1, dir)
 	}
 
-	q.mu.Lock()
-	untold := incident{report: report}
-	for _, l := range losses {
-		q.forget(l, report)
-		if !errors.Is(l.cause, errCutOff) { // which was never closed, so nothing was promised
-			untold.paths = append(untold.paths, l.path)
+	q.locked(func() {
+		untold := incident{report: report}
+		for _, l := range losses {
+			q.forget(l, report)
+			if !errors.Is(l.cause, errCutOff) { // which was never closed, so nothing was promised
+				untold.paths = append(untold.paths, l.path)
+			}
 		}
-	}
-	if untold.paths != nil {
-		q.untold = append(q.untold, untold)
-	}
-	q.lost = report
-	q.save(nil, nil)
-	q.mu.Unlock()
+		if untold.paths != nil {
+			q.untold = append(q.untold[max(len(q.untold)+1-maxUntold, 0):], untold)
+		}
+		q.lost = report
+		q.save(nil, nil)
+	})
 	q.m.report(lost[0].Path, report)
 	return nil
 }
@@ -152,9 +157,8 @@ func (q *queue) forget(l loss, report error) {
 
 // abandonFlying gives up on a batch of which nobody can tell any more whether it landed.
 func (q *queue) abandonFlying(cause error) error {
-	q.mu.Lock()
-	losses := q.lossesOf(q.flying.Changes, cause)
-	q.mu.Unlock()
+	var losses []loss
+	q.locked(func() { losses = q.lossesOf(q.flying.Changes, cause) })
 	if err := q.abandon(losses); err != nil {
 		return err
 	}
@@ -167,14 +171,14 @@ func (q *queue) abandonFlying(cause error) error {
 // abandonAll gives up on a table that is no longer there. Files that are still
 // being written follow when they are closed.
 func (q *queue) abandonAll(cause error) error {
-	q.mu.Lock()
 	var losses []loss
-	for _, e := range q.entries {
-		if e.due() && !q.isScratch(e) {
-			losses = append(losses, lossOf(e, cause))
+	q.locked(func() {
+		for _, e := range q.entries {
+			if e.due() && !q.isScratch(e) {
+				losses = append(losses, lossOf(e, cause))
+			}
 		}
-	}
-	q.mu.Unlock()
+	})
 	if err := q.abandon(losses); err != nil {
 		return err
 	}

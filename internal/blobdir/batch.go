@@ -24,12 +24,15 @@ const (
 // batch is the changes of one commit. Only the holder of queue.turn changes it.
 type batch struct {
 	batchRecord
+	// frozen has all its changes. Changes lacks the removals among them that the last attempt postponed.
+	frozen, postponed []*change
+
 	paths map[string]bool
 	files map[uint64]bool
 }
 
 func newBatch(record batchRecord) *batch {
-	b := &batch{batchRecord: record, paths: map[string]bool{}, files: map[uint64]bool{}}
+	b := &batch{batchRecord: record, frozen: record.Changes, paths: map[string]bool{}, files: map[uint64]bool{}}
 	for _, c := range b.Changes {
 		b.paths[c.Path], b.files[c.File] = true, true
 	}
@@ -49,11 +52,11 @@ func (q *queue) commit(ctx context.Context) error {
 	for {
 		resumed := q.flying != nil
 		if !resumed {
-			if formed, err := q.form(ctx); !formed {
+			if formed, err := q.form(ctx, q.wanted); !formed {
 				return err
 			}
 		}
-		err := q.fly(ctx)
+		err := q.flyWithRemovals(ctx)
 		var rejected *rejection
 		if errors.As(err, &rejected) {
 			err = q.reject(ctx, rejected)
@@ -66,12 +69,32 @@ func (q *queue) commit(ctx context.Context) error {
 	}
 }
 
-// form freezes the next batch, if there is one.
-func (q *queue) form(ctx context.Context) (bool, error) {
-	q.mu.Lock()
-	nothing := len(q.wanted()) == 0
-	q.mu.Unlock()
-	if nothing {
+// flyWithRemovals commits the batch in flight, and then the removals that it postponed.
+// Those are entries like any other, so they outlast a failure or a crash in between.
+func (q *queue) flyWithRemovals(ctx context.Context) error {
+	for {
+		b := q.flying
+		if err := q.fly(ctx); err != nil || len(b.postponed) == 0 {
+			return err
+		}
+		formed, err := q.form(ctx, func() (removals []*entry) {
+			for _, c := range b.postponed {
+				if e := q.entries[c.Path]; e != nil && e.file == nil && e.serial == c.Serial {
+					removals = append(removals, e)
+				}
+			}
+			return removals
+		})
+		if !formed {
+			return err
+		}
+	}
+}
+
+// form freezes a batch of the entries that wanted returns under q.mu, if there are any.
+func (q *queue) form(ctx context.Context, wanted func() []*entry) (formed bool, err error) {
+	var nothing bool
+	if q.locked(func() { nothing = len(wanted()) == 0 }); nothing {
 		return false, nil
 	}
 	if _, err := q.findTable(ctx); err != nil {
@@ -83,13 +106,16 @@ func (q *queue) form(ctx context.Context) (bool, error) {
 	}
 	attached := map[*file]bool{}
 	for {
-		q.mu.Lock()
-		chosen, loose := q.withCompanions(q.wanted(), attached)
+		var loose []*file
+		q.locked(func() {
+			var chosen map[*entry]bool
+			if chosen, loose = q.withCompanions(wanted(), attached); len(loose) == 0 {
+				formed = q.freeze(chosen)
+			}
+		})
 		if len(loose) == 0 {
-			defer q.mu.Unlock()
-			return q.freeze(chosen), nil
+			return formed, nil
 		}
-		q.mu.Unlock()
 		for _, f := range loose {
 			attached[f] = true // if this fails, it goes in the batch
 			q.detach(ctx, f)
@@ -219,6 +245,7 @@ func (q *queue) detach(ctx context.Context, f *file) {
 			}
 		}
 		f.origin = nil
+		f.markWhole()
 		f.retain()
 		q.unsaved[e.path] = true
 		q.save(nil, nil)
@@ -245,7 +272,7 @@ func (q *queue) fly(ctx context.Context) error {
 				return commit.Changes{}, err
 			}
 			planned = &planner{ctx: ctx, ix: ix}
-			return planned.plan(b.Changes)
+			return planned.plan(b.frozen)
 		},
 		Record: func(receipt *commit.Receipt) error {
 			planned.record(b, receipt)
@@ -312,12 +339,15 @@ func (q *queue) ground(keep bool) {
 	q.flying, q.pinned = nil, nil
 	q.generation++
 	q.edits++
-	for _, c := range b.Changes {
+	for _, c := range b.frozen {
 		q.tidy(q.entries[c.Path])
 		q.tidy(q.entries[c.Shown])
 		if c.file != nil {
 			q.tidy(c.file.latest().entry())
 		}
+	}
+	for _, c := range b.postponed {
+		delete(b.paths, c.Path)
 	}
 	if keep {
 		q.unconfirmed, q.checkedAt = append(q.unconfirmed, b), time.Now()
@@ -345,12 +375,13 @@ func (q *queue) reject(ctx context.Context, r *rejection) error {
 			return q.land(ctx, table)
 		}
 	}
-	q.mu.Lock()
-	if q.flying != nil {
-		q.ground(false)
-	}
-	losses := q.lossesOf(r.changes, r.cause)
-	q.mu.Unlock()
+	var losses []loss
+	q.locked(func() {
+		if q.flying != nil {
+			q.ground(false)
+		}
+		losses = q.lossesOf(r.changes, r.cause)
+	})
 	return q.abandon(losses)
 }
 

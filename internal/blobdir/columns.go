@@ -146,7 +146,7 @@ func deletable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) (bo
 		return false, err
 	}
 	blobs := blobindex.Columns(ix.Schema)
-	first, err := blobindex.ShapeOf(ix.Schema, blobs[0].Name)
+	first, err := blobindex.ShapeOf(ctx, ix.View(), blobs[0].Name)
 	if err != nil {
 		return false, err
 	}

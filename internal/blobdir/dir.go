@@ -3,8 +3,8 @@ package blobdir
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
@@ -31,6 +31,7 @@ var _ interface {
 	node.MutableDir
 	node.Syncer
 	node.Annotated
+	node.Timed
 } = (*dir)(nil)
 
 func (d *dir) takesWrites() bool { return d.m.store != nil && d.view == nil }
@@ -48,6 +49,36 @@ func (d *dir) Attr() node.Attr {
 	return attr
 }
 
+// ModTime implements node.Timed. Any commit moves it, as does a staged change to the directory's names.
+func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
+	switch {
+	case d.row != nil:
+		return d.modTime, nil
+	case !d.takesWrites():
+		ix, err := d.readOnlyIndex(ctx)
+		if err != nil {
+			return t, err
+		}
+		return ix.Committed(), nil
+	}
+	err = d.transact(ctx, func(x *txn) error {
+		ix, err := x.index()
+		if err == nil {
+			t = x.q.dirTime(ix, d.path)
+		}
+		return err
+	})
+	return t, err
+}
+
+// dirTime needs q.mu.
+func (q *queue) dirTime(ix *blobindex.Index, path string) time.Time {
+	if at := q.folder(path); at != nil && at.modTime.After(ix.Committed()) {
+		return at.modTime
+	}
+	return ix.Committed()
+}
+
 // Xattrs implements node.Annotated.
 func (d *dir) Xattrs(ctx context.Context) (map[string][]byte, error) {
 	if d.row == nil {
@@ -57,9 +88,9 @@ func (d *dir) Xattrs(ctx context.Context) (map[string][]byte, error) {
 }
 
 // subdir returns a directory below d. committed may be nil.
-func (d *dir) subdir(ix *blobindex.Index, path, name string, committed *blobindex.Entry) *dir {
+func (d *dir) subdir(path, name string, modTime time.Time, committed *blobindex.Entry) *dir {
 	child := *d
-	child.path, child.name, child.modTime, child.row = path, name, ix.Committed(), nil
+	child.path, child.name, child.modTime, child.row = path, name, modTime, nil
 	if committed != nil && committed.Row != nil {
 		child.row, child.modTime = committed.Row, committed.Row.ModTime()
 	}
@@ -100,11 +131,13 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		case s.file != nil:
 			found = s.file
 		case s.isDir:
-			found = d.subdir(ix, s.path, s.name, s.committed)
+			found = d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), s.committed)
 		case s.committed != nil:
 			found = unwritable(s.committed.File, x.refusal(ix))
-		default:
+		case x.refusal(ix) != nil:
 			return node.ErrNotFound
+		default:
+			return cmp.Or(x.catchUp(&x.q.checks.misses), node.ErrNotFound)
 		}
 		return nil
 	})
@@ -123,22 +156,20 @@ func (d *dir) lookupReadOnly(ctx context.Context, name string) (node.Node, error
 	if err != nil {
 		return nil, err
 	}
-	paths, stored, err := spell(ix.Shape, d.path, d.name, name)
+	in := directory{shape: ix.Shape, path: d.path, name: d.name, exists: ix.In(ctx, d.path)}
+	in.list = func() (*blobindex.Listing, error) { return ix.List(ctx, d.path) }
+	path, stored, err := in.spell(name)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		switch committed, err := ix.Lookup(ctx, path); {
-		case err != nil:
-			return nil, err
-		case committed == nil:
-		case committed.File != nil:
-			return committed.File.Node(), nil
-		default:
-			return d.subdir(ix, path, stored, committed), nil
-		}
+	switch committed, err := ix.Lookup(ctx, path); {
+	case committed == nil:
+		return nil, cmp.Or(err, node.ErrNotFound)
+	case committed.File != nil:
+		return committed.File.Node(), nil
+	default:
+		return d.subdir(path, stored, ix.Committed(), committed), nil
 	}
-	return nil, node.ErrNotFound
 }
 
 // List implements node.Dir.
@@ -162,109 +193,6 @@ func (d *dir) List(ctx context.Context) (node.Listing, error) {
 	return l, nil
 }
 
-// listing is the committed entries that still show, and then the staged ones.
-type listing struct {
-	dir        *dir
-	path, name string
-	ix         *blobindex.Index
-	committed  *blobindex.Listing
-	shown      []int32 // which of committed, if not all
-	staged     node.Entries
-
-	q       *queue // nil if the files take no writes
-	edits   uint64 // q.edits at the time
-	refusal error
-}
-
-func (x *txn) listing(d *dir, path, name string) (*listing, error) {
-	q := x.q
-	path, err := x.dealias(path)
-	if err != nil {
-		return nil, err
-	}
-	committed, err := x.list(path)
-	if err != nil {
-		return nil, err
-	}
-	ix, _ := x.index()
-	l := &listing{dir: d, path: path, name: name, ix: ix, committed: committed, edits: q.edits, refusal: x.refusal(ix)}
-	if l.refusal == nil {
-		l.q = q
-	}
-	at := q.folder(path)
-	if at == nil || len(at.entries)+len(at.folders) == 0 {
-		return l, nil
-	}
-
-	staged := map[string]node.Node{}
-	for child, sub := range at.folders {
-		if sub.state == made {
-			staged[child] = l.subdir(child, nil)
-		}
-	}
-	for child, e := range at.entries {
-		if e.file != nil {
-			staged[child] = e.file
-		}
-	}
-	l.shown = make([]int32, 0, committed.Len())
-	for i := range committed.Len() {
-		child, isDir := committed.Name(i), committed.IsDir(i)
-		sub := at.folders[child]
-		_, stagedDir := staged[child].(*dir)
-		switch {
-		case isDir && stagedDir:
-			delete(staged, child)
-		case staged[child] != nil, isDir && sub != nil && sub.state == removed:
-			continue
-		case (!isDir || ix.RowsAreDirs()) && q.hides(join(path, child)):
-			continue
-		}
-		l.shown = append(l.shown, int32(i))
-	}
-	for _, child := range slices.Sorted(maps.Keys(staged)) {
-		l.staged = append(l.staged, node.Entry{Name: child, Node: staged[child]})
-	}
-	return l, nil
-}
-
-func (l *listing) subdir(child string, committed *blobindex.Entry) *dir {
-	path, name := join(l.path, child), join(l.name, child)
-	if _, rest := l.ix.Split(path); rest == "" {
-		name = ""
-	}
-	return l.dir.subdir(l.ix, path, name, committed)
-}
-
-func (l *listing) Len() int {
-	if l.shown == nil {
-		return l.committed.Len()
-	}
-	return len(l.shown) + len(l.staged)
-}
-
-func (l *listing) At(i int) node.Entry {
-	if l.shown != nil {
-		if i >= len(l.shown) {
-			return l.staged[i-len(l.shown)]
-		}
-		i = int(l.shown[i])
-	}
-	committed := l.committed.At(i)
-	entry := node.Entry{Name: committed.Name}
-	switch {
-	case committed.File == nil:
-		entry.Node = l.subdir(committed.Name, &committed)
-	case l.q == nil:
-		entry.Node = unwritable(committed.File, l.refusal)
-	default:
-		l.q.mu.Lock()
-		defer l.q.mu.Unlock()
-		entry.Node = l.q.intern(join(l.path, committed.Name), committed.File, l.edits == l.q.edits)
-	}
-	return entry
-}
-
 // Sync implements node.Syncer.
 func (d *dir) Sync(ctx context.Context) error {
 	if !d.takesWrites() {
@@ -274,7 +202,7 @@ func (d *dir) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return q.withLosses(ctx, d.path, q.syncBelow(ctx, d.path))
+	return errors.Join(q.withLosses(ctx, d.path, q.syncBelow(ctx, d.path)), d.m.dirs.Sync())
 }
 
 // Hold keeps all that is at and below the directory from being committed
@@ -298,7 +226,7 @@ func (d *dir) Hold() (release func()) {
 	}
 }
 
-// Canonical returns one path for all the names that lead to one file, whether or
+// Canonical returns one path for all the names that may lead to one file, whether or
 // not it exists yet. A file that has been given a row id keeps the path that it was written under.
 func (d *dir) Canonical(ctx context.Context, name string) (path string, err error) {
 	if err := d.checkTakesWrites(); err != nil {
@@ -309,7 +237,14 @@ func (d *dir) Canonical(ctx context.Context, name string) (path string, err erro
 		path = cmp.Or(x.q.aliasOf[s.path], s.path)
 		return err
 	})
-	return path, err
+	// Whether a%7E1 leads to a~1 depends on which of them is made first.
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if name := blobindex.Unescape(segment); blobindex.Unescape(name) != name {
+			segments[i] = name
+		}
+	}
+	return strings.Join(segments, "/"), err
 }
 
 // Describe returns the table's schema, the BLOB column and, if the directory is
@@ -322,7 +257,7 @@ func (d *dir) Describe() (schema *spec.Schema, column, row string) {
 	} else {
 		return nil, d.column, ""
 	}
-	if shape, err := blobindex.ShapeOf(schema, d.column); err == nil && shape.RowsAreDirs() {
+	if field, found := schema.Field(d.column); found && field.Type.Kind != spec.Blob {
 		row = d.name
 	}
 	return schema, d.column, row

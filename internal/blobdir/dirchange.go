@@ -74,7 +74,14 @@ func (d *dir) change(ctx context.Context, name string, body func(*txn, *blobinde
 		if err != nil {
 			return err
 		}
-		return body(x, shape, s)
+		if err := x.catchUpToChange(s.committed != nil); err != nil {
+			return err
+		}
+		if err := body(x, shape, s); err != nil {
+			return err
+		}
+		x.q.noteChangeIn(s.path)
+		return nil
 	})
 }
 
@@ -127,6 +134,15 @@ func (x *txn) newEntry(shape *blobindex.Shape, s stat, k kind, bringsRow bool) (
 
 // Create implements node.MutableDir.
 func (d *dir) Create(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
+	return d.create(ctx, name, true)
+}
+
+// CreateIfAbsent is Create for a writer that would have kept the bytes of an existing file.
+func (d *dir) CreateIfAbsent(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
+	return d.create(ctx, name, false)
+}
+
+func (d *dir) create(ctx context.Context, name string, whole bool) (node.MutableFile, node.Writer, error) {
 	if err := d.checkTakesWrites(); err != nil {
 		return nil, nil, err
 	}
@@ -146,6 +162,9 @@ func (d *dir) Create(ctx context.Context, name string) (node.MutableFile, node.W
 		}
 		e.file = x.q.newFile()
 		e.file.current, e.file.dirty = content{data: data, modTime: time.Now().Truncate(time.Microsecond)}, true
+		if whole {
+			e.file.markWhole()
+		}
 		w = e.file.newWriter()
 		w.wrote = true
 		x.q.put(e)
@@ -185,7 +204,7 @@ func (d *dir) CreateNull(ctx context.Context, name string) error {
 }
 
 // Mkdir makes an ARRAY row or else a directory that, until a file is committed
-// in it, only this mount knows of.
+// in it, only this state directory knows of.
 func (d *dir) Mkdir(ctx context.Context, name string) (made node.Dir, err error) {
 	err = d.change(ctx, name, func(x *txn, shape *blobindex.Shape, s stat) error {
 		if s.exists() {
@@ -201,14 +220,23 @@ func (d *dir) Mkdir(ctx context.Context, name string) (made node.Dir, err error)
 			}
 			x.q.put(e)
 		}
-		x.q.ensureFolder(s.path, true)
+		x.q.ensureFolder(s.path, true).modTime = time.Now()
+		x.q.spellAs(shape, s.path, name)
 		x.q.edits++
 		ix, _ := x.index()
-		child := d.subdir(ix, s.path, s.name, nil)
-		child.modTime, made = time.Now(), child
+		made = d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), nil)
 		return nil
 	})
 	return made, err
+}
+
+// spellAs has a new directory listed under the name that it was given, which for
+// a partition may be any spelling of its value.
+func (q *queue) spellAs(shape *blobindex.Shape, path, name string) {
+	if _, segment := split(path); levelOf(shape, path) != partitionLevel || name == blobindex.ListedPartition(segment) {
+		name = ""
+	}
+	q.setSpelling(path, name)
 }
 
 // checkDir says why there can be no directory at a path, or returns nil.
@@ -342,7 +370,8 @@ func (d *dir) Rmdir(ctx context.Context, name string) error {
 func (q *queue) removeDir(shape *blobindex.Shape, s stat) {
 	q.ensureFolder(parent(s.path), true)
 	at := q.ensureFolder(s.path, false)
-	at.state = removed
+	q.setState(at, s.path, removed)
+	q.setSpelling(s.path, "")
 	if levelOf(shape, s.path) == rowLevel {
 		at.walk(func(e *entry) {
 			if e.kind == putNull {

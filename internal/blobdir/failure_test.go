@@ -3,6 +3,7 @@ package blobdir
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/commit"
 	"github.com/paimonfs/paimonfs/internal/must"
 	"github.com/paimonfs/paimonfs/internal/sample"
 	"github.com/paimonfs/paimonfs/internal/staging"
@@ -28,6 +30,7 @@ type scenario struct {
 	before, apply func(w *world)
 	want          files
 	rows          []string // _ROW_ID of each
+	snapshots     int64    // that apply takes
 }
 
 func scenarios() map[string]scenario {
@@ -40,19 +43,36 @@ func scenarios() map[string]scenario {
 				w.check(w.rename("moved", "there"))
 				w.check(w.unlink("removed"))
 			},
-			files{"changed": "new", "added": "a", "there": "m"}, []string{"0", "1", "3"},
+			files{"changed": "new", "added": "a", "there": "m"}, []string{"0", "1", "3"}, 2,
+		},
+		"files and directories that change places": {
+			labelled(),
+			func(w *world) { w.write("d/x", "1", "f", "2") },
+			func(w *world) {
+				w.check(errors.Join(w.unlink("d/x"), w.rmdir("d"), w.unlink("f")))
+				w.write("d", "3", "f/x", "4")
+			},
+			files{"d": "3", "f/x": "4"}, []string{"2", "3"}, 2,
+		},
+		"arrays": {
+			commit.FileTableSchema(true),
+			func(w *world) { w.write("r/a", "1", "r/b", "2") },
+			func(w *world) {
+				w.check(errors.Join(w.mkdir("s"), w.rename("r/a", "s/a"), w.unlink("r/b"), w.rmdir("r")))
+			},
+			files{"s/a": "1"}, []string{"1"}, 2,
 		},
 		"no names": {
 			blobTable("id INT", "data BLOB"),
 			func(w *world) { w.write("first", "1") },
 			func(w *world) { w.write("second", "2", "third", "3") },
-			files{"0": "1", "1": "2", "2": "3"}, []string{"0", "1", "2"},
+			files{"0": "1", "1": "2", "2": "3"}, []string{"0", "1", "2"}, 1,
 		},
 		"arrays without names": {
 			blobTable("id INT", "data "+blobArray),
 			func(w *world) { w.write("r/a", "1") },
 			func(w *world) { w.write("r/b", "2", "s/a", "3") },
-			files{"0/0000": "1", "0/0001": "2", "1/0000": "3"}, []string{"0", "1"},
+			files{"0/0000": "1", "0/0001": "2", "1/0000": "3"}, []string{"0", "1"}, 1,
 		},
 	}
 }
@@ -117,15 +137,17 @@ func TestOverwrittenSnapshotIsCommittedAgain(t *testing.T) {
 		for _, crashes := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, "/crash=", crashes), func(t *testing.T) {
 				t.Parallel()
-				w := s.stage(t)
-				w.sync()
-				if w.m.Status().AwaitingRecheck != 1 {
-					t.Fatalf("%+v", w.m.Status())
+				for lost := range s.snapshots {
+					w := s.stage(t)
+					w.sync()
+					if int64(w.m.Status().AwaitingRecheck) != s.snapshots {
+						t.Fatalf("%+v", w.m.Status())
+					}
+					if w.loseSnapshots(lost + 1); crashes {
+						w.crash()
+					}
+					s.verify(w)
 				}
-				if w.loseSnapshots(1); crashes {
-					w.crash()
-				}
-				s.verify(w)
 			})
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +21,14 @@ type content struct {
 	size    int64
 	modTime time.Time
 	serial  uint64
+	// emptied is a serial number from when the file was last made or emptied in
+	// order to be written whole, or 0.
+	emptied uint64
+}
+
+// buildsOn reports whether the version depends on a committed value or, if that is nil, on there being none.
+func (c *content) buildsOn(committed *origin) bool {
+	return c.emptied == 0 || committed != nil && c.emptied <= committed.Serial
 }
 
 // file is a file of a writable table, through its writes, renames and commits.
@@ -100,7 +108,7 @@ func (f *file) follow(path string, value *blobindex.File) {
 	}
 	if f.path != path {
 		f.path = path
-		_, f.name = value.Row.Shape().Split(path)
+		f.name = storedName(value.Row.Shape(), path)
 	}
 	was.Path, was.value = path, value
 	f.origin = &was
@@ -124,6 +132,13 @@ func (f *file) stage() {
 // contents returns the versions that the file has.
 func (f *file) contents() []*content {
 	return slices.DeleteFunc([]*content{&f.current, f.closed, f.beforeFlush}, func(c *content) bool { return c == nil })
+}
+
+// markWhole notes that a file with no origin may replace whatever its name has by now.
+func (f *file) markWhole() {
+	for _, c := range f.contents() {
+		c.emptied = f.id
+	}
 }
 
 // retain holds just the staged data that the file still needs.
@@ -200,6 +215,11 @@ func (f *file) SetModTime(ctx context.Context, t time.Time) error {
 		if f.outdated() {
 			return errReplaced
 		}
+		if f.writers == 0 { // else it may be futimens, which cannot look the name up again
+			if err := x.checkCurrent(f); err != nil {
+				return err
+			}
+		}
 		if t = storedTime(shape, t); t.Equal(f.current.modTime) {
 			return nil
 		}
@@ -250,11 +270,14 @@ func (f *file) Sync(ctx context.Context) error {
 
 // reader is an open file. It shows this mount's later writes to that file, and nobody else's.
 type reader struct {
-	file *file
+	file   *file
+	opened atomic.Pointer[openValue]
+}
 
-	mu      sync.Mutex
+// openValue is a reader of one committed version.
+type openValue struct {
+	node.Reader
 	version string
-	value   node.Reader
 }
 
 func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
@@ -290,37 +313,33 @@ func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 
 // committed returns a reader of the file's committed bytes.
 func (r *reader) committed(ctx context.Context, from *origin) (node.Reader, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.value == nil || r.version != from.Version {
-		if from.value == nil {
-			return nil, errReplaced
-		}
-		value, err := from.value.Open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		// The last one may still be in use. It holds nothing that needs closing.
-		r.value, r.version = value, from.Version
+	if last := r.opened.Load(); last != nil && last.version == from.Version {
+		return last.Reader, nil
 	}
-	return r.value, nil
+	if from.value == nil {
+		return nil, errReplaced
+	}
+	value, err := from.value.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The last one may still be in use. It holds nothing that needs closing.
+	r.opened.Store(&openValue{value, from.Version})
+	return value, nil
 }
 
 func (r *reader) Close() error {
 	f := r.file
-	f.q.mu.Lock()
-	f.opens--
-	if len(f.held) > 0 {
-		f.retain()
-		f.q.startWork() // to delete what that freed
+	f.q.locked(func() {
+		if f.opens--; len(f.held) > 0 {
+			f.retain()
+			f.q.startWork() // to delete what that freed
+		}
+	})
+	if last := r.opened.Load(); last != nil {
+		return last.Close()
 	}
-	f.q.mu.Unlock()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.value == nil {
-		return nil
-	}
-	return r.value.Close()
+	return nil
 }
 
 // refusedFile is a file of a table that cannot be written, on a mount that could.

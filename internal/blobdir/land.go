@@ -47,38 +47,9 @@ func (q *queue) land(ctx context.Context, table catalog.Table) error {
 		return err
 	}
 
-	q.mu.Lock()
-	rewritten := map[string]string{}
-	for i := range landings {
-		q.followRewrite(&landings[i], rewritten)
-	}
-	for _, e := range q.entries {
-		if version, found := rewritten[e.replaces]; found {
-			e.replaces, q.unsaved[e.path] = version, true
-		}
-	}
-	for _, c := range b.Changes {
-		var at *landing
-		if c.Placed > 0 {
-			at = &landings[c.Placed-1]
-		}
-		q.landChange(ix.Shape, b, c, at)
-	}
-	for _, c := range b.Changes {
-		if c.Placed > 0 {
-			q.showAs(ix.Shape, c, &landings[c.Placed-1])
-		}
-	}
-	b.Landed = time.Now()
-	q.ground(b.Receipt != nil && table.Info().Overwritable)
-	for _, c := range b.Changes {
-		if c.Kind == putFile && c.Shown != "" {
-			q.prune(parent(c.Shown), true)
-		} else if c.Kind == putRow && c.Shown != "" {
-			q.prune(c.Shown, true)
-		}
-	}
-	q.mu.Unlock()
+	inUse := dirsInUse(ctx, ix, b)
+	q.locked(func() { q.applyLandings(ix.Shape, b, landings, inUse, b.Receipt != nil && table.Info().Overwritable) })
+	q.m.dropExpiredAliases()
 
 	if b.Receipt != nil {
 		q.m.mu.Lock()
@@ -121,7 +92,60 @@ func findLandings(ctx context.Context, ix *blobindex.Index, b *batch) ([]landing
 	return landings, nil
 }
 
+// dirsInUse returns the directories that a batch took files from, and that the table has others in.
+func dirsInUse(ctx context.Context, ix *blobindex.Index, b *batch) (dirs []string) {
+	seen := map[string]bool{"": true}
+	for _, c := range b.Changes {
+		for dir := parent(c.Path); (c.Kind == removeFile || c.Kind == removeRow) && !seen[dir]; dir = parent(dir) {
+			seen[dir] = true
+			if found, _ := ix.Lookup(ctx, dir); found != nil && found.File == nil { // in doubt, its folder stays
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
 // The rest need q.mu.
+
+// applyLandings ends the flight of a batch that is in the table. With keep, the batch awaits its recheck.
+func (q *queue) applyLandings(shape *blobindex.Shape, b *batch, landings []landing, inUse []string, keep bool) {
+	rewritten := map[string]string{}
+	for i := range landings {
+		q.followRewrite(&landings[i], rewritten)
+	}
+	for _, e := range q.entries {
+		if version, found := rewritten[e.replaces]; found {
+			e.replaces, q.unsaved[e.path] = version, true
+		}
+	}
+	for _, c := range b.Changes {
+		var at *landing
+		if c.Placed > 0 {
+			at = &landings[c.Placed-1]
+		}
+		q.landChange(shape, b, c, at)
+	}
+	for _, c := range b.Changes {
+		if c.Placed > 0 {
+			q.showAs(shape, c, &landings[c.Placed-1])
+		}
+	}
+	b.Landed = time.Now()
+	q.ground(keep)
+	for _, c := range b.Changes {
+		if c.Kind == putFile && c.Shown != "" {
+			q.prune(parent(c.Shown), true)
+		} else if c.Kind == putRow && c.Shown != "" {
+			q.prune(c.Shown, true)
+		}
+	}
+	for _, dir := range inUse {
+		q.prune(dir, true)
+	}
+	q.saveDirs()
+	q.checks = allowances{}
+}
 
 // followRewrite gives the elements that an ARRAY has kept their new versions, and notes those by the old ones.
 func (q *queue) followRewrite(l *landing, rewritten map[string]string) {

@@ -9,7 +9,7 @@
 // attempt, and leaves them in place until it is known to have landed.
 //
 // Locks are taken in this order: queue.turn or file.busy, which are held across
-// requests and can be given up by context; then queue.mu or Manager.mu, which
+// requests and can be given up by context; then queue.mu and Manager.mu, which
 // are not; then those of staging.
 package blobdir
 
@@ -20,11 +20,13 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/google/uuid"
 
@@ -36,8 +38,12 @@ import (
 	"github.com/paimonfs/paimonfs/internal/staging"
 )
 
-// recentFiles is how many committed files keep their Identity although nobody holds their node.
-const recentFiles = 16 << 10
+const (
+	// recentFiles is how many committed files keep their Identity although nobody holds their node.
+	recentFiles = 16 << 10
+	// recentQueues is how many queues stay although they have nothing pending and nobody holds their files.
+	recentQueues = 256
+)
 
 // Config sets up a Manager. Zero sizes and durations get defaults.
 type Config struct {
@@ -71,6 +77,7 @@ type Config struct {
 type Manager struct {
 	config Config
 	store  *staging.Store // nil unless writable
+	dirs   *staging.Store // of dirRecords; apart, because they are never committed
 	user   string
 
 	ctx     context.Context // of background work
@@ -85,10 +92,15 @@ type Manager struct {
 	earlySlots chan struct{} // holds a token for each early upload that is running
 
 	mu         sync.Mutex
-	queues     map[target]*queue
 	lastCommit *CommitStatus
-	recent     []*file
-	nextRecent int
+	// A queue lasts while anything refers to it, so that a column never has two.
+	queues       map[target]weak.Pointer[queue]
+	activeQueues map[*queue]bool // those with something to commit, keep or report
+	recentQueues ring[*queue]
+	recentFiles  ring[*file]
+
+	aliases        ring[alias]
+	expiredAliases []alias
 }
 
 // Open returns a Manager. A writable one locks its state directory, and starts
@@ -98,7 +110,8 @@ func Open(_ context.Context, config Config) (*Manager, error) {
 	config.Recheck = cmp.Or(config.Recheck, time.Minute)
 	config.FullWait = cmp.Or(config.FullWait, 10*time.Second)
 	config.HoldFinderFiles = config.HoldFinderFiles || runtime.GOOS == "darwin"
-	m := &Manager{config: config, user: "paimonfs-" + uuid.NewString(), queues: map[target]*queue{}}
+	m := &Manager{config: config, user: "paimonfs-" + uuid.NewString(), queues: map[target]weak.Pointer[queue]{}, activeQueues: map[*queue]bool{}}
+	m.recentQueues.limit, m.recentFiles.limit, m.aliases.limit = recentQueues, recentFiles, maxAliases
 	m.earlySlots = make(chan struct{}, maxEarlyUploads)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	if !config.Writable {
@@ -106,6 +119,9 @@ func Open(_ context.Context, config Config) (*Manager, error) {
 	}
 	var err error
 	m.store, err = staging.Open(staging.Config{Dir: config.StateDir, Size: config.StagingSize, Wait: config.FullWait, MakeRoom: m.makeRoom})
+	if err == nil {
+		m.dirs, err = staging.Open(staging.Config{Dir: filepath.Join(config.StateDir, "directories")})
+	}
 	if err == nil {
 		err = m.recover()
 	}
@@ -159,16 +175,36 @@ func (m *Manager) queueFor(ctx context.Context, table catalog.Table, column stri
 func (m *Manager) queue(to target, column string) *queue {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.queues[to] == nil {
-		m.queues[to] = newQueue(m, to, column)
+	if q := m.queues[to].Value(); q != nil {
+		return q
 	}
-	return m.queues[to]
+	q := newQueue(m, to, column)
+	q.loadDirs()
+	maps.DeleteFunc(m.queues, func(_ target, other weak.Pointer[queue]) bool { return other.Value() == nil })
+	m.queues[to] = weak.Make(q)
+	m.recentQueues.add(q)
+	return q
+}
+
+func (m *Manager) setActive(q *queue, active bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.activeQueues[q] = true; !active {
+		delete(m.activeQueues, q)
+	}
 }
 
 func (m *Manager) allQueues() []*queue {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedFunc(maps.Values(m.queues), func(a, b *queue) int { return cmp.Compare(a.label, b.label) })
+	var queues []*queue
+	for _, pointer := range m.queues {
+		if q := pointer.Value(); q != nil {
+			queues = append(queues, q)
+		}
+	}
+	slices.SortFunc(queues, func(a, b *queue) int { return cmp.Compare(a.label, b.label) })
+	return queues
 }
 
 // eachQueue runs do on all queues at once, so that a table in trouble holds up no other.
@@ -180,6 +216,9 @@ func (m *Manager) eachQueue(do func(*queue) error) error {
 		all.Go(func() { errs[i] = do(q) })
 	}
 	all.Wait()
+	if m.dirs != nil {
+		errs = append(errs, m.dirs.Sync())
+	}
 	return errors.Join(errs...)
 }
 
@@ -241,6 +280,9 @@ func (m *Manager) stop() {
 	if m.store != nil {
 		m.store.Close()
 	}
+	if m.dirs != nil {
+		m.dirs.Close()
+	}
 	m.workers.Wait()
 }
 
@@ -282,9 +324,5 @@ func (m *Manager) warnIfOverwritable(table catalog.Table) {
 func (m *Manager) remember(f *file) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.recent) < recentFiles {
-		m.recent = append(m.recent, f)
-		return
-	}
-	m.recent[m.nextRecent], m.nextRecent = f, (m.nextRecent+1)%recentFiles
+	m.recentFiles.add(f)
 }

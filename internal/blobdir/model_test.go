@@ -98,7 +98,6 @@ func (m *model) run(steps int) {
 		m.compare()
 	}
 	m.doReopen()
-	m.holds(m.want())
 	m.endsClean()
 }
 
@@ -113,7 +112,7 @@ func (m *model) anyDir() string {
 	case top != "" && m.random.IntN(3) == 0:
 		return top
 	default:
-		return join(top, pick(m, []string{"d", "d", "d/e", "a"}))
+		return join(top, pick(m, []string{"d", "d", "d/e~2", "a"}))
 	}
 }
 
@@ -122,7 +121,7 @@ func (m *model) anyPath() string {
 	if !m.arrays && m.random.IntN(2) == 0 {
 		dir = pick(m, m.top)
 	}
-	return join(dir, pick(m, []string{"a", "b", "c.txt"}))
+	return join(dir, pick(m, []string{"a", "b~1", "c.txt"}))
 }
 
 // anyFile returns a file that exists, or "".
@@ -353,20 +352,18 @@ func (m *model) doSync() {
 	m.sync()
 }
 
-// forget drops what only the mount knew: its nodes, and the directories without files.
+// forget drops what only the mount knew: its nodes.
 func (m *model) forget() {
 	for _, f := range m.files {
 		f.node = nil
 	}
-	if m.arrays {
-		return
-	}
-	clear(m.dirs)
-	for path := range m.files {
-		for dir := parent(path); dir != ""; dir = parent(dir) {
-			m.dirs[dir] = true
-		}
-	}
+}
+
+// wantCommitted is want without the directories that only the state directory has.
+func (m *model) wantCommitted() files {
+	want := m.want()
+	maps.DeleteFunc(want, func(path, _ string) bool { return strings.HasSuffix(path, "/") && !m.arrays })
+	return want
 }
 
 func (m *model) doCrash() {
@@ -374,7 +371,8 @@ func (m *model) doCrash() {
 	m.closeAll()
 	m.crash()
 	m.sync()
-	m.doReopen() // the directories that the changes emptied
+	m.forget()
+	m.holds(m.wantCommitted())
 }
 
 func (m *model) doReopen() {
@@ -383,7 +381,7 @@ func (m *model) doReopen() {
 	m.check(m.m.Close(m.ctx))
 	m.open()
 	m.forget()
-	m.holds(m.want())
+	m.holds(m.wantCommitted())
 }
 
 func (m *model) doOutsideWrite() {

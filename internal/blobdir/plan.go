@@ -28,7 +28,7 @@ type rejection struct {
 func (r *rejection) Error() string { return r.cause.Error() }
 
 // planner turns a batch into row changes against one snapshot. It finds every
-// row by its name in that snapshot, so that of two writers the later wins.
+// row by its name in that snapshot, so that of two whole files the later wins.
 type planner struct {
 	ctx context.Context
 	ix  *blobindex.Index
@@ -39,6 +39,7 @@ type planner struct {
 	removals   map[string]*change // by path
 	taken      map[int64]bool     // rows that some file of the batch keeps
 	vacated    map[string]bool    // paths whose rows have been renamed
+	postponed  map[*change]bool
 	rejected   *rejection
 
 	mu         sync.Mutex
@@ -54,6 +55,10 @@ func (p *planner) plan(changes []*change) (commit.Changes, error) {
 		if c.Kind == removeFile && c.Replaces != "" {
 			p.removals[c.Path] = c
 		}
+	}
+	p.postponed = map[*change]bool{}
+	if err := p.checkBases(changes); err != nil {
+		return commit.Changes{}, err
 	}
 	plan := p.planFiles
 	if p.ix.RowsAreDirs() {
@@ -71,8 +76,13 @@ func (p *planner) plan(changes []*change) (commit.Changes, error) {
 // record keeps in a batch what this attempt would make of it.
 func (p *planner) record(b *batch, receipt *commit.Receipt) {
 	b.Receipt, b.Placements = receipt, p.placements
-	for _, c := range b.Changes {
-		c.Placed, c.Element = p.placed[c].placed, p.placed[c].element
+	b.Changes, b.postponed = nil, nil
+	for _, c := range b.frozen {
+		if c.Placed, c.Element = p.placed[c].placed, p.placed[c].element; p.postponed[c] {
+			b.postponed = append(b.postponed, c)
+		} else {
+			b.Changes = append(b.Changes, c)
+		}
 	}
 }
 
@@ -212,7 +222,10 @@ func (p *planner) update(id int64, values cells, blobs map[string]*commit.Blob) 
 	}
 }
 
-func (p *planner) planRemoval(c *change) error {
+// planRemoval comes after all appends. Deleting a row makes the snapshot an
+// OVERWRITE, which Paimon's streaming and incremental readers skip, so beside new
+// rows the removal is postponed, with the changes that are part of it.
+func (p *planner) planRemoval(c *change, parts ...*change) error {
 	rows, shown, err := p.rowsAt(c.Path, c.Fresh)
 	if err != nil {
 		return err
@@ -221,6 +234,7 @@ func (p *planner) planRemoval(c *change) error {
 	if shown == nil || p.ix.Name == nil && shown.Version() != c.Replaces {
 		return nil
 	}
+	var deleted, emptied []int64
 	for _, row := range rows {
 		if row.IsNull() || p.taken[row.ID] || c.Moved && row != shown {
 			continue
@@ -230,12 +244,22 @@ func (p *planner) planRemoval(c *change) error {
 		case err != nil:
 			return err
 		case deletes:
-			p.out.Deletes = append(p.out.Deletes, row.ID)
+			deleted = append(deleted, row.ID)
 		case p.ix.Column.Type.NotNull:
 			return p.rejectIfRefused(checkRemovable(p.ctx, p.ix, row), c)
 		default:
-			p.update(row.ID, nil, map[string]*commit.Blob{p.ix.Column.Name: nil})
+			emptied = append(emptied, row.ID)
 		}
+	}
+	if len(deleted) > 0 && len(p.out.Appends) > 0 {
+		for _, part := range append(parts, c) {
+			p.postponed[part] = true
+		}
+		return nil
+	}
+	p.out.Deletes = append(p.out.Deletes, deleted...)
+	for _, id := range emptied {
+		p.update(id, nil, map[string]*commit.Blob{p.ix.Column.Name: nil})
 	}
 	return nil
 }

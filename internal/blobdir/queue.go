@@ -37,6 +37,10 @@ type queue struct {
 	unsaved map[string]bool // paths whose records are out of date
 	edits   uint64          // rises whenever entries change
 
+	spellings   map[string]string // by path, the partition directories that were made under an unusual name
+	unsavedDirs map[string]bool   // paths whose dirRecords are out of date
+	checks      allowances
+
 	// files has the one file object of each committed value, by version, for as
 	// long as anyone holds it.
 	files map[string]weak.Pointer[file]
@@ -98,21 +102,6 @@ func (e *entry) due() bool {
 
 func (e *entry) isOpen() bool { return e.file != nil && e.file.writers > 0 }
 
-// folder is a directory that has entries below it, or that the table does not know of.
-type folder struct {
-	folders map[string]*folder
-	entries map[string]*entry
-	state   folderState
-}
-
-type folderState uint8
-
-const (
-	asCommitted folderState = iota
-	made                    // it exists, even if no file in the table implies it
-	removed                 // it does not, although files that are being removed imply it
-)
-
 func newQueue(m *Manager, to target, column string) *queue {
 	label := path.Join(to.Table.Database, to.Table.Object)
 	if to.Branch != "" {
@@ -125,7 +114,7 @@ func newQueue(m *Manager, to target, column string) *queue {
 		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
 		spent:   map[string]weak.Pointer[file]{},
 		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{}, holds: map[*wish]bool{},
-		early: map[*commit.Early]bool{},
+		early: map[*commit.Early]bool{}, spellings: map[string]string{}, unsavedDirs: map[string]bool{},
 	}
 }
 
@@ -161,67 +150,17 @@ func acquire(ctx context.Context, lock chan struct{}) error {
 	}
 }
 
+// locked runs do under q.mu, which a panic does not leave locked.
+func (q *queue) locked(do func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	do()
+}
+
+// describe returns a path as messages give it.
+func (q *queue) describe(path string) string { return join(q.label, unescape(path)) }
+
 // The methods below need q.mu.
-
-// folder returns the folder at a path, or nil.
-func (q *queue) folder(path string) *folder {
-	at := q.top
-	for name := range strings.SplitSeq(path, "/") {
-		if at != nil && name != "" {
-			at = at.folders[name]
-		}
-	}
-	return at
-}
-
-// ensureFolder returns the folder at a path. With show, it and its parents exist from now on.
-func (q *queue) ensureFolder(path string, show bool) *folder {
-	at := q.top
-	for name := range strings.SplitSeq(path, "/") {
-		if name == "" {
-			continue
-		}
-		if at.folders == nil {
-			at.folders = map[string]*folder{}
-		}
-		if at.folders[name] == nil {
-			at.folders[name] = &folder{}
-		}
-		if at = at.folders[name]; show {
-			at.state = made
-		}
-	}
-	return at
-}
-
-// prune forgets the folders at and above a path that say nothing any more.
-// implied means that a committed file keeps them in existence.
-func (q *queue) prune(path string, implied bool) {
-	for ; path != ""; path = parent(path) {
-		at := q.folder(path)
-		if at == nil {
-			continue
-		}
-		if len(at.entries)+len(at.folders) > 0 || at.state == made && !implied || at.state == removed && q.entries[path] != nil && q.entries[path].kind == removeRow {
-			return
-		}
-		dir, name := split(path)
-		delete(q.folder(dir).folders, name)
-	}
-}
-
-// walk visits the entries below a folder.
-func (at *folder) walk(visit func(*entry)) {
-	if at == nil {
-		return
-	}
-	for _, e := range at.entries {
-		visit(e)
-	}
-	for _, child := range at.folders {
-		child.walk(visit)
-	}
-}
 
 // put sets the entry of a path.
 func (q *queue) put(e *entry) {
@@ -235,7 +174,7 @@ func (q *queue) put(e *entry) {
 	case putRow:
 		q.ensureFolder(e.path, true)
 	case removeRow:
-		q.ensureFolder(e.path, false).state = removed
+		q.setState(q.ensureFolder(e.path, false), e.path, removed)
 	}
 	if e.file != nil {
 		e.file.path, e.file.name = e.path, e.name
@@ -259,6 +198,11 @@ func (q *queue) drop(e *entry) {
 	delete(q.entries, e.path)
 	q.touch(e)
 	q.prune(e.path, false)
+	for dir := parent(e.path); dir != ""; dir = parent(dir) {
+		if above := q.entries[dir]; above != nil && above.file != nil {
+			q.tidy(above)
+		}
+	}
 }
 
 // tidy drops an entry that leaves its path as the table has it. What a batch in
@@ -267,7 +211,8 @@ func (q *queue) tidy(e *entry) {
 	if e == nil || q.entries[e.path] != e || q.flying.touches(e) {
 		return
 	}
-	if e.file != nil && !e.due() && !e.file.dirty || (e.kind == removeFile || e.kind == removeRow) && e.replaces == "" {
+	isCommitted := e.file != nil && !e.due() && !e.file.dirty && !q.sharesName(e)
+	if isCommitted || (e.kind == removeFile || e.kind == removeRow) && e.replaces == "" {
 		q.drop(e)
 		if e.file != nil {
 			e.file.retain()
@@ -275,8 +220,16 @@ func (q *queue) tidy(e *entry) {
 	}
 }
 
+// sharesName reports whether a file and a directory are taking over from one
+// another at an entry's path. Until the removals are committed the table has both,
+// and only the entry tells which of them to show.
+func (q *queue) sharesName(e *entry) bool {
+	return (e.kind == putFile || e.kind == removeFile) && e.replaces != "" && q.folder(e.path) != nil
+}
+
 // save writes all changes to the entries, and some further records, to staging as one.
 func (q *queue) save(puts []staging.Record, deletes []string) {
+	q.saveDirs()
 	for path := range q.unsaved {
 		if e := q.entries[path]; e != nil && !q.isScratch(e) {
 			puts = append(puts, q.entryRecord(e))
@@ -310,7 +263,7 @@ func (q *queue) hides(path string) bool {
 	}
 	stem, _, lostClash := blobindex.CutID(path)
 	e := q.entries[stem]
-	return lostClash && e != nil && e.removesOlder()
+	return lostClash && e != nil && (e.removesOlder() || q.sharesName(e))
 }
 
 // removesOlder reports whether older rows of the name go too.
@@ -396,21 +349,4 @@ func (q *queue) register(f *file) {
 		defer q.mu.Unlock()
 		forget(version)
 	}, f.origin.Version)})
-}
-
-// setAlias lets the name that a file was written under go on opening it.
-func (q *queue) setAlias(written, shown string) {
-	if written == shown {
-		return
-	}
-	q.dropAlias(written)
-	q.dropAlias(q.aliasOf[shown])
-	q.aliases[written], q.aliasOf[shown] = shown, written
-}
-
-func (q *queue) dropAlias(written string) {
-	if shown, found := q.aliases[written]; found {
-		delete(q.aliases, written)
-		delete(q.aliasOf, shown)
-	}
 }

@@ -62,13 +62,11 @@ func (q *queue) recheck(ctx context.Context, how urgency) error {
 			all = true
 			slog.Warn("our snapshot is gone, so its changes will be committed again", "table", q.target.Table, "snapshot", b.Receipt.SnapshotID)
 		}
-		q.mu.Lock()
-		if !stands {
-			q.restore(b, standing)
-		} else {
+		if stands {
 			standing = append(standing, b)
+		} else {
+			q.locked(func() { q.restore(b, standing) })
 		}
-		q.mu.Unlock()
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 )
 
 // The JSON of the types in this file is part of the staging format, which later
-// releases must read. docs/blobs.md describes it.
+// releases must read. docs/staging.md describes it.
 
 const (
 	changePrefix = "change/"
@@ -65,6 +65,7 @@ type change struct {
 	Seconds int64   `json:"mtime,omitempty"`
 	Nanos   int64   `json:"mtime_ns,omitempty"`
 	Origin  *origin `json:"origin,omitempty"`
+	Partial bool    `json:"partial,omitempty"` // it builds on what the table had, and is no whole new file
 
 	// In a batch: where the last attempt put it, and what it is shown as since.
 	Placed  int    `json:"placed,omitempty"`  // counts from 1 in batchRecord.Placements; 0 is nowhere
@@ -78,7 +79,11 @@ type change struct {
 func (c *change) modTime() time.Time { return time.Unix(c.Seconds, c.Nanos) }
 
 func (c *change) content() content {
-	return content{data: c.data, size: c.Size, modTime: c.modTime(), serial: c.Serial}
+	v := content{data: c.data, size: c.Size, modTime: c.modTime(), serial: c.Serial}
+	if !c.Partial && c.data != nil {
+		v.emptied = c.Serial
+	}
+	return v
 }
 
 // entry returns the entry that c was made from, without its file.
@@ -111,6 +116,12 @@ type batchRecord struct {
 	Landed     time.Time       `json:"landed,omitzero"`
 }
 
+// dirRecord is what only this mount knows of a directory.
+type dirRecord struct {
+	Made     bool   `json:"made,omitempty"`     // it exists although the table may have no file in it
+	Spelling string `json:"spelling,omitempty"` // the name that a partition directory was made with
+}
+
 // freeze returns what committing an entry would do now. It needs q.mu.
 func (e *entry) freeze() *change {
 	c := &change{Kind: e.kind, Path: e.path, Name: e.name, Replaces: e.replaces, Fresh: e.fresh, Moved: e.moved, RenamedFrom: e.from}
@@ -122,6 +133,7 @@ func (e *entry) freeze() *change {
 	c.File, c.file, c.Origin = f.id, f, f.origin
 	if v := f.closed; v != nil {
 		c.Serial, c.data, c.Size, c.Seconds, c.Nanos = v.serial, v.data, v.size, v.modTime.Unix(), int64(v.modTime.Nanosecond())
+		c.Partial = v.buildsOn(f.origin)
 	}
 	if c.data != nil {
 		c.Data = c.data.ID()

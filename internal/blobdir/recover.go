@@ -59,6 +59,12 @@ func (m *Manager) recover() error {
 	return nil
 }
 
+func (r *recovery) queue(to target, column string) *queue {
+	q := r.m.queue(to, column)
+	r.m.setActive(q, true)
+	return q
+}
+
 // note keeps new serial numbers above those that staging has.
 func (r *recovery) note(serials ...uint64) {
 	r.m.serial.Store(max(r.m.serial.Load(), slices.Max(serials)))
@@ -103,7 +109,7 @@ func (r *recovery) loadEntry(record staging.Record) error {
 	if err := json.Unmarshal(record.Value, &stored); err != nil {
 		return err
 	}
-	q, c, data := r.m.queue(stored.Target, stored.Column), &stored.change, dataByID(record)
+	q, c, data := r.queue(stored.Target, stored.Column), &stored.change, dataByID(record)
 	if err := r.bind(q, c, data); err != nil {
 		return err
 	}
@@ -138,7 +144,7 @@ func (r *recovery) loadBatch(record staging.Record) error {
 	if stored.Receipt == nil {
 		return errors.New("it has no receipt")
 	}
-	q, b, data := r.m.queue(stored.Target, stored.Column), newBatch(stored), dataByID(record)
+	q, b, data := r.queue(stored.Target, stored.Column), newBatch(stored), dataByID(record)
 	r.note(b.ID)
 	q.unverified = true
 	for _, c := range b.Changes {
@@ -192,9 +198,7 @@ func (q *queue) verify(ctx context.Context) error {
 				return err
 			}
 		default:
-			q.mu.Lock()
-			q.ground(false)
-			q.mu.Unlock()
+			q.locked(func() { q.ground(false) })
 		}
 	}
 	if err := q.recheck(ctx, allNow); err != nil {
@@ -215,14 +219,14 @@ func (q *queue) verify(ctx context.Context) error {
 		}
 	}
 	var losses []loss
-	q.mu.Lock()
-	for e, cause := range causes {
-		if cause != nil {
-			losses = append(losses, lossOf(e, cause))
+	q.locked(func() {
+		for e, cause := range causes {
+			if cause != nil {
+				losses = append(losses, lossOf(e, cause))
+			}
+			e.changed = time.Time{}
 		}
-		e.changed = time.Time{}
-	}
-	q.mu.Unlock()
+	})
 	if err := q.abandon(losses); err != nil {
 		return err
 	}
@@ -235,7 +239,7 @@ func (q *queue) verify(ctx context.Context) error {
 // verifyEntry returns why an entry must not be committed, if so, and finds its file's origin again.
 func (q *queue) verifyEntry(ctx context.Context, ix *blobindex.Index, e *entry) (cause, err error) {
 	if !e.fresh && e.kind != renameRow {
-		committed, err := ix.Lookup(ctx, e.path)
+		committed, err := lookupFile(ctx, ix, e.path)
 		if err != nil {
 			return nil, err
 		}
@@ -248,7 +252,7 @@ func (q *queue) verifyEntry(ctx context.Context, ix *blobindex.Index, e *entry) 
 	if f == nil || f.origin == nil {
 		return nil, nil
 	}
-	committed, err := ix.Lookup(ctx, f.origin.Path)
+	committed, err := lookupFile(ctx, ix, f.origin.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,18 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 		case from.path == dest.path:
 			return nil
 		case from.isDir:
-			return x.renameDir(d, shape, from, dest)
+			if err = x.renameDir(d, shape, from, dest); err == nil {
+				x.q.spellAs(shape, dest.path, newName)
+			}
 		case dest.isDir:
 			return errIsDir
+		default:
+			err = x.renameFile(shape, from, dest)
 		}
-		return x.renameFile(shape, from, dest)
+		if err == nil {
+			x.q.noteChangeIn(dest.path)
+		}
+		return err
 	})
 	if errors.Is(err, errCommittedRow) {
 		return q.renameCommittedRow(ctx, from, dest)
@@ -88,7 +95,9 @@ func (x *txn) renameFile(shape *blobindex.Shape, from, dest stat) error {
 			return err
 		}
 	}
-	e.file = f
+	if e.file = f; f.origin == nil {
+		f.markWhole()
+	}
 	q.put(e)
 	q.vacate(from, removeFile, true)
 	if dest.file != nil {
@@ -172,9 +181,8 @@ func (x *txn) renameDir(d *dir, shape *blobindex.Shape, from, dest stat) error {
 	for i, path := range committed.paths {
 		if !q.hides(path) {
 			stem, _, _ := blobindex.CutID(path) // a file that lost a clash keeps its row's name
-			_, name := shape.Split(stem)
 			f := q.intern(path, committed.files[i], true)
-			moving = append(moving, &entry{path: path, name: name, kind: putFile, file: f, replaces: f.origin.Version})
+			moving = append(moving, &entry{path: path, name: storedName(shape, stem), kind: putFile, file: f, replaces: f.origin.Version})
 		}
 	}
 
@@ -195,7 +203,7 @@ func (x *txn) renameDir(d *dir, shape *blobindex.Shape, from, dest stat) error {
 
 	for _, path := range committed.dirs {
 		if at := q.ensureFolder(path, false); at.state == asCommitted {
-			at.state = made
+			q.setState(at, path, made)
 		}
 	}
 	for i, e := range moving {
@@ -222,7 +230,9 @@ func (q *queue) moveFolders(from, to string) {
 	if at.state == made {
 		q.ensureFolder(to, true)
 	}
-	at.state = removed
+	q.setState(at, from, removed)
+	q.setSpelling(to, q.spellings[from])
+	q.setSpelling(from, "")
 	for name := range at.folders {
 		q.moveFolders(join(from, name), join(to, name))
 	}

@@ -77,7 +77,7 @@ func (q *queue) status() (s ColumnStatus, awaitingRecheck int) {
 			continue
 		}
 		if s.Changes++; len(s.Paths) < statusPaths {
-			s.Paths = append(s.Paths, e.path)
+			s.Paths = append(s.Paths, unescape(e.path))
 		}
 		if e.isOpen() {
 			s.Open++

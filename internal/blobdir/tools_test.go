@@ -350,10 +350,10 @@ func TestOddNames(t *testing.T) {
 	w := newWorld(t, labelled())
 	w.seed("name=x data=old", "name=x data=new")
 	w.write("PROGRA~1/a~2", "1", "100%25 a\nb", "2", "x~0", "older row")
-	w.commits(files{"PROGRA%7E1/a%7E2": "1", "100%25 a\nb": "2", "x~0": "older row", "x": "new"})
+	w.commits(files{"PROGRA~1/a~2": "1", "100%25 a\nb": "2", "x~0": "older row", "x": "new"})
 	w.hasRows("name", "x", "x", "100%25 a\nb", "PROGRA~1/a~2")
-	if got := w.read(w.file("PROGRA~1/a~2")); got != "1" {
-		t.Errorf("the written name opens %q", got)
+	if got := w.read(w.file("PROGRA%7E1/a%7E2")); got != "1" {
+		t.Errorf("the escaped name opens %q", got)
 	}
 	w.refused(w.writeAt("\xff", "", 0, true), syscall.EILSEQ, "UTF-8")
 	w.refused(w.mkdir(strings.Repeat("n", 256)), syscall.ENAMETOOLONG, "255")

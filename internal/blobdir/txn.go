@@ -25,6 +25,8 @@ type txn struct {
 	ctx     context.Context
 	q       *queue
 	answers map[string]any
+
+	caughtUp bool // catchUp has had its say
 }
 
 var errRestart = errors.New("the operation must start again")
@@ -56,7 +58,8 @@ func ask[T any](x *txn, question string, answer func() (T, error)) (T, error) {
 	if err == nil {
 		x.answers[question], err = value, errRestart
 	}
-	return value, err
+	var none T // the caller must not go on with an answer that it got while unlocked
+	return none, err
 }
 
 func askIndex[T any](x *txn, question string, answer func(*blobindex.Index) (T, error)) (T, error) {
@@ -174,6 +177,9 @@ func (x *txn) stat(path, name string) (stat, error) {
 	if e == nil || e.kind == renameRow {
 		s.replaces = versionOf(committed)
 	}
+	if committed != nil && committed.File != nil {
+		q.yieldToFile(path)
+	}
 	at := q.folder(path)
 	switch {
 	case at != nil && at.state == made:
@@ -204,67 +210,4 @@ func versionOf(committed *blobindex.Entry) string {
 		return committed.Row.Version()
 	}
 	return ""
-}
-
-// dealias returns the path that a written name stands for, while that is still
-// there and the name is not the id of another.
-func (x *txn) dealias(path string) (string, error) {
-	shown, found := x.q.aliases[path]
-	if !found || x.q.entries[path] != nil {
-		return path, nil
-	}
-	if itself, err := x.lookup(path); itself != nil || err != nil {
-		return path, err
-	}
-	if x.q.entries[shown] != nil {
-		return shown, nil
-	}
-	if committed, err := x.lookup(shown); committed == nil {
-		return path, err
-	}
-	return shown, nil
-}
-
-// child finds what a name in a directory stands for.
-func (x *txn) child(d *dir, name string) (stat, error) {
-	ix, err := x.index()
-	if err != nil {
-		return stat{}, err
-	}
-	here, err := x.dealias(d.path)
-	if err != nil {
-		return stat{}, err
-	}
-	spellings, stored, err := spell(ix.Shape, here, d.name, name)
-	if err != nil {
-		return stat{}, err
-	}
-	if len(spellings) > 1 { // the first is that of a file that lost a clash
-		if s, err := x.stat(spellings[0], stored); s.exists() || x.q.entries[s.path] != nil || err != nil {
-			return s, err
-		}
-	}
-	path, err := x.dealias(spellings[len(spellings)-1])
-	if err != nil {
-		return stat{}, err
-	}
-	return x.stat(path, stored)
-}
-
-// spell returns the paths that a name in a directory may stand for, best first,
-// and the name to store for it.
-func spell(shape *blobindex.Shape, dirPath, dirName, name string) (paths []string, stored string, err error) {
-	if len(name) > blobindex.MaxName {
-		return nil, "", node.Errorf(syscall.ENAMETOOLONG, "a name may have at most %d bytes", blobindex.MaxName)
-	}
-	if dirs, _ := shape.Split(dirPath); len(dirs) < shape.Levels() {
-		if readable, err := shape.Partitions.Canonical(append(dirs, name)); err == nil {
-			name = readable[len(dirs)]
-		}
-		return []string{join(dirPath, name)}, "", nil
-	}
-	if _, _, lostClash := blobindex.CutID(name); lostClash {
-		paths = append(paths, join(dirPath, name))
-	}
-	return append(paths, join(dirPath, blobindex.Escape(name))), join(dirName, name), nil
 }

@@ -59,6 +59,7 @@ func (q *queue) hasWork() bool {
 func (q *queue) startWork() {
 	if !q.working {
 		q.working = true
+		q.m.setActive(q, true)
 		q.m.background(q.work)
 	}
 }
@@ -104,10 +105,13 @@ func (q *queue) work(ctx context.Context) {
 
 		q.mu.Lock()
 		done := !q.hasWork() && !q.unverified
-		q.working = !done
+		if q.working = !done; done {
+			q.m.setActive(q, len(q.entries)+len(q.untold) > 0)
+		}
 		q.mu.Unlock()
 		// This also makes renames durable. A failure shows at the next operation.
 		q.m.store.Sync() //nolint:errcheck
+		q.m.dirs.Sync()  //nolint:errcheck
 		if done {
 			return
 		}

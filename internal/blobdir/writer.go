@@ -30,7 +30,7 @@ func (f *file) newWriter() *writer {
 
 // OpenWrite fetches the old bytes only once a write needs them.
 func (f *file) OpenWrite(ctx context.Context, truncate bool) (node.Writer, error) {
-	w, err := f.openWriter(ctx)
+	w, err := f.openWriter(ctx, func() bool { return !truncate })
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,8 @@ func (f *file) OpenWrite(ctx context.Context, truncate bool) (node.Writer, error
 	return w, nil
 }
 
-func (f *file) openWriter(ctx context.Context) (w *writer, err error) {
+// openWriter calls needsLatest under q.mu. A writer that replaces all of the file does not care what it had.
+func (f *file) openWriter(ctx context.Context, needsLatest func() bool) (w *writer, err error) {
 	err = f.q.transact(ctx, func(x *txn) error {
 		shape, err := x.writable()
 		if err == nil && f.origin != nil {
@@ -54,6 +55,11 @@ func (f *file) openWriter(ctx context.Context) (w *writer, err error) {
 		}
 		if f.outdated() {
 			return errReplaced
+		}
+		if needsLatest() {
+			if err := x.checkCurrent(f); err != nil {
+				return err
+			}
 		}
 		if f.failure != nil && f.writers > 0 {
 			return f.failure
@@ -66,7 +72,8 @@ func (f *file) openWriter(ctx context.Context) (w *writer, err error) {
 
 // Truncate implements node.MutableFile.
 func (f *file) Truncate(ctx context.Context, size int64) error {
-	w, err := f.openWriter(ctx)
+	// With a writer it may be ftruncate, which cannot look the name up again.
+	w, err := f.openWriter(ctx, func() bool { return size > 0 && f.writers == 0 })
 	if err != nil {
 		return err
 	}
@@ -77,7 +84,9 @@ func (f *file) Truncate(ctx context.Context, size int64) error {
 // truncate is by w or, if that is nil, by whoever has the file open.
 func (f *file) truncate(ctx context.Context, w *writer, size int64) error {
 	return f.edit(ctx, w, size, size, func(d *staging.Data) error { return d.Truncate(ctx, size) }, func() {
-		f.resized = w == nil && size > 0
+		if f.resized = w == nil && size > 0; size == 0 {
+			f.current.emptied = f.q.m.serial.Add(1)
+		}
 	})
 }
 
@@ -106,9 +115,7 @@ func (f *file) edit(ctx context.Context, w *writer, from, keep int64, change fun
 	data, err := f.editable(ctx, from, keep)
 	if err == nil {
 		defer data.Release()
-		q.mu.Lock()
-		f.soil(w, data)
-		q.mu.Unlock()
+		q.locked(func() { f.soil(w, data) })
 		err = change(data)
 	}
 	q.mu.Lock()
@@ -251,24 +258,24 @@ func (f *file) seal(by *writer) error {
 	if dirty {
 		err = data.Seal()
 	}
-	q.mu.Lock()
-	if by == nil {
-		f.flusher, f.beforeFlush = nil, nil
-	} else {
-		by.wrote = false
-	}
-	if err != nil {
-		f.failure = err
-	} else if dirty {
-		if f.flusher = by; by != nil {
-			f.beforeFlush = f.closed
+	q.locked(func() {
+		if by == nil {
+			f.flusher, f.beforeFlush = nil, nil
+		} else {
+			by.wrote = false
 		}
-		f.current.serial = q.m.serial.Add(1)
-		f.closed, f.dirty, f.resized = new(f.current), false, false
-		f.stage()
-		q.save(nil, nil)
-	}
-	q.mu.Unlock()
+		if err != nil {
+			f.failure = err
+		} else if dirty {
+			if f.flusher = by; by != nil {
+				f.beforeFlush = f.closed
+			}
+			f.current.serial = q.m.serial.Add(1)
+			f.closed, f.dirty, f.resized = new(f.current), false, false
+			f.stage()
+			q.save(nil, nil)
+		}
+	})
 	if err != nil {
 		return err
 	}
@@ -279,7 +286,7 @@ func (f *file) seal(by *writer) error {
 func (w *writer) Close() error {
 	if err := w.release(); err != nil {
 		w.file.q.mu.Lock()
-		path := join(w.file.q.label, w.file.path)
+		path := w.file.q.describe(w.file.path)
 		w.file.q.mu.Unlock()
 		w.file.q.m.report(path, err)
 	}
@@ -290,12 +297,12 @@ func (w *writer) Close() error {
 func (w *writer) Discard() error {
 	f := w.file
 	f.busy <- struct{}{}
-	f.q.mu.Lock()
-	if !w.released && (f.dirty || f.flusher == w) {
-		f.failure = errDiscarded
-		f.voidFlush(w)
-	}
-	f.q.mu.Unlock()
+	f.q.locked(func() {
+		if !w.released && (f.dirty || f.flusher == w) {
+			f.failure = errDiscarded
+			f.voidFlush(w)
+		}
+	})
 	<-f.busy
 	if err := w.release(); !errors.Is(err, errDiscarded) {
 		return err

@@ -8,14 +8,15 @@ import (
 	"unicode/utf8"
 )
 
-// Escaping need not be reversible: names that escape alike simply clash. What
-// matters is that escaping twice changes nothing, and that no escaped name ends
-// like the ~ID of a clash.
+// A path in an index is made of escaped names. Escaping need not be reversible:
+// names that escape alike simply clash. But two names that a file can have never
+// escape alike, and no escaped name ends like the ~ID of a clash. Staging records
+// hold these paths. Users see the names of spelling.go instead.
 
 // MaxName is the most bytes that one segment of a path may have.
 const MaxName = 255
 
-// Escape turns any text but the empty one into a usable file name. Most names stay as they are.
+// Escape turns any text but the empty one into a segment of a path. Most names stay as they are.
 func Escape(name string) string {
 	if name == "." || name == ".." {
 		return strings.Repeat("%2E", len(name))
@@ -33,13 +34,36 @@ func Escape(name string) string {
 		}
 		name = out.String()
 	}
+	fits := len(name) <= MaxName
 	if tilde := idSuffixAt(name); tilde >= 0 {
 		name = name[:tilde] + "%7E" + name[tilde+1:]
+	} else if percent := escapedTildeAt(name); percent >= 0 && fits {
+		name = name[:percent] + "%25" + name[percent+1:]
 	}
-	if len(name) > MaxName {
-		name = fmt.Sprintf("%s%%%08x", shorten(name, MaxName-9), crc32.ChecksumIEEE([]byte(name)))
+	if fits {
+		return name
 	}
-	return name
+	return abbreviate(name)
+}
+
+// Unescape returns the file name that a segment was made from, or else the segment.
+func Unescape(segment string) string {
+	percent := escapedTildeAt(segment)
+	switch {
+	case percent < 0:
+		return segment
+	case segment[percent+1] == '7':
+		return segment[:percent] + "~" + segment[percent+3:]
+	}
+	return segment[:percent+1] + segment[percent+3:]
+}
+
+// abbreviate gives a name that is too long its start and a hash.
+func abbreviate(name string) string {
+	if len(name) <= MaxName {
+		return name
+	}
+	return fmt.Sprintf("%s%%%08x", shorten(name, MaxName-9), crc32.ChecksumIEEE([]byte(name)))
 }
 
 // appendPath adds the path that a stored name stands for. A slash that would
@@ -58,14 +82,33 @@ func appendPath(dst []byte, name string, nested bool) []byte {
 
 // idSuffixAt returns the position of the tilde in a name that ends in one and some digits, or -1.
 func idSuffixAt(name string) int {
+	if stem := trimDigits(name); stem != name && strings.HasSuffix(stem, "~") {
+		return len(stem) - 1
+	}
+	return -1
+}
+
+// escapedTildeAt is idSuffixAt for a tilde that has been escaped once or more: %7E, %257E and so on.
+func escapedTildeAt(name string) int {
+	stem, found := strings.CutSuffix(trimDigits(name), "7E")
+	if !found || len(stem)+2 == len(name) {
+		return -1
+	}
+	for strings.HasSuffix(stem, "25") {
+		stem = stem[:len(stem)-2]
+	}
+	if !strings.HasSuffix(stem, "%") {
+		return -1
+	}
+	return len(stem) - 1
+}
+
+func trimDigits(name string) string {
 	i := len(name)
 	for i > 0 && name[i-1] >= '0' && name[i-1] <= '9' {
 		i--
 	}
-	if i == 0 || i == len(name) || name[i-1] != '~' {
-		return -1
-	}
-	return i - 1
+	return name[:i]
 }
 
 // CutID takes apart the name or path of a file that lost a clash.

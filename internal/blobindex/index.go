@@ -31,7 +31,7 @@ type Sources struct {
 }
 
 // Index is one BLOB column of one snapshot. It holds little itself, and is safe
-// for concurrent use. Its paths have no slash at either end, and the top is "".
+// for concurrent use. Its paths are of escaped names, with no slash at either end; the top is "".
 type Index struct {
 	*Shape
 	view    *scan.View
@@ -48,7 +48,7 @@ type Entry struct {
 
 // Open reads nothing, but checks that the table may be read.
 func Open(ctx context.Context, view *scan.View, column string, sources Sources) (*Index, error) {
-	shape, err := ShapeOf(view.Schema, column)
+	shape, err := ShapeOf(ctx, view, column)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (ix *Index) Committed() time.Time {
 	return time.UnixMilli(ix.view.Snapshot.TimeMillis)
 }
 
-// Lookup finds what is at a path, as listings spell it. It returns nil if nothing is.
+// Lookup finds what is at a path, as Listing.Name spells it. It returns nil if nothing is.
 func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	dirs, rest := ix.Split(path)

@@ -267,7 +267,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 }
 
 func FuzzEscape(f *testing.F) {
-	for _, seed := range []string{"a/b", "..", "x~1", "/", "//a//", "\xff\x00", strings.Repeat("é~1", 100)} {
+	for _, seed := range []string{"a/b", "..", "x~1", "x%7E1", "%25257E1", strings.Repeat("x", 253) + "~1", "/", "//a//", "\xff\x00", strings.Repeat("é~1", 100)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
@@ -275,8 +275,8 @@ func FuzzEscape(f *testing.F) {
 			return
 		}
 		for segment := range strings.SplitSeq(string(appendPath(nil, name, true)), "/") {
-			if segment == "" || segment == "." || segment == ".." || len(segment) > MaxName || strings.ContainsRune(segment, 0) ||
-				idSuffixAt(segment) >= 0 || Escape(segment) != segment || len(withID(segment, 1<<62)) > MaxName {
+			if segment == "" || segment == "." || segment == ".." || len(Unescape(segment)) > MaxName || strings.ContainsRune(segment, 0) ||
+				idSuffixAt(segment) >= 0 || Escape(Unescape(segment)) != segment || len(withID(segment, 1<<62)) > MaxName {
 				t.Fatalf("%q has the segment %q", name, segment)
 			}
 		}
@@ -290,10 +290,10 @@ func TestNameColumn(t *testing.T) {
 		{"title STRING", "", "none"},
 		{"title INT,key STRING", "title", "refused"},
 	} {
-		schema := sample.Schema(append(strings.Split(c.columns, ","), "data BLOB")...)
-		schema.Options = map[string]string{nameColumnOption: c.option}
+		schema := blobTable(append(strings.Split(c.columns, ","), "data BLOB")...)
+		schema.Options[nameColumnOption] = c.option
 		got := "refused"
-		if shape, err := ShapeOf(schema, "data"); err == nil && shape.Name != nil {
+		if shape, err := ShapeOf(background, must.Get(scan.Latest(background, newTable(t, schema), nil)), "data"); err == nil && shape.Name != nil {
 			got = shape.Name.Name
 		} else if err == nil {
 			got = "none"

@@ -31,7 +31,7 @@ const (
 // Len returns the number of entries.
 func (l *Listing) Len() int { return len(l.entries) + len(l.items) }
 
-// Name returns the name of entry i.
+// Name returns the escaped name of entry i.
 func (l *Listing) Name(i int) string {
 	if l.resolver == nil {
 		return l.entries[i].Name

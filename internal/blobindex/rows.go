@@ -178,7 +178,12 @@ func (r *pathReader) paths(ix *Index, b *column.Batch) (*column.Vector, error) {
 		} else if lost {
 			path = withID(path, in.names.id(at))
 		}
-		paths.AppendString(top + in.part.prefix + path)
+		if path = in.part.prefix + path; strings.Contains(path, "%") {
+			if path, err = ix.listedPath(r.ctx, path); err != nil {
+				return nil, err
+			}
+		}
+		paths.AppendString(top + path)
 	}
 	return paths, nil
 }

@@ -1,10 +1,15 @@
 package blobindex
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/partition"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -46,27 +51,20 @@ func holdsBlobs(t *spec.DataType) bool {
 
 func isText(t *spec.DataType) bool { return t.Kind == spec.VarChar }
 
-// ShapeOf returns the shape of one BLOB column.
-func ShapeOf(schema *spec.Schema, column string) (*Shape, error) {
+func isTextArray(t *spec.DataType) bool { return t.Kind == spec.Array && isText(t.Element) }
+
+// ShapeOf returns the shape of one BLOB column. It reads earlier schemas if the
+// columns that hold names may have been renamed.
+func ShapeOf(ctx context.Context, view *scan.View, column string) (*Shape, error) {
+	schema := view.Schema
 	columns := Columns(schema)
 	at := slices.IndexFunc(columns, func(f spec.Field) bool { return f.Name == column })
 	if at < 0 {
 		return nil, node.Errorf(syscall.ENOENT, "the table has no BLOB column %q", column)
 	}
-	s := &Shape{Schema: schema, Column: columns[at], Partitions: partition.New(schema)}
-	if chosen := schema.Options[nameColumnOption]; chosen != "" {
-		if s.Name = s.find(chosen, isText); s.Name == nil {
-			return nil, node.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
-				"correct or remove the option", nameColumnOption, chosen)
-		}
-	}
-	for _, name := range usualNameColumns {
-		if s.Name == nil {
-			s.Name = s.find(name, isText)
-		}
-	}
-	if s.Column.Type.Kind == spec.Array {
-		s.ElementNames = s.find(column+"_names", func(t *spec.DataType) bool { return t.Kind == spec.Array && isText(t.Element) })
+	s := &Shape{Schema: schema, Column: columns[at], Partitions: view.Layout}
+	if err := s.findNames(ctx, view); err != nil {
+		return nil, err
 	}
 	if at == 0 {
 		s.ModTime = s.find("mtime", func(t *spec.DataType) bool { return t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ })
@@ -76,6 +74,91 @@ func ShapeOf(schema *spec.Schema, column string) (*Shape, error) {
 		}
 	}
 	return s, nil
+}
+
+// findNames sets Name and ElementNames. A column that an engine renames keeps that job.
+func (s *Shape) findNames(ctx context.Context, view *scan.View) (err error) {
+	names, chosen := usualNameColumns, s.Schema.Options[nameColumnOption]
+	if chosen != "" {
+		names = []string{chosen}
+	}
+	if s.Name, err = s.findRenamed(ctx, view, isText, func(*spec.Schema) []string { return names }); err != nil {
+		return err
+	}
+	if s.Name == nil && chosen != "" {
+		return node.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
+			"correct or remove the option", nameColumnOption, chosen)
+	}
+	if s.Column.Type.Kind == spec.Array {
+		s.ElementNames, err = s.findRenamed(ctx, view, isTextArray, func(schema *spec.Schema) []string {
+			if f := fieldByID(schema, s.Column.ID); f != nil {
+				return []string{f.Name + "_names"}
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+// findRenamed is find for the first of some names that a column has or, failing that, last had.
+func (s *Shape) findRenamed(ctx context.Context, view *scan.View, fits func(*spec.DataType) bool, namesIn func(*spec.Schema) []string) (*spec.Field, error) {
+	in := func(schema *spec.Schema) *spec.Field {
+		for _, name := range namesIn(schema) {
+			if then, found := schema.Field(name); found && fits(then.Type) {
+				if f := fieldByID(s.Schema, then.ID); f != nil && s.find(f.Name, fits) != nil {
+					return f
+				}
+			}
+		}
+		return nil
+	}
+	if f := in(s.Schema); f != nil || !slices.ContainsFunc(s.Schema.Fields, func(f spec.Field) bool { return fits(f.Type) }) {
+		return f, nil
+	}
+	earlier, err := earlierSchemas(ctx, view)
+	for _, schema := range slices.Backward(earlier) {
+		if f := in(schema); f != nil {
+			return f, nil
+		}
+	}
+	return nil, err
+}
+
+// earlierSchemas returns the schemas before the view's, oldest first.
+func earlierSchemas(ctx context.Context, view *scan.View) ([]*spec.Schema, error) {
+	if view.Schema.ID == 0 {
+		return nil, nil
+	}
+	info := view.Table.Info()
+	key := digest("schemas", info.Location, info.Branch, fmt.Sprint(view.Schema.ID, view.Schema.TimeMillis))
+	return cache.Load(ctx, view.Table.Files().Cache(), key, func(ctx context.Context) ([]*spec.Schema, int64, error) {
+		documents, err := view.Table.Documents(ctx, catalog.SchemaDocument)
+		if err != nil {
+			return nil, 0, err
+		}
+		var ids []int64
+		for _, document := range documents {
+			if id, err := strconv.ParseInt(document.Name, 10, 64); err == nil && id < view.Schema.ID {
+				ids = append(ids, id)
+			}
+		}
+		schemas := make([]*spec.Schema, len(ids))
+		err = inParallel(ctx, len(ids), func(ctx context.Context, i int) (err error) {
+			schemas[i], err = view.WrittenSchema(ctx, ids[i])
+			return err
+		})
+		if err != nil {
+			return nil, 0, err
+		}
+		return schemas, int64(len(schemas) * (500 + 200*len(view.Schema.Fields))), nil
+	})
+}
+
+func fieldByID(schema *spec.Schema, id int) *spec.Field {
+	if i := slices.IndexFunc(schema.Fields, func(f spec.Field) bool { return f.ID == id }); i >= 0 {
+		return &schema.Fields[i]
+	}
+	return nil
 }
 
 // find returns a column of a fitting type that has no other job.
