@@ -2,6 +2,7 @@ package fs
 
 import (
 	"context"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,7 +14,10 @@ import (
 )
 
 // dirInode is a directory.
-type dirInode struct{ inode }
+type dirInode struct {
+	inode
+	modTime atomic.Pointer[time.Time] // the last answer of node.Timed, if any
+}
 
 var _ gofs.NodeLookuper = (*dirInode)(nil)
 
@@ -92,10 +96,19 @@ func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out 
 		}
 		d.fsys.fillAttr(bound.node, &out.Attr)
 		out.SetEntryTimeout(max(time.Until(expires), 0))
-		out.SetAttrTimeout(d.fsys.attrTimeout(bound.node))
+		switch bound.node.(type) {
+		case node.Timed: // the attributes expire at once, so that a stat asks for the time
+		case node.Dir:
+			out.SetAttrTimeout(max(time.Until(expires), 0))
+		default:
+			out.SetAttrTimeout(d.fsys.attrTimeout(bound.node))
+		}
 	}
 	if known := d.known(name, bound.node); known != nil {
 		known.bound.Store(bound)
+		if dir, ok := known.Operations().(*dirInode); ok {
+			dir.fillAttr(bound.node, &out.Attr)
+		}
 		return &known.Inode
 	}
 	return d.newChild(ctx, name, bound)

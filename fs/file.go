@@ -92,6 +92,7 @@ type writeHandle struct {
 var _ interface {
 	gofs.FileWriter
 	gofs.FileFlusher
+	gofs.FileAllocater
 } = (*writeHandle)(nil)
 
 func newWriteHandle(file *fileInode, writer node.Writer) *writeHandle {
@@ -105,6 +106,22 @@ func (h *writeHandle) Write(kernel context.Context, data []byte, offset int64) (
 		return 0, h.file.errno(ctx, "write", err)
 	}
 	return uint32(len(data)), 0
+}
+
+// Allocate reserves nothing, so a later write can still find staging full. The
+// kernel holds the file's lock, so no write comes between the size and the truncate.
+func (h *writeHandle) Allocate(kernel context.Context, offset, length uint64, mode uint32) syscall.Errno {
+	const keepSize = 1 // FALLOC_FL_KEEP_SIZE
+	ctx, end := begin(kernel)
+	defer end()
+	var err error
+	switch file, size := h.file.node().(node.MutableFile), int64(offset+length); {
+	case mode&^keepSize != 0:
+		err = node.Errorf(syscall.ENOTSUP, "fallocate can only grow a blob; to clear a range, write zeros to it")
+	case mode != keepSize && size > file.Attr().Size:
+		err = file.Truncate(ctx, size)
+	}
+	return h.file.errno(ctx, "allocate", err)
 }
 
 // Flush cannot be interrupted: nobody repeats a close.

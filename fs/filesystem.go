@@ -33,6 +33,9 @@ type filesystem struct {
 	root    *dirInode
 	inodes  *inodeTable
 
+	writable bool
+	rootTime rootTime
+
 	// changes counts the names that this mount has made, moved or removed. What
 	// was listed under an earlier count may no longer be there.
 	changes atomic.Uint64
@@ -41,8 +44,9 @@ type filesystem struct {
 	moves atomic.Uint64
 }
 
-func newFilesystem(t *tree.Tree, c *cache.Cache, owner Owner) *filesystem {
+func newFilesystem(t *tree.Tree, c *cache.Cache, owner Owner, writable bool) *filesystem {
 	fsys := &filesystem{tree: t, ttl: c.TTL(), owner: owner, started: time.Now(), inodes: newInodeTable(c.Stats().MemoryLimit)}
+	fsys.writable = writable
 	fsys.root = &dirInode{inode: inode{fsys: fsys}}
 	fsys.root.bound.Store(&binding{node: t.Root()})
 	return fsys

@@ -84,7 +84,7 @@ func (n *inode) Setattr(kernel context.Context, _ gofs.FileHandle, in *fuse.SetA
 		return n.errno(ctx, "change", err)
 	}
 	out.Ino = n.StableAttr().Ino
-	return n.Getattr(ctx, nil, out)
+	return n.Operations().(gofs.NodeGetattrer).Getattr(kernel, nil, out)
 }
 
 // Access needs no size, so unlike go-fuse's default it starts no render.
@@ -166,11 +166,23 @@ func copyXattr(dest, value []byte) (uint32, syscall.Errno) {
 }
 
 // Setxattr answers with the one error that cp -a and install pass over in silence.
-func (n *inode) Setxattr(context.Context, string, []byte, uint32) syscall.Errno {
-	return syscall.ENOTSUP
+func (n *inode) Setxattr(ctx context.Context, name string, _ []byte, _ uint32) syscall.Errno {
+	return n.refuseXattr(ctx, "set", name)
 }
 
-func (n *inode) Removexattr(context.Context, string) syscall.Errno { return syscall.ENOTSUP }
+func (n *inode) Removexattr(ctx context.Context, name string) syscall.Errno {
+	return n.refuseXattr(ctx, "remove", name)
+}
+
+// refuseXattr reports only a user's own attributes. cp -a tries an ACL on every
+// file that it copies, and Samba its DOS attributes.
+func (n *inode) refuseXattr(ctx context.Context, verb, name string) syscall.Errno {
+	if !strings.HasPrefix(name, "user.") || name == "user.DOSATTRIB" {
+		return syscall.ENOTSUP
+	}
+	return n.errno(ctx, verb+" the attribute "+name+" of", node.Errorf(syscall.ENOTSUP,
+		"extended attributes cannot be changed; user.paimon.* shows a row's other columns, which an engine such as Spark can update"))
+}
 
 func (n *inode) OnForget() { n.fsys.inodes.forget(&n.Inode) }
 

@@ -55,6 +55,9 @@ type Options struct {
 	StateDir    string // where writes are staged; required if Writable
 	StagingSize int64  // bytes; 0 for the default
 
+	// HoldFinderFiles keeps .DS_Store and ._* out of commits, as is always done on macOS.
+	HoldFinderFiles bool
+
 	AllowOther bool
 	Owner      *Owner // of every file; nil for this process's user
 
@@ -93,7 +96,7 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 	if opts.Owner != nil {
 		owner = *opts.Owner
 	}
-	fsys := newFilesystem(t, opts.Cache, owner)
+	fsys := newFilesystem(t, opts.Cache, owner, opts.Writable)
 	server, err := gofs.Mount(dir, fsys.root, &gofs.Options{
 		MountOptions:    opts.fuseOptions(fsys),
 		RootStableAttr:  &gofs.StableAttr{Ino: 1},
@@ -116,7 +119,7 @@ func (o Options) treeConfig() tree.Config {
 		Catalog: o.Catalog, Table: o.Table, Cache: o.Cache,
 		Root: o.Root, RawLayout: o.RawLayout, ListData: o.ListData, AllowURI: o.AllowURI,
 		Writable: o.Writable, AllowDelete: o.AllowDelete, StateDir: o.StateDir, StagingSize: o.StagingSize,
-		WriterZone: o.WriterZone, Status: o.Status,
+		HoldFinderFiles: o.HoldFinderFiles, WriterZone: o.WriterZone, Status: o.Status,
 	}
 }
 

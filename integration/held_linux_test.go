@@ -49,7 +49,7 @@ func holdInode(t *testing.T, path string) string {
 }
 
 // unrendered returns a new directory each time whose data.csv has all rows of db.t.
-func unrendered(n int) string { return fmt.Sprintf("db/t/where/id > -%d", n+1) }
+func unrendered(n int) string { return fmt.Sprintf("db/t/where/id gt -%d", n+1) }
 
 func TestRowsOpenThroughAHeldInode(t *testing.T) {
 	t.Parallel()

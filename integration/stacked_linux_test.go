@@ -189,6 +189,8 @@ func TestSambaServesRowsAtTheFirstRead(t *testing.T) {
 		for name, rows := range map[string]int{
 			"db/t/data.csv": 20_000,
 			"db/t/head.csv": 1000,
+			"db/t/at/snapshot/1/where/id lt 7/data.csv": 7,
+			"db/t/at/time/29990101T000000Z/data.csv":    20_000,
 		} {
 			smbclient(fmt.Sprintf(`get "%s" got`, name))
 			equal(t, name+" has every row", m.Shell("cat $WORK/got; rm $WORK/got") == numbersCSV(rows), true)

@@ -118,7 +118,7 @@ func catCommand() *cli.Command {
 
 Examples:
    paimonfs cat -w /data/warehouse shop/orders/schema.json
-   paimonfs cat -w /data/warehouse "shop/orders/where/amount > 100/data.jsonl"`,
+   paimonfs cat -w /data/warehouse "shop/orders/where/amount gt 100/data.jsonl"`,
 		Flags: treeFlags(layoutFlags()...),
 		Action: func(c *cli.Context) error {
 			if err := needArgs(c, 1, -1); err != nil {

@@ -29,6 +29,7 @@ func mountFlags() []cli.Flag {
 		daemonFlag(),
 		&cli.BoolFlag{Name: "writable", Usage: "commit files written under blobs/, and let mkdir make databases and tables"},
 		&cli.BoolFlag{Name: "allow-delete", Usage: "with --writable, let rm remove committed files"},
+		&cli.BoolFlag{Name: "hold-finder-files", Usage: "never commit .DS_Store and ._* files; set it when Macs write through a share"},
 		&cli.StringFlag{Name: "state-dir", Usage: "stage writes in `DIR`, which must outlive a crash", DefaultText: "under $XDG_STATE_HOME/paimonfs"},
 		&cli.StringFlag{Name: "staging-size", Usage: "make writers wait when `SIZE` is staged", DefaultText: "most of the free space there"},
 		&cli.DurationFlag{Name: "ttl", Value: cache.DefaultTTL, Usage: "show others' commits within this time; raise it for tables that seldom change"},
@@ -79,6 +80,8 @@ func checkMountFlags(c *cli.Context, warehouse string) error {
 	switch {
 	case c.Bool("allow-delete") && !c.Bool("writable"):
 		return usagef("--allow-delete needs --writable")
+	case c.Bool("hold-finder-files") && !c.Bool("writable"):
+		return usagef("--hold-finder-files needs --writable")
 	case c.Bool("writable") && c.String("layout") == "raw":
 		return usagef("--layout raw is always read-only, and cannot go with --writable")
 	case c.String("table") != "" && warehouse != "":
@@ -96,7 +99,7 @@ func (b *backend) mountOptions(c *cli.Context) (fs.Options, error) {
 		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status,
 		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI,
 		WriterZone: config.WriterZone,
-		Writable:   c.Bool("writable"), AllowDelete: c.Bool("allow-delete"),
+		Writable:   c.Bool("writable"), AllowDelete: c.Bool("allow-delete"), HoldFinderFiles: c.Bool("hold-finder-files"),
 		AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
 		Owner: &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())},
 	}

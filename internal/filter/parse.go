@@ -24,11 +24,12 @@ const (
 //	not     = {NOT} ( "(" or ")" | TRUE | FALSE | literal compare column | column [test] )
 //	test    = compare literal | IS [NOT] NULL | [NOT] IN "(" literal {"," literal} ")"
 //	        | [NOT] BETWEEN literal AND literal | [NOT] LIKE string [ESCAPE string]
-//	compare = "=" | "==" | "!=" | "<>" | "<" | "<=" | ">" | ">="
+//	compare = "=" | "==" | "!=" | "<>" | "<" | "<=" | ">" | ">=" | EQ | NE | LT | LE | GT | GE
 //	literal = number | [DATE | TIME | TIMESTAMP] string | X'hex' | TRUE | FALSE | NULL
 //
-// A literal takes the type of its column. An error is an EINVAL that gives the
-// position, in characters from 1, and the cause.
+// EQ and its like are keywords only where compare belongs, so a column may have
+// such a name. A literal takes the type of its column. An error is an EINVAL that
+// gives the position, in characters from 1, and the cause.
 func Parse(text string, fields []spec.Field) (*Expr, error) {
 	e, err := parse(text, fields)
 	if fault, ok := errors.AsType[*problem](err); ok {
@@ -135,11 +136,15 @@ func (p *parser) not(negate bool) (*Expr, error) {
 var comparisons = map[string]struct{ op, mirrored operator }{
 	"=": {opIn, opIn}, "==": {opIn, opIn}, "!=": {opNotIn, opNotIn}, "<>": {opNotIn, opNotIn},
 	"<": {opLess, opGreater}, "<=": {opAtMost, opAtLeast}, ">": {opGreater, opLess}, ">=": {opAtLeast, opAtMost},
+	// For paths that Hive partitioning would misread, or that Windows would refuse.
+	"eq": {opIn, opIn}, "ne": {opNotIn, opNotIn},
+	"lt": {opLess, opGreater}, "le": {opAtMost, opAtLeast}, "gt": {opGreater, opLess}, "ge": {opAtLeast, opAtMost},
 }
 
 func (p *parser) atComparison() bool {
-	_, found := comparisons[p.peek().text]
-	return found && p.peek().kind == tokenSymbol
+	name := strings.ToLower(p.peek().text)
+	_, found := comparisons[name]
+	return found && p.peek().is(name)
 }
 
 // mirroredComparison reads what starts with a literal.
@@ -151,9 +156,9 @@ func (p *parser) mirroredComparison(negate bool) (*Expr, error) {
 	case !p.atComparison() && (value.is("TRUE") || value.is("FALSE")):
 		return constant(value.is("TRUE") != negate), nil
 	case !p.atComparison():
-		return nil, p.expected("a comparison such as = or <")
+		return nil, p.expected("a comparison such as EQ or LT")
 	}
-	op := comparisons[p.next().text].mirrored
+	op := comparisons[strings.ToLower(p.next().text)].mirrored
 	field, err := p.column()
 	if err != nil {
 		return nil, err
@@ -163,7 +168,7 @@ func (p *parser) mirroredComparison(negate bool) (*Expr, error) {
 
 func (p *parser) test(field spec.Field, negate bool) (*Expr, error) {
 	if p.atComparison() {
-		op := comparisons[p.next().text].op
+		op := comparisons[strings.ToLower(p.next().text)].op
 		return p.compareWithNext(field, op.negatedIf(negate))
 	}
 	if p.accept("IS") {
@@ -190,7 +195,7 @@ func (p *parser) test(field spec.Field, negate bool) (*Expr, error) {
 	case field.Type.Kind == spec.Boolean:
 		return comparison(field, opIn.negatedIf(negate), literal{token: token{kind: tokenWord, text: "TRUE"}})
 	}
-	return nil, p.expected("a comparison, IS, IN, BETWEEN or LIKE")
+	return nil, p.expected("a comparison such as EQ or LT, or IS, IN, BETWEEN or LIKE")
 }
 
 func (p *parser) compareWithNext(field spec.Field, op operator) (*Expr, error) {

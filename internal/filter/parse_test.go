@@ -127,6 +127,30 @@ func TestErrorsGivePositionAndCause(t *testing.T) {
 	}
 }
 
+func TestWordsCompareOnlyWhereAnOperatorBelongs(t *testing.T) {
+	columns := []spec.Field{field("i", "INT"), field("eq", "INT"), field("ge", "BOOLEAN"), field("ne", "STRING")}
+	for text, want := range map[string]string{
+		"i eq 1 or i NE 2":         `"i" = 1 OR "i" <> 2`,
+		"i lt 1 or i Le -2":        `"i" < 1 OR "i" <= -2`,
+		"i gt 1 and not i ge 5":    `"i" > 1 AND "i" < 5`,
+		"1 lt i and 5 ge i":        `"i" > 1 AND "i" <= 5`,
+		"1 gt i or 5 le i":         `"i" < 1 OR "i" >= 5`,
+		"eq eq 1 and 2 ne eq":      `"eq" = 1 AND "eq" <> 2`,
+		"eq = 1 and ge":            `"eq" = 1 AND "ge" = true`,
+		"ge and ne ne'eq'":         `"ge" = true AND "ne" <> 'eq'`,
+		"true eq ge or ne is null": `"ge" = true OR "ne" IS NULL`,
+		`i "eq" 1`:                 "position 3: expected a comparison",
+		"i 'eq' 1":                 "position 3: expected a comparison",
+		"i eq1":                    "position 3: expected a comparison",
+		"i not eq 1":               "position 7: expected IN",
+	} {
+		e, err := Parse(text, columns)
+		if err != nil && !strings.Contains(err.Error(), want) || err == nil && e.String() != want {
+			t.Errorf("%s: got %v, %v; want %s", text, e, err, want)
+		}
+	}
+}
+
 func TestAndColumnsRestrict(t *testing.T) {
 	e := And(And(nil, mustParse(t, "i = 1 or s = 'a' and i = 2")), And(mustParse(t, "not (f = 1 and b)"), nil))
 	if got := e.Columns(); !slices.Equal(got, []string{"i", "s", "f", "b"}) {

@@ -15,65 +15,172 @@ import (
 
 type snapshotFinder = func(context.Context, catalog.Table) (*spec.Snapshot, error)
 
-// atDir is at/, which opens the table as it was.
-func (s scope) atDir() node.Dir {
-	return onDemandDir(func(ctx context.Context, name string) (node.Node, error) {
-		table, err := s.table(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if name == "latest" {
-			doc, err := latestDocument(ctx, table)
-			return link{target: "snapshot=" + doc.Name, modTime: doc.ModTime, expires: s.tree.ownChangesExpire()}, err
-		}
-		past := s.below("at", name)
-		if past.at, err = parseMoment(name); err != nil {
-			return nil, err
-		}
-		snapshot, err := past.at(ctx, table)
-		return &pastDir{scope: past, modTime: snapshotTime(snapshot)}, err
-	})
+// atDir is at/, which opens the table as it was. Each point has two spellings:
+// snapshot/17, and snapshot=17, which some programs take for a Hive partition.
+type atDir struct {
+	readOnly
+	scope
 }
 
-func parseMoment(name string) (snapshotFinder, error) {
-	key, value, hasValue := strings.Cut(name, "=")
-	switch {
-	case !hasValue:
-		return nil, node.ErrNotFound
-	case key == "snapshot":
-		id, err := strconv.ParseInt(value, 10, 64)
-		if err != nil {
-			return nil, node.Errorf(syscall.EINVAL, "%q is not a snapshot id; snapshots/ lists them", value)
+func (d *atDir) kinds() node.Entries {
+	table := d.scope
+	return node.Entries{
+		{Name: "snapshot", Node: &pointsDir{documentDir{scope: table, kind: catalog.SnapshotDocument}}},
+		{Name: "tag", Node: &pointsDir{documentDir{scope: table, kind: catalog.TagDocument}}},
+		{Name: "time", Node: onDemandDir(func(ctx context.Context, text string) (node.Node, error) {
+			return table.below("at", "time", text).past(ctx, "time", text)
+		})},
+	}
+}
+
+// ModTime is that of at/snapshot/, whose last entry the link latest follows.
+func (d *atDir) ModTime(ctx context.Context) (time.Time, error) {
+	return (&documentDir{scope: d.scope, kind: catalog.SnapshotDocument}).ModTime(ctx)
+}
+
+func (d *atDir) latest(ctx context.Context) (node.Node, error) {
+	table, err := d.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := latestDocument(ctx, table)
+	return link{target: "snapshot=" + doc.Name, modTime: doc.ModTime, expires: d.tree.ownChangesExpire()}, err
+}
+
+func (d *atDir) List(ctx context.Context) (node.Listing, error) {
+	latest, err := d.latest(ctx)
+	if isBareNotFound(err) {
+		return d.kinds(), nil
+	}
+	return append(d.kinds(), node.Entry{Name: "latest", Node: latest}), err
+}
+
+func (d *atDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	if kind, value, hasValue := strings.Cut(name, "="); hasValue {
+		return d.below("at", name).past(ctx, kind, value)
+	}
+	if name == "latest" {
+		latest, err := d.latest(ctx)
+		if isBareNotFound(err) {
+			err = nearMiss("the table has no snapshot yet")
 		}
-		return func(ctx context.Context, table catalog.Table) (*spec.Snapshot, error) {
-			snapshot, err := table.Snapshot(ctx, id)
-			return snapshot, absentOrInvalid(err)
-		}, nil
-	case key == "tag":
-		return func(ctx context.Context, table catalog.Table) (*spec.Snapshot, error) {
-			doc, err := table.Document(ctx, catalog.TagDocument, value)
-			if err != nil {
-				return nil, absentOrInvalid(err)
-			}
-			return readSnapshot(ctx, table, doc)
-		}, nil
-	case key == "time":
+		return latest, err
+	}
+	found, err := findEntry(d.kinds(), name)
+	if err != nil && !isProbe(name) {
+		err = missingPoint()
+	}
+	return found, err
+}
+
+// pointsDir is at/snapshot/ or at/tag/. Its scope is the table's.
+type pointsDir struct{ documentDir }
+
+// point takes its time from the document's listing, so that ls -l reads no snapshot.
+func (d *pointsDir) point(doc catalog.Document) node.Entry {
+	past := d.below("at", string(d.kind), entryName(doc.Name))
+	past.at = tagFinder(doc.Name)
+	if d.kind == catalog.SnapshotDocument {
+		id, _ := strconv.ParseInt(doc.Name, 10, 64) // a snapshot's name is its id
+		past.at = idFinder(id)
+	}
+	return node.Entry{Name: entryName(doc.Name), Node: &pastDir{scope: past, modTime: doc.ModTime}}
+}
+
+func (d *pointsDir) List(ctx context.Context) (node.Listing, error) {
+	_, documents, err := d.documents(ctx)
+	return listEach(documents, d.point), err
+}
+
+func (d *pointsDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	table, err := d.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if d.kind == catalog.SnapshotDocument {
+		id, err := parseSnapshotID(name)
+		if err != nil {
+			return nil, unlessProbe(name, err)
+		}
+		name = strconv.FormatInt(id, 10)
+	}
+	doc, err := findDocument(ctx, table, d.kind, name)
+	return d.point(doc).Node, err
+}
+
+// past returns the directory of a point, whose path s has already.
+func (s scope) past(ctx context.Context, kind, value string) (node.Node, error) {
+	table, err := s.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.at, err = parsePoint(kind, value); err != nil {
+		return nil, unlessProbe(value, err)
+	}
+	snapshot, err := s.at(ctx, table)
+	return &pastDir{scope: s, modTime: snapshotTime(snapshot)}, err
+}
+
+func parsePoint(kind, value string) (snapshotFinder, error) {
+	switch kind {
+	case "snapshot":
+		id, err := parseSnapshotID(value)
+		return idFinder(id), err
+	case "tag":
+		return tagFinder(value), nil
+	case "time":
 		moment, err := parseTime(value)
 		return func(ctx context.Context, table catalog.Table) (*spec.Snapshot, error) {
 			return snapshotAt(ctx, table, moment)
 		}, err
 	}
-	return nil, node.Errorf(syscall.EINVAL, "at/ takes snapshot=ID, tag=NAME, time=2026-01-31T09:00:00Z or latest")
+	return nil, node.Errorf(syscall.EINVAL, pointForms)
+}
+
+const pointForms = "at/ takes snapshot/ID, tag/NAME, time/20260131T090000Z or latest"
+
+func parseSnapshotID(text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, node.Errorf(syscall.EINVAL, "%q is not a snapshot id; at/snapshot/ lists them", text)
+	}
+	return id, nil
+}
+
+func idFinder(id int64) snapshotFinder {
+	return func(ctx context.Context, table catalog.Table) (*spec.Snapshot, error) {
+		snapshot, err := table.Snapshot(ctx, id)
+		if isBareNotFound(absentOrInvalid(err)) {
+			err = missingDocument(ctx, table, catalog.SnapshotDocument, strconv.FormatInt(id, 10))
+		}
+		return snapshot, err
+	}
+}
+
+func tagFinder(name string) snapshotFinder {
+	return func(ctx context.Context, table catalog.Table) (*spec.Snapshot, error) {
+		doc, err := findDocument(ctx, table, catalog.TagDocument, name)
+		if err != nil {
+			return nil, err
+		}
+		return readSnapshot(ctx, table, doc)
+	}
+}
+
+// timeLayouts are ISO 8601's extended forms, and its basic ones, which have no colon.
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
+	"20060102T150405Z0700", "20060102T150405Z07", "20060102T150405", "20060102T1504Z0700", "20060102T1504Z07", "20060102T1504", "20060102",
 }
 
 // parseTime takes a time with no zone as UTC.
 func parseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range timeLayouts {
 		if moment, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return moment, nil
 		}
 	}
-	return time.Time{}, node.Errorf(syscall.EINVAL, "%q is not a time; write it as 2026-01-31T09:00:00Z", text)
+	return time.Time{}, node.Errorf(syscall.EINVAL, "%q is not a time; write it as 20260131T090000Z", text)
 }
 
 func readSnapshot(ctx context.Context, table catalog.Table, doc catalog.Document) (*spec.Snapshot, error) {
@@ -127,7 +234,7 @@ func (d *pastDir) entries(ctx context.Context) (node.Entries, *spec.Schema, erro
 	doc, err := view.Table.Document(ctx, catalog.SchemaDocument, strconv.FormatInt(view.Snapshot.SchemaID, 10))
 	entries := node.Entries{
 		{Name: "schema.json", Node: documentFile{view.Table, doc}},
-		{Name: "partitions", Node: &partitionDir{scope: d.below("partitions")}},
+		{Name: "partitions", Node: d.partitionsDir()},
 	}
 	blobs := blobEntries(view.Schema, func(column string) node.Dir { return d.tree.blobs.DirAt(view, column) })
 	return append(entries, blobs...), view.Schema, err
@@ -149,5 +256,9 @@ func (d *pastDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return findEntry(entries, blobEntryName(schema, name))
+	found, err := findEntry(entries, blobEntryName(schema, name))
+	if err != nil {
+		err = missingBeside(name, entries, d.queryNames()...)
+	}
+	return found, err
 }

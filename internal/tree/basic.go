@@ -140,9 +140,9 @@ const slashStandIn = "\u2215"
 func entryName(name string) string { return strings.ReplaceAll(name, "/", slashStandIn) }
 
 // byEntryName finds what a directory entry names, trying the name as it stands first.
-func byEntryName(name string, find func(string) (node.Node, error)) (node.Node, error) {
+func byEntryName[T any](name string, find func(string) (T, error)) (T, error) {
 	found, err := find(name)
-	if err == node.ErrNotFound && strings.Contains(name, slashStandIn) { //nolint:errorlint // the bare sentinel
+	if isBareNotFound(err) && strings.Contains(name, slashStandIn) {
 		return find(strings.ReplaceAll(name, slashStandIn, "/"))
 	}
 	return found, err

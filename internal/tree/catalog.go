@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/commit"
@@ -39,8 +40,24 @@ func absentOrInvalid(err error) error {
 	return absent(err)
 }
 
-func (d *catalogDir) List(ctx context.Context) (node.Listing, error) {
+// names lists the directory, and notes its time.
+func (d *catalogDir) names(ctx context.Context) ([]string, error) {
 	names, err := d.tree.databases(ctx)
+	if err == nil {
+		d.tree.times.observe("", versionOf(names...), time.Time{})
+	}
+	return names, err
+}
+
+func (d *catalogDir) ModTime(ctx context.Context) (time.Time, error) {
+	_, err := d.names(ctx)
+	modTime, _ := d.tree.times.last("")
+	return modTime, err
+}
+
+func (d *catalogDir) List(ctx context.Context) (node.Listing, error) {
+	names, err := d.names(ctx)
+	d.tree.times.listed("", len(names))
 	return listEach(names, func(name string) node.Entry {
 		return node.Entry{Name: entryName(name), Node: &databaseDir{tree: d.tree, name: name}}
 	}), err
@@ -59,14 +76,28 @@ func (d *catalogDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
 	if !d.tree.config.Writable {
 		return nil, errNotWritable
 	}
-	return &databaseDir{tree: d.tree, name: name}, refusal(d.tree.config.Catalog.CreateDatabase(ctx, name, false))
+	if err := checkNewName("database", name); err != nil {
+		return nil, err
+	}
+	return &databaseDir{tree: d.tree, name: name}, d.tree.changed(d.tree.config.Catalog.CreateDatabase(ctx, name, false), "")
+}
+
+// changed takes the catalog's answer to a change of these directories, and moves their time if it succeeded.
+func (t *Tree) changed(err error, dirs ...string) error {
+	if err != nil {
+		return refusal(err)
+	}
+	for _, dir := range dirs {
+		t.times.touch(dir)
+	}
+	return nil
 }
 
 func (d *catalogDir) Rmdir(ctx context.Context, name string) error {
 	if !d.tree.config.Writable {
 		return errNotWritable
 	}
-	return refusal(d.tree.config.Catalog.DropDatabase(ctx, name, false))
+	return d.tree.changed(d.tree.config.Catalog.DropDatabase(ctx, name, false), "")
 }
 
 func (d *catalogDir) Rename(context.Context, string, node.Dir, string, bool) error {
@@ -104,25 +135,44 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 	})
 }
 
-func (d *databaseDir) List(ctx context.Context) (node.Listing, error) {
-	tables, err := d.tree.config.Catalog.Tables(ctx, d.name)
-	if err != nil {
-		return nil, absent(err)
+// names lists the directory, and notes its time.
+func (d *databaseDir) names(ctx context.Context) (tables, views []string, err error) {
+	if tables, err = d.tree.config.Catalog.Tables(ctx, d.name); err != nil {
+		return nil, nil, absent(err)
 	}
+	if !d.tree.config.RawLayout {
+		if views, err = d.tree.config.Catalog.Views(ctx, d.name); err != nil {
+			return nil, nil, err
+		}
+	}
+	d.tree.times.observe(d.name, versionOf(slices.Concat(tables, views)...), time.Time{})
+	return tables, views, nil
+}
+
+func (d *databaseDir) ModTime(ctx context.Context) (time.Time, error) {
+	return d.tree.times.check(d.name, func() (time.Time, error) {
+		_, _, err := d.names(ctx)
+		modTime, _ := d.tree.times.last(d.name)
+		return modTime, err
+	})
+}
+
+func (d *databaseDir) List(ctx context.Context) (node.Listing, error) {
+	tables, names, err := d.names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.tree.times.listed(d.name, len(tables))
 	listing := listEach(tables, func(name string) node.Entry {
 		return node.Entry{Name: entryName(name), Node: d.tree.tableDir(d.id(name))}
 	})
-	if d.tree.config.RawLayout {
-		return listing, nil
-	}
-	names, err := d.tree.config.Catalog.Views(ctx, d.name)
 	var views node.Entries
 	for _, name := range names {
 		if _, shadowed := slices.BinarySearch(tables, name); !shadowed {
 			views = append(views, node.Entry{Name: entryName(name), Node: d.viewDir(name)})
 		}
 	}
-	return followedBy(listing, views...), err
+	return followedBy(listing, views...), nil
 }
 
 func (d *databaseDir) viewDir(name string) node.Dir {
@@ -144,8 +194,11 @@ func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) 
 	if !d.tree.config.Writable {
 		return nil, errNotWritable
 	}
+	if err := checkNewName("table", name); err != nil {
+		return nil, err
+	}
 	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), commit.FileTableSchema(false), false)
-	return d.tree.tableDir(d.id(name)), refusal(err)
+	return d.tree.tableDir(d.id(name)), d.tree.changed(err, d.name)
 }
 
 func (d *databaseDir) Rmdir(_ context.Context, name string) error {
@@ -161,9 +214,12 @@ func (d *databaseDir) Rename(ctx context.Context, name string, to node.Dir, newN
 	if !ok {
 		return node.Errorf(syscall.EPERM, "a table can be moved only into a database")
 	}
+	if err := checkNewName("table", newName); err != nil {
+		return err
+	}
 	// What is staged is recorded under the old name.
 	if err := d.tree.blobs.SyncTable(ctx, d.id(name)); err != nil {
 		return err
 	}
-	return refusal(d.tree.config.Catalog.RenameTable(ctx, d.id(name), target.id(newName), false))
+	return d.tree.changed(d.tree.config.Catalog.RenameTable(ctx, d.id(name), target.id(newName), false), d.name, target.name)
 }

@@ -2,6 +2,8 @@ package tree
 
 import (
 	"context"
+	"errors"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -20,12 +22,58 @@ type documentDir struct {
 	kind catalog.DocumentKind
 }
 
-func (d *documentDir) List(ctx context.Context) (node.Listing, error) {
+func (d *documentDir) timeKey() string { return path.Join(d.path, string(d.kind)) }
+
+// documents lists the directory, and notes its time.
+func (d *documentDir) documents(ctx context.Context) (catalog.Table, []catalog.Document, error) {
 	table, err := d.table(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	documents, err := table.Documents(ctx, d.kind)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Numbered documents come and go only at the ends.
+	telling := documents
+	if last := len(documents) - 1; d.kind != catalog.TagDocument && last > 0 {
+		telling = []catalog.Document{documents[0], documents[last]}
+	}
+	var newest time.Time
+	versions := []string{strconv.Itoa(len(documents))}
+	for _, doc := range telling {
+		newest, versions = later(newest, doc.ModTime), append(versions, doc.Name, doc.Version)
+	}
+	d.tree.times.observe(d.timeKey(), versionOf(versions...), newest)
+	return table, documents, nil
+}
+
+// ModTime lists a long history only once somebody else has.
+func (d *documentDir) ModTime(ctx context.Context) (time.Time, error) {
+	if modTime, seen := d.tree.times.last(d.timeKey()); !seen && d.kind == catalog.SnapshotDocument {
+		table, err := d.table(ctx)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if latest, long := longHistory(ctx, table); long {
+			return later(modTime, latest.ModTime), nil
+		}
+	}
+	_, _, err := d.documents(ctx)
+	modTime, _ := d.tree.times.last(d.timeKey())
+	return modTime, err
+}
+
+// longHistory returns the latest snapshot, and whether listing all may take more than one request.
+func longHistory(ctx context.Context, table catalog.Table) (latest catalog.Document, long bool) {
+	const listedAtOnce = 1000
+	latest, err := latestDocument(ctx, table)
+	id, _ := strconv.ParseInt(latest.Name, 10, 64)
+	return latest, err == nil && id > listedAtOnce
+}
+
+func (d *documentDir) List(ctx context.Context) (node.Listing, error) {
+	table, documents, err := d.documents(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +93,7 @@ func (d *documentDir) latestLink(doc catalog.Document) link {
 func (d *documentDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	stem, isJSON := strings.CutSuffix(name, ".json")
 	if !isJSON {
-		return nil, node.ErrNotFound
+		return nil, unlessProbe(name, nearMiss("every name here ends in .json"))
 	}
 	table, err := d.table(ctx)
 	if err != nil {
@@ -53,12 +101,28 @@ func (d *documentDir) Lookup(ctx context.Context, name string) (node.Node, error
 	}
 	if d.kind == catalog.SnapshotDocument && name == latestName {
 		doc, err := latestDocument(ctx, table)
+		if isBareNotFound(err) {
+			err = nearMiss("the table has no snapshot yet")
+		}
 		return d.latestLink(doc), err
 	}
-	return byEntryName(stem, func(stem string) (node.Node, error) {
-		doc, err := table.Document(ctx, d.kind, stem)
-		return documentFile{table, doc}, absentOrInvalid(err)
+	doc, err := findDocument(ctx, table, d.kind, stem)
+	if errors.Is(err, node.ErrNotFound) {
+		err = unlessProbe(name, err)
+	}
+	return documentFile{table, doc}, err
+}
+
+// findDocument finds a document by its entry's name, or says which there are.
+func findDocument(ctx context.Context, table catalog.Table, kind catalog.DocumentKind, name string) (catalog.Document, error) {
+	doc, err := byEntryName(name, func(name string) (catalog.Document, error) {
+		doc, err := table.Document(ctx, kind, name)
+		return doc, absentOrInvalid(err)
 	})
+	if isBareNotFound(err) {
+		err = missingDocument(ctx, table, kind, name)
+	}
+	return doc, err
 }
 
 func latestDocument(ctx context.Context, table catalog.Table) (catalog.Document, error) {

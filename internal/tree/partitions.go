@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/node"
@@ -19,6 +20,47 @@ type partitionDir struct {
 }
 
 func (d *partitionDir) Attr() node.Attr { return node.Attr{ModTime: d.modTime} }
+
+// partitionLevel is a partitionDir that holds further directories.
+type partitionLevel struct{ *partitionDir }
+
+func (s scope) partitionsDir() node.Dir {
+	return partitionLevel{&partitionDir{scope: s.below("partitions")}}
+}
+
+// ModTime is the snapshot's, which all levels share and which takes no manifest to find.
+func (d partitionLevel) ModTime(ctx context.Context) (time.Time, error) {
+	view, err := d.view(ctx)
+	if err != nil || len(view.Schema.PartitionKeys) == 0 {
+		return time.Time{}, err
+	}
+	if !registersPartitions(view) {
+		return d.viewTime(view), nil
+	}
+	registered, err := d.tree.times.recheck(d.path, func() error {
+		_, err := d.partitions(ctx, view)
+		return err
+	})
+	return later(d.viewTime(view), registered), err
+}
+
+// registersPartitions reports whether the catalog may have a list of its own, which can change without a snapshot.
+func registersPartitions(view *scan.View) bool {
+	return view.Schema.Enabled("metastore.partitioned-table")
+}
+
+// partitions returns those at and below the directory, and notes its time.
+func (d *partitionDir) partitions(ctx context.Context, view *scan.View) ([]scan.Partition, error) {
+	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
+	if err == nil && registersPartitions(view) && len(d.query.Partition) < len(view.Schema.PartitionKeys) {
+		names := make([]string, len(partitions))
+		for i, p := range partitions {
+			names[i] = p.Dirs[len(d.query.Partition)]
+		}
+		d.tree.times.observe(d.path, versionOf(slices.Compact(names)...), time.Time{})
+	}
+	return partitions, err
+}
 
 // partitionQuery is the part of the scope's query that chooses partitions.
 func (s scope) partitionQuery() scan.Query {
@@ -37,7 +79,7 @@ func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
 	if err != nil || len(view.Schema.PartitionKeys) == 0 {
 		return node.Entries{}, err
 	}
-	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
+	partitions, err := d.partitions(ctx, view)
 	if err != nil || len(partitions) == 0 {
 		return node.Entries{}, err
 	}
@@ -51,12 +93,16 @@ func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
 			firsts = append(firsts, i)
 		}
 	}
+	if registersPartitions(view) {
+		d.tree.times.listed(d.path, len(firsts))
+	}
 	return listEach(firsts, func(i int) node.Entry {
 		p := partitions[i]
 		child := d.child(p.Dirs[:level+1])
-		if level+1 == len(p.Dirs) {
-			child.modTime = p.LastFileTime
+		if level+1 < len(p.Dirs) {
+			return node.Entry{Name: p.Dirs[level], Node: partitionLevel{child}}
 		}
+		child.modTime = p.LastFileTime
 		return node.Entry{Name: p.Dirs[level], Node: child}
 	}), nil
 }
@@ -77,12 +123,39 @@ func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, erro
 		p, err := d.only(ctx, view)
 		return d.describe(p), err
 	}
+	found, err := d.lookupValue(ctx, view, name)
+	if isBareNotFound(err) {
+		err = d.missing(view.Schema.PartitionKeys, name)
+	}
+	return found, err
+}
+
+// missing explains a name that is not in the directory.
+func (d *partitionDir) missing(keys []string, name string) error {
+	level := len(d.query.Partition)
+	switch {
+	case isProbe(name):
+		return node.ErrNotFound
+	case len(keys) == 0:
+		return nearMiss("the table has no partition keys; its rows open one level up")
+	case level == 0 && resemblesRows(name):
+		return nearMiss("the rows open one level up, and in each partition")
+	case level == len(keys) || resemblesRows(name) || slices.Contains([]string{"at", "where", "select"}, name):
+		return missingBeside(name, nil, partitionFileName)
+	case !strings.HasPrefix(name, keys[level]+"="):
+		return nearMiss("the names here are %s=VALUE", keys[level])
+	}
+	return nearMiss("no partition has rows with that value; the directory lists those that do")
+}
+
+// lookupValue finds the directory of one more partition value.
+func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name string) (node.Node, error) {
 	dirs, err := view.Layout.Canonical(append(slices.Clone(d.query.Partition), name))
 	if err != nil {
 		return nil, node.ErrNotFound
 	}
 	child := d.child(dirs)
-	if len(dirs) == keys {
+	if len(dirs) == len(view.Schema.PartitionKeys) {
 		p, err := child.only(ctx, view)
 		child.modTime = p.LastFileTime
 		return child, err
@@ -91,7 +164,7 @@ func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, erro
 	if err == nil && !found {
 		err = node.ErrNotFound
 	}
-	return child, err
+	return partitionLevel{child}, err
 }
 
 // only returns the partition of a directory that has a value for every key.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/filter"
 	"github.com/paimonfs/paimonfs/internal/node"
@@ -14,12 +15,23 @@ import (
 // lookupQuery finds the row files, where/ and select/. It returns nil and no error for any other name.
 func (s scope) lookupQuery(ctx context.Context, name string) (node.Node, error) {
 	switch {
-	case name == "where" && s.query.Filter == nil && s.query.Columns == nil:
+	case !slices.Contains(s.queryNames(), name):
+		return s.lookupRows(ctx, name)
+	case name == "where":
 		return onDemandDir(s.where), nil
-	case name == "select" && s.query.Columns == nil:
-		return onDemandDir(s.project), nil
 	}
-	return s.lookupRows(ctx, name)
+	return onDemandDir(s.project), nil
+}
+
+// queryNames returns which of where and select can still follow.
+func (s scope) queryNames() []string {
+	switch {
+	case s.query.Columns != nil:
+		return nil
+	case s.query.Filter != nil:
+		return []string{"select"}
+	}
+	return []string{"where", "select"}
 }
 
 func (s scope) where(ctx context.Context, text string) (node.Node, error) {
@@ -29,6 +41,10 @@ func (s scope) where(ctx context.Context, text string) (node.Node, error) {
 	}
 	s = s.below("where", text)
 	s.query.Filter, err = filter.Parse(text, view.Schema.Fields)
+	// A filter can begin with a dot too, as in ".5 lt price".
+	if err != nil && !strings.ContainsAny(text, " =<>") {
+		err = unlessProbe(text, err)
+	}
 	return &queryDir{scope: s}, err
 }
 
@@ -38,8 +54,10 @@ func (s scope) project(ctx context.Context, text string) (node.Node, error) {
 		return nil, err
 	}
 	s = s.below("select", text)
-	s.query.Columns, err = parseColumns(text, view.Schema)
-	return &queryDir{scope: s}, err
+	if s.query.Columns, err = parseColumns(text, view.Schema); err != nil {
+		return nil, unlessProbe(text, err)
+	}
+	return &queryDir{scope: s}, nil
 }
 
 // parseColumns reads names between commas. One that has a comma of its own goes in double quotes.
@@ -76,7 +94,16 @@ type queryDir struct {
 }
 
 func (d *queryDir) partitions() node.Entry {
-	return node.Entry{Name: "partitions", Node: &partitionDir{scope: d.below("partitions")}}
+	return node.Entry{Name: "partitions", Node: d.partitionsDir()}
+}
+
+// ModTime moves with each commit, since that replaces the row files.
+func (d *queryDir) ModTime(ctx context.Context) (time.Time, error) {
+	view, err := d.view(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return d.viewTime(view), nil
 }
 
 func (d *queryDir) List(ctx context.Context) (node.Listing, error) {
@@ -87,5 +114,10 @@ func (d *queryDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err
 	}
-	return findEntry(node.Entries{d.partitions()}, name)
+	entries := node.Entries{d.partitions()}
+	found, err := findEntry(entries, name)
+	if err != nil {
+		err = missingBeside(name, entries, d.queryNames()...)
+	}
+	return found, err
 }

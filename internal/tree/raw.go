@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
@@ -19,6 +20,19 @@ type rawDir struct {
 }
 
 func (d *rawDir) Attr() node.Attr { return node.Attr{ModTime: d.modTime} }
+
+func (d *rawDir) timeKey() string { return path.Join(d.path, d.relative) }
+
+// ModTime is the storage's own, where that has one. An object store has none.
+func (d *rawDir) ModTime(ctx context.Context) (time.Time, error) {
+	if !d.modTime.IsZero() {
+		return d.modTime, nil
+	}
+	return d.tree.times.recheck(d.timeKey(), func() error {
+		_, err := d.infos(ctx)
+		return err
+	})
+}
 
 // locate finds a child, or with an empty name the directory itself, if the caller may read it.
 func (d *rawDir) locate(ctx context.Context, name string) (*cache.Files, string, error) {
@@ -41,7 +55,8 @@ func (d *rawDir) child(info storage.Info) node.Node {
 	return rawFile{d, info}
 }
 
-func (d *rawDir) List(ctx context.Context) (node.Listing, error) {
+// infos lists the directory, and notes its time.
+func (d *rawDir) infos(ctx context.Context) ([]storage.Info, error) {
 	files, location, err := d.locate(ctx, "")
 	if err != nil {
 		return nil, err
@@ -51,9 +66,22 @@ func (d *rawDir) List(ctx context.Context) (node.Listing, error) {
 	if errors.Is(err, fs.ErrNotExist) && d.relative == "" {
 		err = nil
 	}
+	if err == nil && d.modTime.IsZero() {
+		names := make([]string, len(infos))
+		for i, info := range infos {
+			names[i] = info.Name
+		}
+		d.tree.times.observe(d.timeKey(), versionOf(names...), time.Time{})
+	}
+	return infos, missingFile(err)
+}
+
+func (d *rawDir) List(ctx context.Context) (node.Listing, error) {
+	infos, err := d.infos(ctx)
+	d.tree.times.listed(d.timeKey(), len(infos))
 	return listEach(infos, func(info storage.Info) node.Entry {
 		return node.Entry{Name: info.Name, Node: d.child(info)}
-	}), missingFile(err)
+	}), err
 }
 
 func (d *rawDir) Lookup(ctx context.Context, name string) (node.Node, error) {

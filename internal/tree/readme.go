@@ -72,7 +72,7 @@ func onDemandNames(schema *spec.Schema) string {
 		}
 		columns = append(columns, f.Name)
 		if condition == "" && f.Type.Kind >= spec.TinyInt && f.Type.Kind <= spec.Decimal {
-			condition = f.Name + " > 100"
+			condition = f.Name + " gt 100"
 		}
 	}
 	if columns == nil {
@@ -86,9 +86,9 @@ func onDemandNames(schema *spec.Schema) string {
 These open by name. ls does not show them, because that would read the table.
   data.csv	all rows; also .tsv .jsonl .parquet .xlsx, and in each partition
   head.csv	the first 1,000 rows, quickly; also .tsv .jsonl
-  "where/%[1]s/data.csv"	rows that match an SQL condition
+  "where/%[1]s/data.csv"	rows that match an SQL condition; compare with eq ne lt le gt ge
   select/%[2]s/data.csv	some columns
-  at/snapshot=1/	the table as it was; also at/tag=NAME/, at/time=2026-01-31T09:00:00Z/
+  at/snapshot/1/	the table as it was; also at/tag/NAME/, at/time/20260131T090000Z/
   at/latest/	cd here to read many files from one snapshot
   system/files.csv	Paimon's system tables, also as .jsonl
   files/	the storage directory

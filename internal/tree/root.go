@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/node"
 )
@@ -37,6 +38,7 @@ func newRootDir(ctx context.Context, t *Tree, top node.Dir) *rootDir {
 var _ interface {
 	node.MutableDir
 	node.Syncer
+	node.Timed
 } = (*rootDir)(nil)
 
 func (d *rootDir) Lookup(ctx context.Context, name string) (node.Node, error) {
@@ -52,6 +54,13 @@ func (d *rootDir) List(ctx context.Context) (node.Listing, error) {
 		return listing, err
 	}
 	return followedBy(listing, node.Entry{Name: sysName, Node: sysDir{tree: d.tree}}), nil
+}
+
+func (d *rootDir) ModTime(ctx context.Context) (time.Time, error) {
+	if timed, ok := d.Dir.(node.Timed); ok {
+		return timed.ModTime(ctx)
+	}
+	return d.Attr().ModTime, nil
 }
 
 func (d *rootDir) Sync(ctx context.Context) error { return d.tree.blobs.Sync(ctx) }

@@ -100,7 +100,7 @@ func (s scope) systemDir() node.Dir {
 	return onDemandDir(func(ctx context.Context, name string) (node.Node, error) {
 		stem, format := splitFormat(name)
 		if stem = strings.ToLower(stem); !slices.Contains(systable.Names, stem) || !slices.Contains(systemFormats, format) {
-			return nil, node.ErrNotFound
+			return nil, unlessProbe(name, nearMiss("system/ opens %s, where NAME is one of %s", withFormats("NAME", systemFormats), enumerate(systable.Names)))
 		}
 		return s.rendered(ctx, name, func() (render.Job, error) {
 			view, err := s.view(ctx)

@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"path"
+	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/scan"
@@ -46,4 +47,14 @@ func (s scope) view(ctx context.Context) (*scan.View, error) {
 		return nil, err
 	}
 	return scan.At(ctx, table, snapshot, s.tree.policy)
+}
+
+// viewTime returns the time of the scope's snapshot. On the latest it never moves
+// back, not even for a rollback, and all directories of a branch share it.
+func (s scope) viewTime(view *scan.View) time.Time {
+	if s.at != nil {
+		return snapshotTime(view.Snapshot)
+	}
+	key := path.Join(s.id.Database, s.id.Object, "at", s.branch, "latest")
+	return s.tree.times.observe(key, versionOf(view.Key()), snapshotTime(view.Snapshot))
 }

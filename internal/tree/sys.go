@@ -37,7 +37,11 @@ func (d sysDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if report, found := catalogReports[name]; found {
 		return d.tree.catalogReport(ctx, name, report)
 	}
-	return findEntry(d.entries(), name)
+	found, err := findEntry(d.entries(), name)
+	if err != nil {
+		err = unlessProbe(name, nearMiss("beside the files that it lists, sys/ opens %s", enumerate(slices.Sorted(maps.Keys(catalogReports)))))
+	}
+	return found, err
 }
 
 func (d sysDir) Sync(ctx context.Context) error { return d.tree.blobs.Settle(ctx) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func (d *tableDir) fixedEntries(s tableState) node.Entries {
 	}
 	entries = append(entries, d.historyEntries()...)
 	if s.schema != nil {
-		add("partitions", &partitionDir{scope: d.below("partitions")})
+		add("partitions", d.partitionsDir())
 		entries = append(entries, blobEntries(s.schema, func(column string) node.Dir { return d.tree.blobs.Dir(s.table, column) })...)
 	}
 	return entries
@@ -138,7 +139,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	case "files":
 		return &rawDir{scope: d.below(name)}, nil
 	case "at":
-		return d.atDir(), nil
+		return &atDir{scope: d.scope}, nil
 	case "system":
 		return d.systemDir(), nil
 	}
@@ -155,12 +156,40 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if s.schema != nil {
 		name = blobEntryName(s.schema, name)
 	}
-	found, err := findEntry(d.fixedEntries(s), name)
+	entries := d.fixedEntries(s)
+	found, err := findEntry(entries, name)
 	needsSchema := name == "options.json" || name == "schema.json" || name == "partitions" || strings.HasPrefix(name, "blobs")
 	if err != nil && s.broken != nil && needsSchema {
 		return nil, s.broken
 	}
+	if err != nil {
+		err = missingBeside(name, entries, "at", "where", "select", "system", "files")
+	}
 	return found, err
+}
+
+// ModTime moves with the schema, and with each commit, since that replaces the row
+// files. It is never before the mount, which is what a table shows until it is checked.
+func (d *tableDir) ModTime(ctx context.Context) (time.Time, error) {
+	return d.tree.times.check(d.path, func() (time.Time, error) {
+		table, err := d.table(ctx)
+		if err != nil {
+			return time.Time{}, err
+		}
+		snapshot, err := table.LatestSnapshot(ctx)
+		if err != nil {
+			return time.Time{}, err
+		}
+		_, schema, err := table.LatestSchema(ctx)
+		if err != nil {
+			return time.Time{}, err
+		}
+		parts := []string{schema.Name, schema.Version}
+		if snapshot != nil {
+			parts = append(parts, strconv.FormatInt(snapshot.ID, 10), snapshot.DeltaManifestList)
+		}
+		return d.tree.times.observe(d.path, versionOf(parts...), later(d.tree.started, later(schema.ModTime, snapshotTime(snapshot)))), nil
+	})
 }
 
 func (d *tableDir) Sync(ctx context.Context) error { return d.tree.blobs.SyncTable(ctx, d.id) }
@@ -217,7 +246,17 @@ func (d *branchesDir) names(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.Branches(ctx)
+	names, err := table.Branches(ctx)
+	if err == nil {
+		d.tree.times.observe(d.path, versionOf(names...), time.Time{})
+	}
+	return names, err
+}
+
+func (d *branchesDir) ModTime(ctx context.Context) (time.Time, error) {
+	_, err := d.names(ctx)
+	modTime, _ := d.tree.times.last(d.path)
+	return modTime, err
 }
 
 func (d *branchesDir) entry(name string) node.Entry {
@@ -228,6 +267,7 @@ func (d *branchesDir) entry(name string) node.Entry {
 
 func (d *branchesDir) List(ctx context.Context) (node.Listing, error) {
 	names, err := d.names(ctx)
+	d.tree.times.listed(d.path, len(names))
 	return listEach(names, d.entry), err
 }
 
@@ -239,5 +279,5 @@ func (d *branchesDir) Lookup(ctx context.Context, name string) (node.Node, error
 	if i := slices.IndexFunc(names, func(branch string) bool { return entryName(branch) == name }); i >= 0 {
 		return d.entry(names[i]).Node, nil
 	}
-	return nil, node.ErrNotFound
+	return nil, unlessProbe(name, nearMiss("the branches here are: %s; main is the table's own directory", enumerate(names)))
 }

@@ -38,6 +38,8 @@ type Config struct {
 	StateDir    string
 	StagingSize int64
 
+	HoldFinderFiles bool
+
 	Status func() map[string]any
 }
 
@@ -52,6 +54,7 @@ type Tree struct {
 	policy  *access.Policy
 	renders *render.Pool
 	pins    *pinTable
+	times   *dirTimes
 	blobs   *blobdir.Manager
 	errors  *errorLog
 }
@@ -63,6 +66,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 		return nil, err
 	}
 	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL(), config.Writable)}
+	t.times = newDirTimes(t.started, config.Cache.TTL())
 	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
 	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options(), WriterZone: config.WriterZone}
 	t.errors = &errorLog{scrub: mask.Scrubber(t.options())}
@@ -74,7 +78,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	t.blobs, err = blobdir.Open(ctx, blobdir.Config{
 		Policy: t.policy, Resolve: t.resolve,
 		Writable: config.Writable, AllowDelete: config.AllowDelete,
-		StateDir: config.StateDir, StagingSize: config.StagingSize,
+		StateDir: config.StateDir, StagingSize: config.StagingSize, HoldFinderFiles: config.HoldFinderFiles,
 		OnCommit: func(table catalog.Table) { t.pins.release(table.Info().ID) },
 		OnError:  func(path string, err error) { t.Report("commit", path, err) },
 	})

@@ -1,0 +1,131 @@
+package tree
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/render"
+)
+
+// isBareNotFound reports whether err is the ENOENT that has no sentence yet.
+func isBareNotFound(err error) bool {
+	return err == node.ErrNotFound //nolint:errorlint // wrapped, it has one
+}
+
+// nearMiss is an ENOENT that is reported, with what exists instead.
+func nearMiss(format string, args ...any) error {
+	return node.Errorf(syscall.ENOENT, "%w; %s", node.ErrNotFound, fmt.Sprintf(format, args...))
+}
+
+// enumerate joins the first few names for a sentence.
+func enumerate(names []string) string {
+	const shown = 20
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > shown:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+func withFormats(stem string, formats []render.Format) string {
+	names := make([]string, len(formats))
+	for i, format := range formats {
+		names[i] = stem + "." + string(format)
+	}
+	return enumerate(names)
+}
+
+// resemblesRows reports whether whoever asked for a name most likely wants a row file.
+func resemblesRows(name string) bool {
+	name = strings.ToLower(name)
+	stem, _ := splitFormat(name)
+	return stem == "data" || stem == "head" || slices.Contains(render.Formats, render.Format(strings.TrimPrefix(path.Ext(name), ".")))
+}
+
+func missingRows() error {
+	return nearMiss("the rows open as %s, and the first %d as %s", withFormats("data", render.Formats), headRows, withFormats("head", headFormats))
+}
+
+// nameRoot is what is left of a name without its case, extension, value and plural.
+func nameRoot(name string) string {
+	if end := strings.IndexAny(name, ".="); end >= 0 {
+		name = name[:end]
+	}
+	name = strings.ToLower(name)
+	if name == "branches" {
+		return "branch"
+	}
+	return strings.TrimSuffix(name, "s")
+}
+
+// missingBeside explains a name that is not in a directory that has row files.
+// entries and onDemand are its other children.
+func missingBeside(name string, entries node.Entries, onDemand ...string) error {
+	if isProbe(name) {
+		return node.ErrNotFound
+	}
+	root := nameRoot(name)
+	similar := slices.Clone(onDemand)
+	for _, entry := range entries {
+		similar = append(similar, entry.Name)
+	}
+	similar = slices.DeleteFunc(similar, func(known string) bool { return nameRoot(known) != root })
+	hasAt := slices.Contains(onDemand, "at")
+	switch {
+	case hasAt && (root == "latest" || root == "time" || strings.Contains(name, "=") && (root == "snapshot" || root == "tag")):
+		return missingPoint()
+	case resemblesRows(name):
+		return missingRows()
+	case len(similar) > 0:
+		return nearMiss("there is %s", enumerate(similar))
+	case root == "at" || root == "where" || root == "select":
+		return nearMiss("at/, where/, select/ and partitions/ nest in that order, each at most once")
+	case root == "blob":
+		return nearMiss("blobs/ is only in a table that has a BLOB column, and under its at/")
+	case hasAt && strings.Contains(name, "="):
+		return nearMiss("partitions are in partitions/, and filters go in where/")
+	}
+	return node.ErrNotFound
+}
+
+func missingPoint() error { return nearMiss(pointForms) }
+
+// unlessProbe returns the refusal of a name, unless a program has only probed for the name.
+func unlessProbe(name string, refusal error) error {
+	if isProbe(name) {
+		return node.ErrNotFound
+	}
+	return refusal
+}
+
+// missingDocument says which schemas, snapshots or tags there are in place of one that is not.
+func missingDocument(ctx context.Context, table catalog.Table, kind catalog.DocumentKind, name string) error {
+	if isProbe(name) {
+		return node.ErrNotFound
+	}
+	if kind == catalog.SnapshotDocument {
+		if latest, long := longHistory(ctx, table); long {
+			return nearMiss("the table has no snapshot %s; the latest is %s, and snapshots/ lists those that have not expired", name, latest.Name)
+		}
+	}
+	documents, err := table.Documents(ctx, kind)
+	switch {
+	case err != nil:
+		return nearMiss("the table has no %s %s", kind, name)
+	case kind != catalog.TagDocument && len(documents) > 1:
+		return nearMiss("the table has no %s %s; it has %s to %s", kind, name, documents[0].Name, documents[len(documents)-1].Name)
+	}
+	names := make([]string, len(documents))
+	for i, doc := range documents {
+		names[i] = doc.Name
+	}
+	return nearMiss("the table has no %s %s; it has %s", kind, name, enumerate(names))
+}
