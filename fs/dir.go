@@ -86,32 +86,44 @@ func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOu
 
 // attach gives the kernel an inode for a child: the one that it has, if that is still the same file.
 func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out *fuse.EntryOut) *gofs.Inode {
-	if _, deferred := bound.node.(node.Deferred); deferred {
-		// Both timeouts stay 0, so that nobody sees this size. See renderedInode.
-		d.fsys.fillAttr(bound.node, &out.Attr)
+	known := d.known(name, bound.node)
+	if known == nil {
+		d.fsys.fillEntry(bound, out)
+		return d.newChild(ctx, name, bound)
+	}
+	if child, ok := known.Operations().(*deferredInode); ok {
+		shown := *bound
+		shown.node = child.orResult(bound.node)
+		d.fsys.fillEntry(&shown, out)
 	} else {
-		expires := bound.expires
-		if own := bound.node.Attr().Expires; !own.IsZero() && own.Before(expires) {
-			expires = own
-		}
-		d.fsys.fillAttr(bound.node, &out.Attr)
-		out.SetEntryTimeout(max(time.Until(expires), 0))
-		switch bound.node.(type) {
-		case node.Timed: // the attributes expire at once, so that a stat asks for the time
-		case node.Dir:
-			out.SetAttrTimeout(max(time.Until(expires), 0))
-		default:
-			out.SetAttrTimeout(d.fsys.attrTimeout(bound.node))
-		}
+		d.fsys.fillEntry(bound, out)
 	}
-	if known := d.known(name, bound.node); known != nil {
-		known.bound.Store(bound)
-		if dir, ok := known.Operations().(*dirInode); ok {
-			dir.fillAttr(bound.node, &out.Attr)
-		}
-		return &known.Inode
+	if child, ok := known.Operations().(*dirInode); ok {
+		child.fillAttr(bound.node, &out.Attr)
 	}
-	return d.newChild(ctx, name, bound)
+	known.bound.Store(bound)
+	return &known.Inode
+}
+
+// fillEntry sets a lookup's attributes, and how long the kernel may keep them and the name.
+func (fsys *filesystem) fillEntry(bound *binding, out *fuse.EntryOut) {
+	fsys.fillAttr(bound.node, &out.Attr)
+	if _, deferred := bound.node.(node.Deferred); deferred {
+		return // both timeouts stay 0, so that nobody sees this size
+	}
+	expires := bound.expires
+	if own := bound.node.Attr().Expires; !own.IsZero() && own.Before(expires) {
+		expires = own
+	}
+	left := max(time.Until(expires), 0)
+	out.SetEntryTimeout(left)
+	switch bound.node.(type) {
+	case node.Timed: // the attributes expire at once, so that a stat asks for the time
+	case node.Dir:
+		out.SetAttrTimeout(left)
+	default:
+		out.SetAttrTimeout(fsys.attrTimeout(bound.node))
+	}
 }
 
 // known returns the inode at a name, if it stands for n.
@@ -138,11 +150,12 @@ func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *g
 	case kindLink:
 		child = &linkInode{}
 	case kindFile:
-		if bound.node.Attr().Rendered {
-			child = &renderedInode{}
-		} else {
-			child = &fileInode{}
-		}
+		child = &fileInode{}
+	case kindRendered:
+		child = &deferredInode{}
+	case kindUnresolved:
+		// Once resolved, the blob may be writable, so to the kernel it is then another file.
+		child, id.Gen = &deferredInode{}, 1
 	}
 	child.base().fsys = d.fsys
 	child.base().bound.Store(bound)
@@ -157,6 +170,8 @@ const (
 	kindDir kind = iota
 	kindLink
 	kindFile
+	kindRendered   // before and after the render
+	kindUnresolved // any other Deferred
 )
 
 func kindOf(n node.Node) kind {
@@ -165,6 +180,10 @@ func kindOf(n node.Node) kind {
 		return kindDir
 	case node.Symlink:
 		return kindLink
+	case node.Rendered:
+		return kindRendered
+	case node.Deferred:
+		return kindUnresolved
 	default:
 		return kindFile
 	}

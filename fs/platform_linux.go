@@ -10,7 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// lookupWaits says whether LOOKUP waits for a render. See renderedInode.
+// lookupWaits says whether LOOKUP waits for a render. See deferredInode.
 const lookupWaits = false
 
 // READDIRPLUS_AUTO spares a plain listing an inode for every entry.

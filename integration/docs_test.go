@@ -47,7 +47,7 @@ func TestEveryPromiseNamesATest(t *testing.T) {
 	t.Parallel()
 	var sources strings.Builder
 	storetest.Must(t, filepath.WalkDir("..", func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".tools" {
+		if err == nil && entry.IsDir() && entry.Name() == ".tools" {
 			return filepath.SkipDir
 		}
 		if strings.HasSuffix(path, "_test.go") {

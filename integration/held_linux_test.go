@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/internal/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/fixture"
 	"github.com/paimonfs/paimonfs/internal/mounttest"
 	"github.com/paimonfs/paimonfs/internal/storetest"
 )
@@ -73,6 +74,23 @@ func TestRowsOpenThroughAHeldInode(t *testing.T) {
 	eventuallyReads(t, m, "db/t/data.csv", numbersCSV(5001))
 	equal(t, "the held inode keeps its snapshot", m.Shell("cat "+late) == want, true)
 	equal(t, "and leaves the name on the new one", m.Read("db/t/data.csv") == numbersCSV(5001), true)
+}
+
+func TestABlobWhoseTargetAppearsLaterOpensThroughAHeldInode(t *testing.T) {
+	t.Parallel()
+	warehouse := fixture.Copy(t)
+	external := warehouse + "/media.db/photos"
+	storetest.Must(t, os.Rename(external, external+".away"))
+	m := mounttest.Start(t, "--ttl", "50ms", warehouse)
+	const name = "media/views/blobs/kit.jpg"
+	held := holdInode(t, m.Path(name))
+	fails(t, "while the target is away", readError(held), unix.EIO)
+	storetest.Must(t, os.Rename(external+".away", external))
+	mounttest.Eventually(t, func() error { return statError(held) })
+	got, err := sendFile(held, m.Home)
+	storetest.Must(t, err)
+	equal(t, "through the inode", got, "new kit")
+	equal(t, "by name", m.Read(name), "new kit")
 }
 
 func TestSendfileIsExactWhileTheTableMoves(t *testing.T) {

@@ -55,6 +55,8 @@ func TestNoQueryPathIsTakenForAHivePartition(t *testing.T) {
 		args, want = append(args, m.Path("db/t", dir)), want+strings.Repeat(rows, 4)
 	}
 	equal(t, strings.Join(args, "\n"), string(harness.Python(t, script, args...)), want)
+
 	// The recipes warn of this.
-	contains(t, "the spellings with =", string(harness.Python(t, script, m.Path("db/t/at/tag=v1/where/region='eu'"))), "'eu',v1,first,noon")
+	storetest.Must(t, os.WriteFile(script, []byte(`import duckdb, sys; print(*duckdb.execute("from read_parquet(?)", sys.argv[1:]).fetchone())`), 0o644))
+	equal(t, "the spellings with =", string(harness.Python(t, script, m.Path("db/t/at/tag=v1/where/region='eu'/data.parquet"))), "'eu' v1 first noon\n")
 }

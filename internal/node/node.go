@@ -30,9 +30,6 @@ type Attr struct {
 
 	Writable bool // shown in the mode bits
 
-	// Rendered marks a Deferred, and the File that it becomes.
-	Rendered bool
-
 	// Volatile marks a file whose bytes differ from one open to the next. The
 	// kernel caches nothing of it.
 	Volatile bool
@@ -111,8 +108,14 @@ type Deferred interface {
 	Node
 
 	// Wait makes the file, sharing the work with other callers. The File has the
-	// Deferred's Identity, and from then on Lookup returns no Deferred of that Identity.
+	// Deferred's Identity.
 	Wait(ctx context.Context) (File, error)
+}
+
+// Rendered marks a Deferred and the File that it becomes as one read-only file.
+// Once a Wait has succeeded, Lookup returns no Deferred of that Identity.
+type Rendered interface {
+	Rendered()
 }
 
 // Annotated is a node with extended attributes.

@@ -21,7 +21,8 @@ type pendingFile struct {
 	pin      *pin
 }
 
-func (f pendingFile) Attr() node.Attr { return renderedAttr(f.deferred) }
+func (f pendingFile) Attr() node.Attr { return f.deferred.Attr() }
+func (pendingFile) Rendered()         {}
 
 func (f pendingFile) Wait(ctx context.Context) (node.File, error) {
 	file, err := f.pins.wait(ctx, f.pin, f.deferred)
@@ -47,17 +48,12 @@ type renderedFile struct {
 	key  pinKey
 }
 
-func (f renderedFile) Attr() node.Attr { return renderedAttr(f.file) }
+func (f renderedFile) Attr() node.Attr { return f.file.Attr() }
+func (renderedFile) Rendered()         {}
 
 func (f renderedFile) Open(ctx context.Context) (node.Reader, error) {
 	defer f.pins.opened(ctx, f.key)
 	return f.file.Open(ctx)
-}
-
-func renderedAttr(n node.Node) node.Attr {
-	attr := n.Attr()
-	attr.Rendered = true
-	return attr
 }
 
 // pinnedNode returns what a pin stands for, and tells the kernel how long that holds.
