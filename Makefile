@@ -2,18 +2,18 @@ PREFIX  ?= /usr/local
 DEMO    ?= /tmp/paimonfs-demo
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.1.0)
 LDFLAGS := -X github.com/paimonfs/paimonfs/internal/version.release=$(VERSION)
-TAGS    := interop,corpus,soak,bench
+TAGS    := interop,corpus,compat,soak,bench
 
 LINT := .tools/lint/bin/golangci-lint
 VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test vet lint interop corpus soak bench cross install uninstall dist tools servers clean
+.PHONY: build demo test vet lint interop corpus compat soak bench cross install uninstall dist tools servers clean
 
 # All but `test` compile as a release does, and so share one build of the libraries.
-build vet lint interop corpus soak bench cross: export CGO_ENABLED := 0
-build vet lint interop corpus soak bench cross: export GOFLAGS += -trimpath
+build vet lint interop corpus compat soak bench cross: export CGO_ENABLED := 0
+build vet lint interop corpus compat soak bench cross: export GOFLAGS += -trimpath
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
@@ -62,6 +62,9 @@ corpus:
 	@test -d '$(PAIMONFS_ENGINES)' || { echo 'set PAIMONFS_ENGINES to the tables that engines wrote; see CONTRIBUTING.md' >&2; exit 1; }
 	PAIMONFS_CORPUS='$(abspath $(PAIMONFS_CORPUS))' PAIMONFS_ENGINES='$(abspath $(PAIMONFS_ENGINES))' \
 		go test -tags corpus,interop -count=1 -run Corpus -timeout 15m $(call packages-with,corpus)
+
+compat: tools
+	go test -tags compat,interop -count=1 -timeout 15m ./integration/compat/
 
 soak:
 	go test -tags soak -count=1 -v -timeout 60m ./integration/soak/ $(SOAKFLAGS)
