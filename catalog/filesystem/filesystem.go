@@ -34,6 +34,16 @@ type warehouse struct {
 
 // Open returns the catalog in options["warehouse"], which must exist.
 func Open(ctx context.Context, options map[string]string, files *cache.Files) (catalog.Catalog, error) {
+	return open(ctx, options, files, false)
+}
+
+// OpenOrStart is Open that also takes an unused prefix of an existing bucket for
+// an empty warehouse, since an object store has no directory to make first. It writes nothing.
+func OpenOrStart(ctx context.Context, options map[string]string, files *cache.Files) (catalog.Catalog, error) {
+	return open(ctx, options, files, true)
+}
+
+func open(ctx context.Context, options map[string]string, files *cache.Files, mayStart bool) (catalog.Catalog, error) {
 	if strings.TrimSpace(options["warehouse"]) == "" {
 		return nil, errors.New("a filesystem catalog needs the option warehouse")
 	}
@@ -49,7 +59,9 @@ func Open(ctx context.Context, options map[string]string, files *cache.Files) (c
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("the warehouse %s %w", shown(location), catalog.ErrNotFound)
+		if err := checkAbsent(ctx, location, files, mayStart); err != nil {
+			return nil, err
+		}
 	case err != nil:
 		return nil, fmt.Errorf("open the warehouse: %w", err)
 	case !info.IsDir:
@@ -58,9 +70,34 @@ func Open(ctx context.Context, options map[string]string, files *cache.Files) (c
 	return &warehouse{location: location, options: maps.Clone(options), files: files, known: map[string]knownTables{}}, nil
 }
 
+// checkAbsent says why a warehouse that holds nothing cannot be opened, or returns nil.
+func checkAbsent(ctx context.Context, location string, files *cache.Files, mayStart bool) error {
+	missing := fmt.Errorf("the warehouse %s %w", shown(location), catalog.ErrNotFound)
+	scheme, bucket, _ := storage.Split(location)
+	if !slices.Contains([]string{"s3", "s3a", "s3n", "oss"}, scheme) {
+		return missing
+	}
+	// A policy may hide the top of a bucket that is there.
+	switch _, err := files.Stat(ctx, scheme+"://"+bucket); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w: there is no bucket %q", missing, bucket)
+	case !mayStart:
+		return fmt.Errorf("%w; check its path, or start it by creating a database", missing)
+	case err != nil && !errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("open the warehouse: %w", err)
+	}
+	return nil
+}
+
 // OpenTable returns the table in a directory, which must hold a schema. It takes
 // its name from the path, and is in the database "default" unless that says otherwise.
 func OpenTable(ctx context.Context, location string, files *cache.Files) (catalog.Table, error) {
+	return OpenTableWithOptions(ctx, location, nil, files)
+}
+
+// OpenTableWithOptions is OpenTable under the options of the table's catalog,
+// which say whether its writers share a lock.
+func OpenTableWithOptions(ctx context.Context, location string, options map[string]string, files *cache.Files) (catalog.Table, error) {
 	location, err := absolute(location)
 	if err != nil {
 		return nil, err
@@ -70,7 +107,7 @@ func OpenTable(ctx context.Context, location string, files *cache.Files) (catalo
 	if database, ok := strings.CutSuffix(path.Base(path.Dir(dir)), databaseSuffix); ok && isDatabaseName(database) {
 		id.Database = database
 	}
-	table := tablemeta.New(tablemeta.StorageInfo(id, location, nil), files)
+	table := tablemeta.New(tablemeta.StorageInfo(id, location, options), files)
 	if exists, err := table.Exists(ctx); err != nil {
 		return nil, err
 	} else if !exists {

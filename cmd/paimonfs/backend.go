@@ -93,42 +93,66 @@ func (b *backend) open(c *cli.Context) error {
 		return err
 	}
 	b.router = storage.NewRouter(storage.RouterConfig{Openers: openers, Timeout: c.Duration("timeout")})
-	files := b.cache.Files(b.router.Store(b.options))
-	var err error
 	switch metastore := cmp.Or(b.options["metastore"], "filesystem"); {
 	case metastore != "filesystem" && metastore != "rest":
-		err = fmt.Errorf("metastore %q is not supported; it can be filesystem or rest", metastore)
+		return fmt.Errorf("metastore %q is not supported; it can be filesystem or rest", metastore)
 	case c.String("table") != "" && (metastore == "rest" || c.String("root") != ""):
-		err = usagef("--table opens a table by its path, with no catalog; for one table of a catalog, use --root DB/TABLE alone")
+		return usagef("--table opens a table by its path, with no catalog; for one table of a catalog, use --root DB/TABLE alone")
 	case c.String("table") != "":
-		b.table, err = filesystem.OpenTable(c.Context, cleanLocation(c.String("table")), files)
+		return b.openTable(c, cleanLocation(c.String("table")))
 	case metastore == "rest":
-		var opened *rest.Catalog
-		opened, err = rest.Open(c.Context, rest.Config{Options: b.options, Cache: b.cache, Stores: b.router.Store, Timeout: c.Duration("timeout")})
-		if err == nil {
-			b.catalog = opened
-			b.hide(opened.Options()) // the server adds its own
-		}
+		return b.openREST(c)
 	case b.options["warehouse"] == "":
-		err = usagef("no warehouse is given; name it with -w, or in a --config file")
-	default:
-		if b.catalog, err = filesystem.Open(c.Context, b.options, files); err == nil {
-			if doubt := doubtWarehouse(c.Context, b.options["warehouse"], files); doubt != "" {
-				fmt.Fprintln(c.App.ErrWriter, "paimonfs: warning:", b.scrub(doubt))
-			}
-		}
+		return usagef("no warehouse is given; name it with -w, or in a --config file")
 	}
+	return b.openWarehouse(c, b.options["warehouse"])
+}
+
+func (b *backend) openTable(c *cli.Context, location string) (err error) {
+	if err := b.checkStorageOptions(c, location); err != nil {
+		return err
+	}
+	b.table, err = filesystem.OpenTableWithOptions(c.Context, location, b.options, b.cache.Files(b.router.Store(b.options)))
 	return err
 }
 
-// doubtWarehouse says why a location seems to be a part of a warehouse, or returns "".
+func (b *backend) openREST(c *cli.Context) error {
+	opened, err := rest.Open(c.Context, rest.Config{Options: b.options, Cache: b.cache, Stores: b.router.Store, Timeout: c.Duration("timeout")})
+	if err != nil {
+		return err
+	}
+	b.catalog = opened
+	b.hide(opened.Options()) // the server adds its own
+	return b.checkRESTStorageOptions(c, opened.Options())
+}
+
+func (b *backend) openWarehouse(c *cli.Context, location string) (err error) {
+	if err := b.checkStorageOptions(c, location); err != nil {
+		return err
+	}
+	open, files := filesystem.Open, b.cache.Files(b.router.Store(b.options))
+	if c.Bool("writable") || c.Command.Name == "create" {
+		open = filesystem.OpenOrStart
+	}
+	if b.catalog, err = open(c.Context, b.options, files); err != nil {
+		return err
+	}
+	if doubt := doubtWarehouse(c.Context, location, files); doubt != "" {
+		b.warn(c, "%s", doubt)
+	}
+	return nil
+}
+
+// doubtWarehouse says why a location may not be the warehouse that was meant, or returns "".
 func doubtWarehouse(ctx context.Context, location string, files *cache.Files) string {
-	children, _ := files.List(ctx, location) // which opening the catalog has cached
+	children, err := files.List(ctx, location) // which opening the catalog has cached
 	has := func(matches func(name string) bool) bool {
 		return slices.ContainsFunc(children, func(child storage.Info) bool { return child.IsDir && matches(child.Name) })
 	}
 	shown := mask.URI(location)
 	switch {
+	case errors.Is(err, os.ErrNotExist) && !strings.HasSuffix(location, ".db"):
+		return "there is nothing at " + shown + " yet; the first database starts a new warehouse there"
 	case has(func(name string) bool { return strings.HasSuffix(name, ".db") }):
 	case strings.HasSuffix(location, ".db"):
 		return shown + " looks like a database, not a warehouse; give its parent directory, with --root DB for that database alone"

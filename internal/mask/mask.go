@@ -110,7 +110,7 @@ func embeddedSecrets(key, value string) [][2]int {
 	pattern := password
 	if !strings.Contains(value, "://") {
 		// Only these options are addresses even without a scheme.
-		if key != "uri" && key != "warehouse" && !strings.HasSuffix(key, "endpoint") {
+		if key != "uri" && key != "warehouse" && !strings.HasSuffix(key, "endpoint") && !strings.HasSuffix(key, "proxy.host") {
 			return nil
 		}
 		pattern = barePassword

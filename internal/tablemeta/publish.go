@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
@@ -27,8 +28,9 @@ func StorageInfo(id catalog.Identifier, location string, options map[string]stri
 	default:
 		info.Overwritable = true
 	}
-	if lock := options["lock.type"]; lock != "" {
-		info.Unwritable = fmt.Sprintf("the catalog's writers share a lock (lock.type=%s) that paimonfs cannot take", lock)
+	// Java's AbstractCatalog.lockFactory takes no lock if it is turned off, or has no type.
+	if lock := options["lock.type"]; lock != "" && !strings.EqualFold(strings.TrimSpace(options["lock.enabled"]), "false") {
+		info.Unwritable = fmt.Sprintf("the catalog's writers share a lock (lock.type=%s) that paimonfs cannot take; if they do not use it, set lock.enabled=false", lock)
 	}
 	return info
 }

@@ -13,6 +13,7 @@ import (
 	gohdfs "github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
+	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -22,6 +23,9 @@ import (
 // Open is the storage.Opener for the scheme hdfs. The authority is HOST[:PORT],
 // a nameservice of the Hadoop configuration, or empty for fs.defaultFS.
 func Open(options map[string]string, _, authority string) (storage.Store, error) {
+	if err := storeconf.CheckEncryption(options, "hdfs"); err != nil {
+		return nil, err
+	}
 	conf, err := hadoop.LoadConf(options)
 	if err != nil {
 		return nil, err

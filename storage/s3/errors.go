@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"io/fs"
 	"net"
@@ -12,6 +13,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -48,6 +51,9 @@ func bucketRegion(err error) string {
 
 // isTransient tells whether an error of the SDK may pass.
 func isTransient(err error) bool {
+	if failure, ok := errors.AsType[*roleError](err); ok {
+		return errors.Is(failure.kind, storage.ErrUnavailable)
+	}
 	switch code(err) {
 	case "RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "IncompleteBody":
 		return true
@@ -78,7 +84,13 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	if errors.Is(err, errNoCredentials) {
-		return remote.Errorf(fs.ErrPermission, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", keyOptions(s.oss), innermost(err))
+		return remote.Errorf(fs.ErrPermission, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", storeconf.KeyOptions(s.oss), innermost(err))
+	}
+	if failure, ok := errors.AsType[*roleError](err); ok {
+		if s.chain != nil {
+			s.chain.distrust()
+		}
+		return remote.Errorf(failure.kind, nil, "%s", s.hideSecrets(failure.message, nil))
 	}
 	prefix := "s3."
 	if s.oss {
@@ -93,12 +105,15 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		if lookup, ok := errors.AsType[*net.DNSError](err); ok && strings.HasPrefix(lookup.Name, s.bucket+".") && !s.oss {
 			remedy += ", and set s3.path.style.access=true for a self-hosted server"
 		}
+		if s.proxy != nil {
+			return remote.TransportError(ctx, err, s.server()+" through the proxy "+s.proxy.Host, "check "+prefix+"proxy.host and "+prefix+"proxy.port")
+		}
 		return remote.TransportError(ctx, err, s.server(), remedy)
 	}
 
 	said := answer.Status
 	if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorMessage() != http.StatusText(answer.StatusCode) {
-		said = strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ".: ")
+		said = s.hideSecrets(strings.TrimRight(api.ErrorCode()+": "+api.ErrorMessage(), ".: "), answer.Request)
 	} else if answer.StatusCode < 300 {
 		said = "with a broken reply"
 	}
@@ -111,16 +126,30 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return remote.Errorf(storage.ErrUnavailable, err, "%s answered %s", s.server(), said)
 	case name == "RequestTimeTooSkewed":
 		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; set this machine's clock", s.server(), said)
+	case answer.StatusCode == http.StatusProxyAuthRequired:
+		return remote.Errorf(fs.ErrPermission, err, "the proxy answered %s; check %sproxy.username and %sproxy.password", answer.Status, prefix, prefix)
 	case answer.StatusCode == http.StatusForbidden, answer.StatusCode == http.StatusUnauthorized,
 		name == "ExpiredToken", name == "InvalidToken", name == "InvalidTokenId", name == "TokenRefreshRequired":
-		if s.chain != nil {
-			s.chain.distrust()
-		}
-		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, keyOptions(s.oss))
+		s.distrustCredentials()
+		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, storeconf.KeyOptions(s.oss))
 	case answer.StatusCode < 400, name == "AuthorizationHeaderMalformed", name == "NotFound":
 		return remote.Errorf(nil, err, "%s answered %s; check %sendpoint and %sregion", s.server(), said, prefix, prefix)
 	}
 	return remote.Errorf(nil, err, "%s answered %s", s.server(), said)
+}
+
+// hideSecrets is for a server that quotes a request back. These secrets are in
+// no option as they are sent, so the router cannot know them. request may be nil.
+func (s *Store) hideSecrets(text string, request *http.Request) string {
+	secrets := map[string]string{"encryption.key": s.headers.customerKey[customerHeader+"key"]}
+	if request != nil {
+		secrets["session.token"] = request.Header.Get("X-Amz-Security-Token")
+	}
+	if s.proxy != nil && s.proxy.User != nil {
+		password, _ := s.proxy.User.Password()
+		secrets["proxy.password"] = base64.StdEncoding.EncodeToString([]byte(s.proxy.User.Username() + ":" + password))
+	}
+	return mask.Scrubber(secrets)(text)
 }
 
 // innermost cuts the SDK's account of its own layers from a failure of the chain.

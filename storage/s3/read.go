@@ -135,7 +135,7 @@ func version(etag *string, modified *time.Time) string {
 func (s *Store) head(ctx context.Context, key string, extra ...option) (*sdk.HeadObjectOutput, error) {
 	return send(ctx, s, s.client.HeadObject, func() *sdk.HeadObjectInput {
 		return &sdk.HeadObjectInput{Bucket: &s.bucket, Key: &key}
-	}, extra...)
+	}, append(extra, s.headers.customerKey.add)...)
 }
 
 // hasKeys tells whether a directory exists. HEAD cannot: servers disagree on it.
@@ -165,6 +165,9 @@ func (s *Store) Stat(ctx context.Context, location string) (_ storage.Info, err 
 			// HEAD has no body to say why; the listing will. A policy that grants
 			// "dir/*" also refuses HEAD on "dir" itself.
 			refusal = err
+			if status(err) == http.StatusBadRequest && !s.oss {
+				refusal = fmt.Errorf("%w; s3.encryption.algorithm must be SSE-C if, and only if, the object was written so", err)
+			}
 		case err != nil && status(err) != http.StatusNotFound:
 			return storage.Info{}, err
 		}
@@ -201,7 +204,7 @@ func (s *Store) Open(ctx context.Context, location string, offset, length int64)
 	} else if offset > 0 {
 		input.Range = aws.String(fmt.Sprintf("bytes=%d-", offset))
 	}
-	out, err := send(ctx, s, s.client.GetObject, func() *sdk.GetObjectInput { return &input })
+	out, err := send(ctx, s, s.client.GetObject, func() *sdk.GetObjectInput { return &input }, s.headers.customerKey.add)
 	if status(err) == http.StatusRequestedRangeNotSatisfiable {
 		return remote.Empty(""), nil
 	}

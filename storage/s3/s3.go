@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -44,7 +46,12 @@ type Store struct {
 	client         *sdk.Client
 	http           *http.Client     // nil with an injected client
 	chain          *credentialChain // nil unless it is in use
+	role           *assumedRole     // likewise
+	proxy          *url.URL         // nil unless the options name one
+	headers        optionHeaders
 	region         atomic.Pointer[string]
+
+	encryptionChecked, encryptionIgnored atomic.Bool // by the first object that is written
 
 	probing     chan struct{} // held while probing; guards verdict
 	verdict     *error
@@ -54,9 +61,11 @@ type Store struct {
 var _ storage.Store = (*Store)(nil)
 
 // New returns the store for a bucket. It makes no request.
-func New(config Config) (*Store, error) { return newStore(config, settings{region: config.Region}) }
+func New(config Config) (*Store, error) {
+	return newStore(config, storeconf.Bucket{Region: config.Region})
+}
 
-func newStore(config Config, set settings) (*Store, error) {
+func newStore(config Config, set storeconf.Bucket) (*Store, error) {
 	if config.Bucket == "" {
 		return nil, fmt.Errorf("%w: no bucket is named; write s3://BUCKET/PATH", fs.ErrInvalid)
 	}
@@ -69,7 +78,7 @@ func newStore(config Config, set settings) (*Store, error) {
 			return nil, err
 		}
 	}
-	region := set.region
+	region := set.Region
 	if region == "" {
 		region = s.client.Options().Region
 	}
@@ -154,7 +163,7 @@ func send[In, Out any](ctx context.Context, s *Store, op func(context.Context, I
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
-		out, err := op(ctx, input(), append([]option{common}, extra...)...)
+		out, err := op(ctx, input(), append([]option{common, s.headers.always.add}, extra...)...)
 		if err == nil {
 			return out, nil
 		}

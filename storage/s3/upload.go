@@ -66,7 +66,7 @@ type upload struct {
 func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
 	defer remote.Annotate(&err, "write", location)
 	key, err := s.fileKey(location)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err = errors.Join(err, ctx.Err(), s.refusePlaintext()); err != nil {
 		return nil, err
 	}
 	u := &upload{store: s, location: location, key: key, slots: make(chan struct{}, ownParts)}
@@ -104,7 +104,7 @@ func (u *upload) sendPart() error {
 		u.mark = rand.Text()
 		out, err := send(u.ctx, s, s.client.CreateMultipartUpload, func() *sdk.CreateMultipartUploadInput {
 			return &sdk.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, Metadata: map[string]string{uploadMark: u.mark}}
-		}, repeatStep)
+		}, repeatStep, s.headers.create)
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (u *upload) sendPart() error {
 				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
 				Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
 			}
-		}, repeatStep, signedByMD5)
+		}, repeatStep, signedByMD5, s.headers.customerKey.add)
 		if err != nil {
 			u.cancel(err)
 			return
@@ -177,16 +177,18 @@ func (u *upload) Commit() (err error) {
 	for _, part := range u.parts {
 		whole.Parts = append(whole.Parts, *part)
 	}
-	_, err = send(u.ctx, s, s.client.CompleteMultipartUpload, func() *sdk.CompleteMultipartUploadInput {
+	out, err := send(u.ctx, s, s.client.CompleteMultipartUpload, func() *sdk.CompleteMultipartUploadInput {
 		return &sdk.CompleteMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, UploadId: u.id, MultipartUpload: &whole}
-	}, repeatStep)
+	}, repeatStep, s.headers.customerKey.add)
 	if err != nil {
-		if found, headErr := s.head(u.ctx, u.key); headErr != nil || found.Metadata[uploadMark] != u.mark {
+		found, headErr := s.head(u.ctx, u.key)
+		if headErr != nil || found.Metadata[uploadMark] != u.mark {
 			return err
 		}
+		out = &sdk.CompleteMultipartUploadOutput{ResultMetadata: found.ResultMetadata}
 	}
 	u.id = nil
-	return nil
+	return s.checkEncrypted(u.ctx, u.key, out.ResultMetadata)
 }
 
 func (u *upload) Abort() {

@@ -11,10 +11,10 @@ import (
 	"log/slog"
 	"net/http"
 	"path"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -27,20 +27,22 @@ func contentMD5(data []byte) *string {
 }
 
 func (s *Store) put(ctx context.Context, key string, data []byte, extra ...option) error {
-	_, err := send(ctx, s, s.client.PutObject, func() *sdk.PutObjectInput {
+	if err := s.refusePlaintext(); err != nil {
+		return err
+	}
+	out, err := send(ctx, s, s.client.PutObject, func() *sdk.PutObjectInput {
 		return &sdk.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: contentMD5(data)}
-	}, extra...)
-	return err
-}
-
-func header(name, value string) option {
-	return sdk.WithAPIOptions(smithyhttp.SetHeaderValue(name, value))
+	}, append(extra, s.headers.create)...)
+	if err != nil || strings.HasSuffix(key, "/") { // a marker has no content to encrypt
+		return err
+	}
+	return s.checkEncrypted(ctx, key, out.ResultMetadata)
 }
 
 // putIfAbsent sends one conditional PUT. OSS has a header of its own for it,
 // and may refuse the standard one.
 func (s *Store) putIfAbsent(ctx context.Context, key string, data []byte) (taken bool, err error) {
-	ifAbsent, forbidOverwrite := header("If-None-Match", "*"), header("x-oss-forbid-overwrite", "true")
+	ifAbsent, forbidOverwrite := headers{"If-None-Match": "*"}.add, headers{"x-oss-forbid-overwrite": "true"}.add
 	switch {
 	case !s.oss:
 		err = s.put(ctx, key, data, ifAbsent)
@@ -114,7 +116,8 @@ func (s *Store) probeOnce(ctx context.Context, beside string) error {
 			slog.Warn("a probe object was left behind", "bucket", s.bucket, "key", key, "error", removeErr)
 		}
 	}
-	if err != nil && !isNotImplemented(err) {
+	// "Not implemented" may be about the encryption, and then the server's words say so.
+	if err != nil && (!isNotImplemented(err) || s.headers.encrypts()) {
 		return err
 	}
 	var verdict error

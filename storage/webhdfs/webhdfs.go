@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -23,11 +24,14 @@ import (
 // Open is the storage.Opener for the schemes webhdfs and swebhdfs. The
 // authority is HOST[:PORT], or a nameservice of the Hadoop configuration.
 func Open(options map[string]string, scheme, authority string) (storage.Store, error) {
+	if err := storeconf.CheckEncryption(options, scheme); err != nil {
+		return nil, err
+	}
 	conf, err := hadoop.LoadConf(options)
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{protocol: "http", token: options["webhdfs.delegation-token"], http: remote.NewHTTPClient(nil)}
+	c := &cluster{protocol: "http", token: options["webhdfs.delegation-token"], http: remote.NewHTTPClient(nil, nil)}
 	port := 9870
 	if scheme == "swebhdfs" {
 		c.protocol, port = "https", 9871

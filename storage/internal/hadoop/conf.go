@@ -26,6 +26,21 @@ type Conf map[string]string
 // directories that the environment names, the one that options name, and the
 // options themselves, in Java's and pypaimon's spellings.
 func LoadConf(options map[string]string) (Conf, error) {
+	conf, err := readSite(options)
+	if err != nil {
+		return nil, err
+	}
+	conf.setOptions(options)
+	return conf.expanded(), nil
+}
+
+// LoadSite is LoadConf with the files alone.
+func LoadSite(options map[string]string) (Conf, error) {
+	conf, err := readSite(options)
+	return conf.expanded(), err
+}
+
+func readSite(options map[string]string) (Conf, error) {
 	conf := Conf{}
 	var dirs []string
 	if home := os.Getenv("HADOOP_HOME"); home != "" {
@@ -55,23 +70,30 @@ func LoadConf(options map[string]string) (Conf, error) {
 			}
 		}
 	}
+	return conf, nil
+}
+
+func (c Conf) setOptions(options map[string]string) {
 	for key, value := range options {
 		if group, _, _ := strings.Cut(key, "."); slices.Contains([]string{"dfs", "fs", "hadoop", "ipc", "io"}, group) {
-			conf[key] = value
+			c[key] = value
 		}
 	}
 	for _, prefix := range []string{"hdfs.config.", "hadoop."} {
 		for key, value := range options {
 			if inner, found := strings.CutPrefix(key, prefix); found {
-				conf[inner] = value
+				c[inner] = value
 			}
 		}
 	}
-	expanded := maps.Clone(conf)
-	for key, value := range conf {
-		expanded[key] = conf.expand(value)
+}
+
+func (c Conf) expanded() Conf {
+	expanded := maps.Clone(c)
+	for key, value := range c {
+		expanded[key] = c.expand(value)
 	}
-	return expanded, nil
+	return expanded
 }
 
 // element is a <configuration>, a <property> or an <xi:include>.

@@ -19,11 +19,16 @@ const DialTimeout = 4 * time.Second
 
 // NewHTTPClient returns a client that reports progress to the stall watch,
 // follows no redirect, and keeps enough connections for parallel ranges.
-func NewHTTPClient(tlsConfig *tls.Config) *http.Client {
+// With a nil proxy, the environment names it.
+func NewHTTPClient(tlsConfig *tls.Config, proxy *url.URL) *http.Client {
+	chooseProxy := http.ProxyFromEnvironment
+	if proxy != nil {
+		chooseProxy = http.ProxyURL(proxy)
+	}
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: watchedTransport{&http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
+			Proxy:               chooseProxy,
 			DialContext:         (&net.Dialer{Timeout: DialTimeout}).DialContext,
 			TLSClientConfig:     tlsConfig,
 			TLSHandshakeTimeout: 10 * time.Second,
