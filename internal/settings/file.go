@@ -5,6 +5,7 @@ package settings
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -39,6 +40,29 @@ func ReadFile(path string) (map[string]string, error) {
 	return options, nil
 }
 
+// noBreakSpace is what a web page gives for a space, and also a character that a password may hold.
+const noBreakSpace = "\u00a0"
+
+// These find where a no-break space cannot be part of a value: before a key, a
+// comment or a separator, and after a separator that has one before it too. In
+// YAML also after a key's colon, which needs a space.
+var (
+	propertiesLayout = regexp.MustCompile(`(?m)^[ \t\x{a0}]*(?:[#!]|$|[\w.-]+[ \t]*(?:\x{a0}[ \t\x{a0}]*[=:]\x{a0}*|[=:]))`)
+	yamlLayout       = regexp.MustCompile(`(?m)^[ \t\x{a0}]*(?:#|$|["']?[\w.-]+["']?[ \x{a0}]*:\x{a0}*)`)
+)
+
+func withPlainSpaces(layout *regexp.Regexp, text string) string {
+	return layout.ReplaceAllStringFunc(text, func(found string) string { return strings.ReplaceAll(found, noBreakSpace, " ") })
+}
+
+// checkBare refuses a value without quotes that could be read with a no-break space, or without it.
+func checkBare(value string, line int) error {
+	if strings.HasPrefix(value, noBreakSpace) || strings.HasSuffix(value, noBreakSpace) || strings.Contains(value, noBreakSpace+"#") {
+		return fmt.Errorf("line %d: a no-break space beside the value may be part of it; remove it, or put the value in quotes", line)
+	}
+	return nil
+}
+
 var looksLikeProperties = regexp.MustCompile(`(?m)\A(?:\s*(?:[#!].*)?\n)*\s*[\w.-]+\s*=`)
 
 func parseFile(data []byte, extension string) (map[string]string, error) {
@@ -47,7 +71,7 @@ func parseFile(data []byte, extension string) (map[string]string, error) {
 		return nil, err
 	}
 	parse := parseYAML
-	if extension == ".properties" || looksLikeProperties.MatchString(text) {
+	if extension == ".properties" || looksLikeProperties.MatchString(withPlainSpaces(propertiesLayout, text)) {
 		parse = parseProperties
 	}
 	settings, err := parse(text)
@@ -74,7 +98,7 @@ func parseFile(data []byte, extension string) (map[string]string, error) {
 	return options, nil
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decodeText gives UTF-8 with LF line ends, from that or UTF-16, with or without a BOM.
 func decodeText(data []byte) (string, error) {
@@ -93,7 +117,20 @@ func decodeText(data []byte) (string, error) {
 
 var quotedInMessage = regexp.MustCompile(`'[^']{2,}'|"[^"]*"`)
 
+// jsonEscape matches an escaped backslash too, so that what follows it is not taken for an escape.
+var jsonEscape = regexp.MustCompile(`\\\\|(?i:\\ud[89ab]..\\ud[c-f]..)`)
+
+// joinSurrogates respells the one escape of JSON that the YAML parser refuses.
+func joinSurrogates(escape string) string {
+	var char string
+	_ = json.Unmarshal([]byte(`"`+escape+`"`), &char) // it is from valid JSON
+	return strings.Trim(strconv.QuoteToASCII(char), `"`)
+}
+
 func parseYAML(text string) ([]setting, error) {
+	if text = withPlainSpaces(yamlLayout, text); json.Valid([]byte(text)) {
+		text = jsonEscape.ReplaceAllStringFunc(text, joinSurrogates)
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		return nil, errors.New(quotedInMessage.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "…"))
@@ -126,55 +163,11 @@ func flatten(mapping *yaml.Node, prefix string) ([]setting, error) {
 			return nil, fmt.Errorf("line %d: the value must be one piece of text; put it in quotes", key.Line)
 		case value.Style == yaml.TaggedStyle:
 			return nil, fmt.Errorf("line %d: a value that starts with ! must be in quotes", key.Line)
+		case value.Style == 0 && checkBare(value.Value, key.Line) != nil:
+			return nil, checkBare(value.Value, key.Line)
 		case value.Tag != "!!null":
 			settings = append(settings, setting{prefix + key.Value, strings.TrimRight(value.Value, "\n"), key.Line})
 		}
 	}
 	return settings, nil
-}
-
-var (
-	property       = regexp.MustCompile(`^([^=:\s]*)\s*[=:]\s*(.*)$`)
-	quotedValue    = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)')(?:\s*#.*)?$`)
-	trailingRemark = regexp.MustCompile(`\s#`)
-	escape         = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|.)`)
-)
-
-func parseProperties(text string) ([]setting, error) {
-	var settings []setting
-	lines := strings.Split(text, "\n")
-	for i := 0; i < len(lines); i++ {
-		number, line := i+1, strings.TrimSpace(lines[i])
-		if line == "" || line[0] == '#' || line[0] == '!' {
-			continue
-		}
-		for (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 && i+1 < len(lines) {
-			i++
-			line = line[:len(line)-1] + strings.TrimSpace(lines[i])
-		}
-		match := property.FindStringSubmatch(line)
-		if match == nil {
-			return nil, fmt.Errorf("line %d: expected key=value", number)
-		}
-		value := match[2]
-		if quoted := quotedValue.FindStringSubmatch(value); quoted != nil {
-			value = quoted[1] + quoted[2]
-		} else if trailingRemark.MatchString(value) {
-			return nil, fmt.Errorf("line %d: # may start a comment or be part of the value; put the comment on its own line, or the value in quotes", number)
-		} else {
-			value = escape.ReplaceAllStringFunc(value, unescape)
-		}
-		settings = append(settings, setting{match[1], value, number})
-	}
-	return settings, nil
-}
-
-// unescape follows java.util.Properties, which writes "s3\://bucket".
-func unescape(sequence string) string {
-	if len(sequence) == 6 || strings.ContainsAny(sequence[1:], "tnrf") {
-		if text, err := strconv.Unquote(`"` + sequence + `"`); err == nil {
-			return text
-		}
-	}
-	return sequence[1:]
 }

@@ -17,11 +17,13 @@ func ParseOption(text string) (key, value string, err error) {
 	if key = strings.TrimSpace(key); !found || !validKey(key) {
 		return "", "", errors.New("an option is written KEY=VALUE")
 	}
-	value, err = expand(strings.TrimSpace(value))
+	value, err = expand(strings.Trim(value, " \t\r\n"))
 	return key, value, err
 }
 
-func validKey(key string) bool { return key != "" && !strings.ContainsAny(key, " \t\n\"'=“”") }
+func validKey(key string) bool {
+	return key != "" && !strings.ContainsAny(key, " \t\n\"'=“”"+noBreakSpace)
+}
 
 var reference = regexp.MustCompile(`\$?\$\{(\w+)\}`)
 

@@ -28,12 +28,40 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"by content":        {".conf", "# ours\n\n" + properties},
 		"properties, CR":    {".properties", "\ufeff" + strings.ReplaceAll(properties, "\n", "\r")},
 		"spaces and quotes": {".properties", " warehouse = \"s3://b/wh\" # here\n! ours\ns3.access-key :'0123' \ns3.path.style.access=\ttrue  \n"},
+		"yaml from the web": {".yaml", "warehouse:\u00a0s3://b/wh\n\u00a0\ns3:\n\u00a0\u00a0access-key:\u00a00123\n\u00a0\u00a0path.style.access: true"},
+		"pasted properties": {".conf", "\u00a0# ours\n" + strings.ReplaceAll(properties, "=", "\u00a0=\u00a0")},
 		"as Java stores":    {".properties", "warehouse=s3\\://b/\\\n   wh\ns3.access-key=\\u0030123\ns3.path.style.access=true"},
 	} {
 		got, err := parseFile([]byte(file.text), file.extension)
 		if err != nil || !maps.Equal(got, want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
+	}
+}
+
+// The values for properties are those of java.util.Properties, but for the one in quotes.
+func TestValuesKeepEveryCharacter(t *testing.T) {
+	for _, c := range []struct{ extension, text, want string }{
+		{".properties", `k=\uD83D\uDE00`, "😀"},
+		{".properties", "k=\\u00e9\\ud83d\\\n  \\ude00\\u00A0", "é😀\u00a0"},
+		{".properties", `k=\\uD83D\tx\é`, "\\uD83D\txé"},
+		{".properties", "k=a\u00a0b:\u00a0c", "a\u00a0b:\u00a0c"},
+		{".properties", "k=a\\\n\u00a0b", "a\u00a0b"},
+		{".properties", "k=a\\\n\u00a0b=c", "a\u00a0b=c"},
+		{".properties", "k=\u3000a\u2003", "\u3000a\u2003"},
+		{".properties", `k=\ a\ `, " a "},
+		{".properties", `\u006b=a\`, "a"},
+		{".properties", "k='\u00a0a\u00a0'", "\u00a0a\u00a0"},
+		{".json", `{"k": "\ud83d\uDE00\\ud83d"}`, `😀\ud83d`},
+		{".yaml", "k: a\u00a0b", "a\u00a0b"},
+		{".yaml", "k: \"\u00a0a\u00a0\"", "\u00a0a\u00a0"},
+	} {
+		if got, err := parseFile([]byte(c.text), c.extension); err != nil || !maps.Equal(got, map[string]string{"k": c.want}) {
+			t.Errorf("%q: got %q, %v; want %q", c.text, got, err, c.want)
+		}
+	}
+	if _, value, _ := ParseOption("k=a\u00a0"); value != "a\u00a0" {
+		t.Errorf("a flag gave %q", value)
 	}
 }
 
@@ -47,6 +75,11 @@ func TestBadFilesNameTheLineAndNoValue(t *testing.T) {
 		{".yaml", "token: hunter2\ntoken: other\n", "line 2: token is set a second time"},
 		{".yaml", "a: b\ntoken: “hunter2”\n", "line 2"},
 		{".yaml", "a: b\ntoken: hunter2\xe9\n", "line 2"},
+		{".yaml", "a: b\ntoken: hunter2\u00a0\n", "line 2: a no-break space"},
+		{".properties", "token=\u00a0hunter2\n", "line 1: a no-break space"},
+		{".properties", `token=hunter2\uD83D`, "line 1: a \\u escape is half"},
+		{".properties", `token=\uDE00\uD83Dhunter2`, "surrogate"},
+		{".properties", `token=C:\users\hunter2`, "four hex digits"},
 		{".properties", "a=b\n\nhunter2\n", "line 3"},
 		{".properties", "token=hunter2 # mine\n", "line 1"},
 		{".properties", "a=b\ntoken=hunter2${PAIMONFS_TEST_UNSET}\n", "line 2: the environment variable PAIMONFS_TEST_UNSET"},
