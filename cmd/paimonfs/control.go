@@ -18,18 +18,23 @@ import (
 // control is the way to a running daemon: the files of its own mount.
 type control struct{ dir string }
 
-// withControl runs a command whose one argument is a mountpoint.
+// withControl runs a command whose one argument is a mountpoint, or a path in a mount.
 func withControl(use func(*cli.Context, control) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := needArgs(c, 1, 1); err != nil {
 			return err
 		}
-		dir, err := mountpoint.Resolve(c.Args().First())
+		given := c.Args().First()
+		dir, below, err := mountpoint.Find(given)
 		if err != nil {
 			return err
 		}
-		if !mountpoint.Mounted(dir) {
-			return fmt.Errorf("paimonfs is not mounted on %s", c.Args().First())
+		// A slip in a path must not take a whole mount away.
+		if c.Command.Name == "unmount" && below {
+			return fmt.Errorf("%s is inside the mount on %s; leave it, and run `paimonfs unmount %s`", given, dir, shellQuote(dir))
+		}
+		if c.Command.Name != "unmount" {
+			dir = mountpoint.Top(dir)
 		}
 		if c.Command.Name != "unmount" && mountpoint.Dead(dir) {
 			return fmt.Errorf("the daemon of %s has died; mount it again, which also commits what it had staged", dir)
@@ -103,7 +108,9 @@ func awaitCommits(ctx context.Context, commit func(context.Context) error, pendi
 func syncCommand() *cli.Command {
 	return &cli.Command{
 		Name: "sync", Usage: "commit every file that has been written and closed", ArgsUsage: "MOUNTPOINT",
-		Description: `Example:
+		Description: `Any path in the mount will do for MOUNTPOINT; the whole mount is committed.
+
+Example:
    cp cat.jpg ~/lake/media/photos/blobs/ && paimonfs sync ~/lake`,
 		Action: withControl(func(c *cli.Context, m control) error { return m.commit(c, "") }),
 	}

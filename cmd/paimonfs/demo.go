@@ -22,13 +22,17 @@ A sample warehouse is mounted on MNT. Try:
   cat MNT/shop/orders/README
   head -5 MNT/shop/orders/data.csv
   ls -l MNT/shop/orders/snapshots MNT/shop/orders/partitions
-  wc -l MNT/shop/orders/at/snapshot=1/data.csv
+  wc -l MNT/shop/orders/at/snapshot/1/data.csv
   cat MNT/shop/customers/data.csv
   ls -lR MNT/media/photos/blobs
   echo hello > MNT/media/photos/blobs/hello.txt
   PAIMONFS sync MNT
   cat MNT/media/photos/data.csv
   PAIMONFS unmount MNT
+
+This mount has --allow-delete. "rm -r" of a table prints errors and leaves the table,
+yet it does empty blobs/. Older snapshots still have the files, so copy them back:
+"cp -r TABLE/at/snapshot/N/blobs/. TABLE/blobs/", with an N from "ls TABLE/snapshots".
 
 `
 

@@ -30,6 +30,35 @@ func Resolve(dir string) (string, error) {
 	return filepath.Join(parent, filepath.Base(dir)), nil
 }
 
+// Find returns the mountpoint of the paimonfs that holds path, and whether path is below it.
+func Find(path string) (dir string, below bool, err error) {
+	// Abs would apply ".." to the name of a symbolic link, and not to its target.
+	if !filepath.IsAbs(path) {
+		cwd, err := syscall.Getwd()
+		if err != nil {
+			return "", false, fmt.Errorf("the working directory: %w", err)
+		}
+		dir = cwd + "/"
+	}
+	dir += path
+	resolved, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return "", false, fmt.Errorf("paimonfs is not mounted on %s: it does not exist", path)
+	}
+	// A mount that is dead, or another user's, or whose store is down, cannot be walked.
+	for parent, rest := filepath.Clean(dir), ""; err != nil && parent != "/"; {
+		parent, rest = filepath.Dir(parent), filepath.Join(filepath.Base(parent), rest)
+		resolved, err = filepath.EvalSymlinks(parent)
+		resolved = filepath.Join(resolved, rest)
+	}
+	for dir = resolved; !Mounted(dir); dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return "", false, fmt.Errorf("paimonfs is not mounted on %s", path)
+		}
+	}
+	return dir, dir != resolved, nil
+}
+
 // Dead reports whether dir is a mount whose daemon has gone.
 func Dead(dir string) bool {
 	// Unlike stat, statfs is never answered from the kernel's cache.

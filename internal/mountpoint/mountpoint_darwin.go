@@ -23,6 +23,9 @@ func Mounted(dir string) bool {
 	return false
 }
 
+// Top returns dir, as macOS has no bind mounts.
+func Top(dir string) string { return dir }
+
 // Unmount unmounts dir, or fails with ErrBusy.
 func Unmount(dir string) error {
 	err := unix.Unmount(dir, 0)

@@ -19,22 +19,50 @@ var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", 
 
 // Mounted reports whether paimonfs is mounted on dir, a path from Resolve.
 func Mounted(dir string) bool {
-	_, ours := mountOptions(dir)
-	return ours
+	return mountOn(dir).ours
 }
 
-// mountOptions returns the options of the mount on dir, and whether that is paimonfs.
-func mountOptions(dir string) (options []string, ours bool) {
+// mount is a line of /proc/self/mountinfo.
+type mount struct {
+	device, root, dir string // root is "/" unless it is a bind mount of a subdirectory
+	ours              bool
+	options           []string
+}
+
+func mounts() (all []mount) {
 	table, _ := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
-		separator := slices.Index(fields, "-")
-		if separator > 4 && separator+1 < len(fields) && mountEscapes.Replace(fields[4]) == dir {
-			ours = fields[separator+1] == "fuse."+Type // the last one is on top
-			options = strings.Split(fields[len(fields)-1], ",")
+		if separator := slices.Index(fields, "-"); separator > 4 && separator+1 < len(fields) {
+			all = append(all, mount{
+				device: fields[2], root: fields[3], dir: mountEscapes.Replace(fields[4]),
+				ours: fields[separator+1] == "fuse."+Type, options: strings.Split(fields[len(fields)-1], ","),
+			})
 		}
 	}
-	return options, ours
+	return all
+}
+
+// mountOn returns the mount that is on top of dir, or the zero value.
+func mountOn(dir string) mount {
+	for _, m := range slices.Backward(mounts()) {
+		if m.dir == dir {
+			return m
+		}
+	}
+	return mount{}
+}
+
+// Top returns where the whole tree is mounted, if dir is a bind mount of a part of it, and else dir.
+func Top(dir string) string {
+	if part := mountOn(dir); part.root != "/" {
+		for _, m := range mounts() {
+			if m.device == part.device && m.root == "/" {
+				return m.dir
+			}
+		}
+	}
+	return dir
 }
 
 // Unmount unmounts dir, or fails with ErrBusy.
@@ -51,7 +79,7 @@ func unmount(dir string, flags int, helperFlags string) error {
 	if !errors.Is(err, syscall.EPERM) {
 		return err
 	}
-	if options, ours := mountOptions(dir); ours && os.Getuid() != 0 && !slices.Contains(options, fmt.Sprint("user_id=", os.Getuid())) {
+	if m := mountOn(dir); m.ours && os.Getuid() != 0 && !slices.Contains(m.options, fmt.Sprint("user_id=", os.Getuid())) {
 		return errNotOwner
 	}
 	helper, err := fusermount()
