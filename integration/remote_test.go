@@ -2,8 +2,10 @@ package integration
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -169,7 +171,9 @@ func TestTheMountOutlivesAnOutage(t *testing.T) {
 	sync := mounttest.Run(t, "sync", m.Dir)
 	equal(t, "sync", sync.Code, 1)
 	contains(t, "its message", sync.Stderr, "not everything is committed")
-	contains(t, "status", mounttest.MustRun(t, "status", m.Dir), "NOT ANSWERING", "1 change")
+	status := mounttest.Run(t, "status", m.Dir)
+	equal(t, "status", status.Code, 1)
+	contains(t, "its report", status.Stdout, "NOT ANSWERING", "1 change")
 	unmount := mounttest.Run(t, "unmount", m.Dir)
 	equal(t, "unmount", unmount.Code, 1)
 	contains(t, "its message", unmount.Stderr, "stays staged")
@@ -229,23 +233,33 @@ func TestACanarySecretShowsNowhere(t *testing.T) {
 	for i, key := range []string{"token", "s3.secret-key", "fs.oss.accessKeySecret", "dlf.access-key-secret", "header.Authorization", "header.Cookie", "hadoop.ssl.password"} {
 		options[key] = fmt.Sprint(canary, i)
 	}
+	// The store is its own proxy, and so sees the proxy's password.
+	customerKey := base64.StdEncoding.EncodeToString([]byte(canary + "-of-32-bytes-."))
+	proxyLogin := base64.StdEncoding.EncodeToString([]byte("me:" + canary + "-proxy"))
+	maps.Copy(options, map[string]string{
+		"s3.encryption.algorithm": "SSE-C", "fs.s3a.server-side-encryption.key": customerKey,
+		"s3.proxy.host": remote.URL, "s3.proxy.username": "me", "hadoop.fs.s3a.proxy.password": canary + "-proxy",
+	})
 	m := mounttest.Start(t, append(append(mounttest.Flags(remote.Options), mounttest.Flags(options)...), "--writable", "--log-level", "debug", "--ttl", "0")...)
 	m.Shell("mkdir -p " + blobs + "; echo x > " + blobs + "/x; sync .; cat media/files/data.csv sys/*.json > /dev/null")
 
 	// Servers that quote the request back in their errors.
-	remote.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		// The REST server's own requests have no proxy, and only a GET of an object has both the key and a reply with text.
+		if r.Header.Get("Proxy-Authorization") == "" || r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/LATEST") {
+			next.ServeHTTP(w, r)
+			return
+		}
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprintf(w, "<Error><Code>AccessDenied</Code><Message>%v</Message></Error>", r.Header)
 	})
-	if readError(m.Path("media/files/files/snapshot/LATEST")) == nil {
-		t.Error("a read that the store refused succeeded")
-	}
+	fails(t, "a read that the store refused", readError(m.Path("media/files/files/snapshot/LATEST")), syscall.EACCES)
 	remote.Intercept(nil)
 	server.Reply(resttest.GetTable, 1, 500, `{"code": 500, "message": "bad `+canary+`0"}`)
 	fails(t, "a failed lookup", readError(m.Path("media/other/README")), syscall.EIO)
 
 	shown := m.Shell("cat sys/* sys/all_table_options.csv media/files/{table,options}.json /proc/mounts; paimonfs status .")
-	contains(t, "sys/errors", shown, "/media/other")
+	contains(t, "sys/errors", shown, "/media/other", "Proxy-Authorization", "Customer-Key")
 	m.Write(blobs+"/staged", "y")
 	m.Signal(syscall.SIGKILL)
 	storetest.Must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
@@ -257,7 +271,7 @@ func TestACanarySecretShowsNowhere(t *testing.T) {
 		return err
 	}))
 	for line := range strings.Lines(shown) {
-		if strings.Contains(line, canary) {
+		if strings.Contains(line, canary) || strings.Contains(line, customerKey) || strings.Contains(line, proxyLogin) {
 			t.Errorf("the secret shows: %.500s", line)
 		}
 	}

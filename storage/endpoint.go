@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage/internal/watch"
 )
 
@@ -31,8 +33,11 @@ type endpoint struct {
 	config RouterConfig
 	slots  chan struct{}
 
+	checking atomic.Bool
+
 	mu       sync.Mutex
 	counters Counters
+	targets  [2]target
 }
 
 func newEndpoint(name string, config RouterConfig) *endpoint {
@@ -109,19 +114,26 @@ func (e *endpoint) retry(ctx context.Context, attempt func() error) error {
 }
 
 func (e *endpoint) inOutage() (down bool) {
-	e.count(func(c *Counters) { down = !c.Healthy && time.Since(c.LastErrorTime) < outageMemory })
+	e.count(func(c *Counters) { down = !c.Healthy && !c.Refused && time.Since(c.LastErrorTime) < outageMemory })
 	return down
+}
+
+// isAnswer reports whether a call was let through, whatever it found.
+func isAnswer(err error) bool {
+	return err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist)
 }
 
 // record notes how a call ended.
 func (e *endpoint) record(err error) {
-	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
-		e.count(func(c *Counters) { c.Healthy = true })
+	if isAnswer(err) {
+		e.count(func(c *Counters) { c.Healthy, c.Refused = true, false })
 		return
 	}
 	message := err.Error()
 	e.count(func(c *Counters) {
-		c.Healthy = !errors.Is(err, ErrUnavailable)
+		// One forbidden object neither starts a refusal of the credentials nor ends it.
+		c.Refused = errors.Is(err, health.ErrCredentials) || c.Refused && errors.Is(err, fs.ErrPermission)
+		c.Healthy = !c.Refused && !errors.Is(err, ErrUnavailable)
 		c.Failures++
 		c.LastError, c.LastErrorTime = message, time.Now()
 	})

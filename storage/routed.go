@@ -42,6 +42,8 @@ func (s *routed) finish(ctx context.Context, b *backend, op, location string, er
 	}
 	err = s.hideSecrets(err)
 	b.endpoint.record(err)
+	// Only what was read shows that a Stat of it is allowed.
+	s.noteTarget(ctx, b.endpoint, location, isAnswer(err) && (op == "list" || op == "stat" || op == "read"))
 	return err
 }
 
@@ -71,6 +73,9 @@ func (s *routed) List(ctx context.Context, dir string) (children []Info, err err
 }
 
 func (s *routed) Stat(ctx context.Context, location string) (info Info, err error) {
+	if ctx.Value(checkKey{}) != nil {
+		return s.statForCheck(ctx, location)
+	}
 	err = s.do(ctx, "stat", location, func(ctx context.Context, store Store) (err error) {
 		info, err = store.Stat(ctx, location)
 		return err

@@ -22,8 +22,12 @@ type BackendStats struct {
 // Counters are the figures of one back end, or of all.
 type Counters struct {
 	// Healthy is false from a call that failed with ErrUnavailable until the
-	// store next answers.
+	// store next answers, and while Refused.
 	Healthy bool `json:"healthy"`
+
+	// Refused says that the store answers, but turns down our credentials. One
+	// forbidden object does not count. See also Router.Check.
+	Refused bool `json:"refused,omitempty"`
 
 	// Requests counts attempts by operation. A paged listing or an upload in
 	// parts counts once.
@@ -60,7 +64,7 @@ func (r *Router) Stats() Stats {
 }
 
 func (c *Counters) add(other Counters) {
-	c.Healthy = c.Healthy && other.Healthy
+	c.Healthy, c.Refused = c.Healthy && other.Healthy, c.Refused || other.Refused
 	for op, n := range other.Requests {
 		c.Requests[op] += n
 	}

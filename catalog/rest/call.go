@@ -9,9 +9,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/node"
 )
 
 const (
@@ -47,13 +49,19 @@ func (r call) with(key string, value any) call {
 	return r
 }
 
-// send makes a call. repeated says that an earlier attempt may have taken effect.
-func (c *Catalog) send(ctx context.Context, r call, reply any) (repeated bool, err error) {
+// request gives a call's request, without its body.
+func (c *Catalog) request(r call) wire.Request {
 	request := wire.Request{Method: r.method, Path: []string{"v1"}, Query: r.query}
 	if prefix := c.options["prefix"]; prefix != "" {
 		request.Path = append(request.Path, prefix)
 	}
 	request.Path = append(request.Path, r.path...)
+	return request
+}
+
+// send makes a call. repeated says that an earlier attempt may have taken effect.
+func (c *Catalog) send(ctx context.Context, r call, reply any) (repeated bool, err error) {
+	request := c.request(r)
 	if r.body != nil {
 		if request.Body, err = json.Marshal(r.body); err != nil {
 			return false, err
@@ -124,6 +132,9 @@ type meaning struct {
 
 func (m *meaning) Unwrap() []error { return []error{m.error, m.is} }
 
+// errNotImplemented is the meaning of a 501. It matches errors.ErrUnsupported.
+var errNotImplemented = &node.Error{Errno: syscall.ENOTSUP, Cause: errors.ErrUnsupported}
+
 // classify gives a refusal its meaning. A 404 has that of ErrNotFound only if it
 // names a kind of resource; see orMissing.
 func classify(err error) error {
@@ -138,6 +149,8 @@ func classify(err error) error {
 		return &meaning{err, catalog.ErrDenied}
 	case http.StatusConflict:
 		return &meaning{err, catalog.ErrExists}
+	case http.StatusNotImplemented:
+		return &meaning{err, errNotImplemented}
 	case http.StatusNotFound:
 		if refusal.ResourceType != "" {
 			return &meaning{err, catalog.ErrNotFound}
@@ -171,7 +184,14 @@ func isAbout(err error, resourceType string) bool {
 	return ok && refusal.ResourceType == resourceType
 }
 
-var errNoRoute = errors.New("the REST catalog does not offer this")
+func isForbidden(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == http.StatusForbidden
+}
+
+// errNoRoute does not match errors.ErrUnsupported, which from Partitions would
+// send the caller to manifests that a format table does not have.
+var errNoRoute = node.Errorf(syscall.ENOTSUP, "the REST catalog does not offer this")
 
 // optional runs calls to a route that a server may lack, on behalf of a table or
 // database. It fails with errNoRoute, and for a while without asking, if it does.

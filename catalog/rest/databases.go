@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,7 +44,11 @@ func checkServable(database string) error {
 // Databases implements catalog.Catalog.
 func (c *Catalog) Databases(ctx context.Context) ([]string, error) {
 	names, err := remember(ctx, c, databasesPlace, "names", func(ctx context.Context) ([]string, int64, error) {
-		return listNames(ctx, c, get("databases"), "databases")
+		names, cost, err := listNames(ctx, c, get("databases"), "databases")
+		if err == nil {
+			c.databasesProbe.Allowed.Store(true)
+		}
+		return names, cost, err
 	})
 	return slices.Clone(names), explain(err, "list the databases")
 }
@@ -86,7 +91,7 @@ func (c *Catalog) DropDatabase(ctx context.Context, name string, ignoreIfMissing
 	}
 	c.forgetDatabase(name)
 	defer c.forgetDatabase(name)
-	for _, contents := range []func(context.Context, string) ([]string, error){c.Tables, c.Views} {
+	for _, contents := range []func(context.Context, string) ([]string, error){c.Tables, c.allViews} {
 		names, err := contents(ctx, name)
 		if err != nil {
 			return unless(ignoreIfMissing, catalog.ErrNotFound, err)
@@ -99,19 +104,36 @@ func (c *Catalog) DropDatabase(ctx context.Context, name string, ignoreIfMissing
 	return explain(unless(ignoreIfMissing, catalog.ErrNotFound, err), "drop database %s", name)
 }
 
-// Views implements catalog.Catalog. A server without views has none.
+// Views implements catalog.Catalog. A server without views has none, and nor
+// does a user who may not list them: the database's tables must stay usable.
 func (c *Catalog) Views(ctx context.Context, database string) ([]string, error) {
+	names, err := c.allViews(ctx, database)
+	if isForbidden(err) {
+		return nil, nil
+	}
+	return names, err
+}
+
+// allViews is Views that fails if they are hidden.
+func (c *Catalog) allViews(ctx context.Context, database string) ([]string, error) {
 	if err := checkServable(database); err != nil {
 		return nil, err
 	}
-	names, err := remember(ctx, c, listingPlace(database), "views", func(ctx context.Context) (names []string, cost int64, err error) {
+	type listing struct {
+		names     []string
+		forbidden error // kept, as every name that is no table comes here
+	}
+	views, err := remember(ctx, c, listingPlace(database), "views", func(ctx context.Context) (views listing, cost int64, err error) {
 		err = c.optional("views", database, func() error {
-			names, cost, err = listNames(ctx, c, get("databases", database, "views"), "views")
+			views.names, cost, err = listNames(ctx, c, get("databases", database, "views"), "views")
 			return err
 		})
-		return names, cost, unless(true, errNoRoute, err)
+		if isForbidden(err) {
+			return listing{forbidden: err}, 0, nil
+		}
+		return views, cost, unless(true, errNoRoute, err)
 	})
-	return slices.Clone(names), explain(err, "list the views of %s", database)
+	return slices.Clone(views.names), explain(cmp.Or(err, views.forbidden), "list the views of %s", database)
 }
 
 // View implements catalog.Catalog.

@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/auth"
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -89,39 +90,49 @@ func withToken[T any](ctx context.Context, s *tokenStore, call func(storage.Stor
 	}
 }
 
+// marked has a later check of the store's health come back here, for a token that is still good.
+func (s *tokenStore) marked(ctx context.Context) context.Context {
+	return health.WithStat(ctx, func(ctx context.Context, location string) error {
+		_, err := s.Stat(ctx, location)
+		return err
+	})
+}
+
 func (s *tokenStore) run(ctx context.Context, call func(storage.Store) error) error {
 	_, err := withToken(ctx, s, func(store storage.Store) (struct{}, error) { return struct{}{}, call(store) })
 	return err
 }
 
 func (s *tokenStore) List(ctx context.Context, dir string) ([]storage.Info, error) {
-	return withToken(ctx, s, func(store storage.Store) ([]storage.Info, error) { return store.List(ctx, dir) })
+	return withToken(ctx, s, func(store storage.Store) ([]storage.Info, error) { return store.List(s.marked(ctx), dir) })
 }
 
 func (s *tokenStore) Stat(ctx context.Context, location string) (storage.Info, error) {
-	return withToken(ctx, s, func(store storage.Store) (storage.Info, error) { return store.Stat(ctx, location) })
+	return withToken(ctx, s, func(store storage.Store) (storage.Info, error) { return store.Stat(s.marked(ctx), location) })
 }
 
 func (s *tokenStore) Open(ctx context.Context, location string, offset, length int64) (io.ReadCloser, error) {
-	return withToken(ctx, s, func(store storage.Store) (io.ReadCloser, error) { return store.Open(ctx, location, offset, length) })
+	return withToken(ctx, s, func(store storage.Store) (io.ReadCloser, error) {
+		return store.Open(s.marked(ctx), location, offset, length)
+	})
 }
 
 func (s *tokenStore) Create(ctx context.Context, location string) (storage.Writer, error) {
-	return withToken(ctx, s, func(store storage.Store) (storage.Writer, error) { return store.Create(ctx, location) })
+	return withToken(ctx, s, func(store storage.Store) (storage.Writer, error) { return store.Create(s.marked(ctx), location) })
 }
 
 func (s *tokenStore) Publish(ctx context.Context, location string, data []byte) error {
-	return s.run(ctx, func(store storage.Store) error { return store.Publish(ctx, location, data) })
+	return s.run(ctx, func(store storage.Store) error { return store.Publish(s.marked(ctx), location, data) })
 }
 
 func (s *tokenStore) Mkdir(ctx context.Context, dir string) error {
-	return s.run(ctx, func(store storage.Store) error { return store.Mkdir(ctx, dir) })
+	return s.run(ctx, func(store storage.Store) error { return store.Mkdir(s.marked(ctx), dir) })
 }
 
 func (s *tokenStore) Remove(ctx context.Context, location string) error {
-	return s.run(ctx, func(store storage.Store) error { return store.Remove(ctx, location) })
+	return s.run(ctx, func(store storage.Store) error { return store.Remove(s.marked(ctx), location) })
 }
 
 func (s *tokenStore) Rename(ctx context.Context, from, to string) error {
-	return s.run(ctx, func(store storage.Store) error { return store.Rename(ctx, from, to) })
+	return s.run(ctx, func(store storage.Store) error { return store.Rename(s.marked(ctx), from, to) })
 }

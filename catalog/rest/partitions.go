@@ -164,7 +164,7 @@ func sortPartitions(partitions []catalog.Partition, keys []spec.Field) []catalog
 	return sorted
 }
 
-// askPartitions uses the narrowest route that the server has.
+// askPartitions uses the narrowest route that the server has, and allows.
 func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (found []catalog.Partition, err error) {
 	try := func(route string, r call) error {
 		return t.catalog.optional(route, t.place(s), func() (err error) {
@@ -178,7 +178,7 @@ func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (
 			values[key.Name] = q.prefix[i]
 		}
 		byName := post(map[string]any{"specs": []any{values}}, t.name.path("partitions", "list-by-names")...)
-		if err := try("list-by-names", byName); !errors.Is(err, errNoRoute) {
+		if err := try("list-by-names", byName); !errors.Is(err, errNoRoute) && !isForbidden(err) {
 			return found, err
 		}
 	}
@@ -195,7 +195,7 @@ func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (
 	}
 	if filter != "" {
 		byFilter := post(map[string]any{"filter": filter}, t.name.path("partitions", "list-by-filter")...)
-		if err := try("list-by-filter", narrowed(byFilter)); !errors.Is(err, errNoRoute) {
+		if err := try("list-by-filter", narrowed(byFilter)); !errors.Is(err, errNoRoute) && !isForbidden(err) {
 			return found, err
 		}
 	}

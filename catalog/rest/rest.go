@@ -55,6 +55,10 @@ type Catalog struct {
 
 	lacking notes // routes that the server does not have
 	listed  notes // listings that are in the cache, and can answer for their entries
+
+	// Check needs both: a server may give its configuration to anyone, and may
+	// forbid this user the list of databases.
+	configProbe, databasesProbe wire.Probe
 }
 
 var _ catalog.Catalog = (*Catalog)(nil)
@@ -76,10 +80,14 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 		client.Close()
 		return nil, fmt.Errorf("get the catalog's configuration: %w", classify(err))
 	}
-	return &Catalog{
+	c := &Catalog{
 		options: options, client: client, cache: config.Cache, stores: config.Stores, id: uuid.NewString(),
 		files: config.Cache.Files(config.Stores(options)), answers: config.Cache.Files(nil),
-	}, nil
+	}
+	c.configProbe.Request = configRequest(config.Options)
+	c.configProbe.Allowed.Store(true)
+	c.databasesProbe.Request = c.request(get("databases").with("maxResults", 1))
+	return c, nil
 }
 
 func newClient(config Config) (*wire.Client, error) {
@@ -99,15 +107,19 @@ func newClient(config Config) (*wire.Client, error) {
 	return client, client.Configure(config.Options)
 }
 
-// mergedOptions lays the server's overrides over the client's options, and those
-// over the server's defaults.
-func mergedOptions(ctx context.Context, client *wire.Client, given map[string]string) (map[string]string, error) {
+func configRequest(given map[string]string) wire.Request {
 	request := wire.Request{Method: http.MethodGet, Path: []string{"v1", "config"}}
 	if warehouse := given["warehouse"]; warehouse != "" {
 		request.Query = map[string]string{"warehouse": warehouse}
 	}
+	return request
+}
+
+// mergedOptions lays the server's overrides over the client's options, and those
+// over the server's defaults.
+func mergedOptions(ctx context.Context, client *wire.Client, given map[string]string) (map[string]string, error) {
 	var reply struct{ Defaults, Overrides map[string]*string }
-	if _, err := client.Do(ctx, request, &reply); err != nil {
+	if _, err := client.Do(ctx, configRequest(given), &reply); err != nil {
 		return nil, err
 	}
 	merged := map[string]string{}
@@ -145,6 +157,12 @@ func (c *Catalog) Options() map[string]string { return maps.Clone(c.options) }
 
 // Stats never waits for the server.
 func (c *Catalog) Stats() Stats { return c.client.Stats() }
+
+// Check asks the server whether it answers and takes our credentials, and
+// brings Healthy and Refused in Stats up to date. Its requests are not counted.
+func (c *Catalog) Check(ctx context.Context) {
+	c.client.Check(ctx, &c.configProbe, &c.databasesProbe)
+}
 
 // Close drops the idle connections to the server.
 func (c *Catalog) Close() error {

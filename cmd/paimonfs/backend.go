@@ -40,13 +40,17 @@ type backend struct {
 	cache    *cache.Cache
 	catalog  catalog.Catalog
 	table    catalog.Table
+	health   healthCheck
 
 	scrubbers atomic.Pointer[[]func(string) string]
 }
 
 // hide adds the secrets among some options to those that scrub removes.
-func (b *backend) hide(options map[string]string) {
-	scrubbers := []func(string) string{mask.Scrubber(options)}
+func (b *backend) hide(options map[string]string) { b.addScrubber(mask.Scrubber(options)) }
+
+// addScrubber has every later error and log line pass through scrub.
+func (b *backend) addScrubber(scrub func(string) string) {
+	scrubbers := []func(string) string{scrub}
 	if earlier := b.scrubbers.Load(); earlier != nil {
 		scrubbers = append(scrubbers, *earlier...)
 	}
@@ -93,6 +97,7 @@ func (b *backend) open(c *cli.Context) error {
 		return err
 	}
 	b.router = storage.NewRouter(storage.RouterConfig{Openers: openers, Timeout: c.Duration("timeout")})
+	b.health.checks, b.health.failures = append(b.health.checks, b.router.Check), b.failures
 	switch metastore := cmp.Or(b.options["metastore"], "filesystem"); {
 	case metastore != "filesystem" && metastore != "rest":
 		return fmt.Errorf("metastore %q is not supported; it can be filesystem or rest", metastore)
@@ -121,7 +126,7 @@ func (b *backend) openREST(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	b.catalog = opened
+	b.catalog, b.health.checks = opened, append(b.health.checks, opened.Check)
 	b.hide(opened.Options()) // the server adds its own
 	return b.checkRESTStorageOptions(c, opened.Options())
 }
@@ -202,9 +207,18 @@ func (b *backend) close() error {
 	return errors.Join(errs...)
 }
 
+func (b *backend) failures() int64 {
+	failures := b.router.Stats().Failures
+	if server, ok := b.catalog.(*rest.Catalog); ok {
+		failures += server.Stats().Failures
+	}
+	return failures
+}
+
 // status gives the members of sys/status.json that only the wiring knows.
 func (b *backend) status() map[string]any {
-	status := map[string]any{"storage": b.router.Stats()}
+	checked := b.health.refresh()
+	status := map[string]any{"checked": checked.UTC(), "storage": b.router.Stats()}
 	if server, ok := b.catalog.(*rest.Catalog); ok {
 		status["catalog"] = server.Stats()
 	}

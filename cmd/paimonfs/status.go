@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -23,6 +26,7 @@ type status struct {
 	Version  string
 	PID      int
 	Started  time.Time
+	Checked  *time.Time // when the servers were last asked; nil from an older daemon
 	Writable bool
 	Catalog  *rest.Stats
 	Storage  storage.Stats
@@ -34,23 +38,56 @@ type status struct {
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", Usage: "show a mount's health, renders and pending writes", ArgsUsage: "MOUNTPOINT",
-		Description: `Example:
+		Description: `The exit status is 1 while the storage or the catalog does not answer, or refuses the mount's credentials.
+Any path in the mount will do for MOUNTPOINT.
+
+Example:
    paimonfs status --json ~/lake | jq .writes.pending_changes`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print all of sys/status.json"}},
-		Action: withControl(func(c *cli.Context, m control) error {
-			if c.Bool("json") {
-				data, err := m.read("status.json")
-				if err == nil {
-					_, err = c.App.Writer.Write(data)
-				}
-				return err
-			}
-			s, err := m.status()
-			if err != nil {
-				return err
-			}
-			return s.print(c.App.Writer, m.dir, m.recentErrors(3))
-		}),
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print all of sys/status.json"}},
+		Action: withControl(showStatus),
+	}
+}
+
+func showStatus(c *cli.Context, m control) error {
+	s, data, err := m.checkedStatus(c.Context)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		_, err = c.App.Writer.Write(data)
+	} else {
+		err = s.print(c.App.Writer, m.dir, m.recentErrors(3))
+	}
+	switch {
+	case err != nil:
+		return err
+	case s.Catalog != nil && !s.Catalog.Healthy:
+		return errors.New("the catalog: " + health(false, s.Catalog.Refused, s.Catalog.LastError))
+	}
+	for _, b := range s.Storage.Backends {
+		if !b.Healthy {
+			return errors.New(b.Name + ": " + health(false, b.Refused, b.LastError))
+		}
+	}
+	return nil
+}
+
+// checkedStatus returns sys/status.json once the daemon has heard from its servers anew.
+func (m control) checkedStatus(ctx context.Context) (s status, data []byte, err error) {
+	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		if data, err = m.read("status.json"); err != nil {
+			return s, nil, err
+		}
+		s = status{}
+		if err = json.Unmarshal(data, &s); err != nil || s.Checked == nil || s.Checked.After(start) {
+			return s, data, err
+		}
+		if time.Since(start) > 4*checkTimeout {
+			return s, nil, errors.New("the daemon has not finished its check of the storage")
+		}
+		if err := ctx.Err(); err != nil {
+			return s, nil, err
+		}
 	}
 }
 
@@ -60,9 +97,12 @@ func backlog(changes int, bytes int64) string {
 	return english.Plural(changes, "change", "") + ", " + size(bytes)
 }
 
-func health(healthy bool, lastError string) string {
-	if healthy {
+func health(healthy, refused bool, lastError string) string {
+	switch {
+	case healthy:
 		return "ok"
+	case refused:
+		return "REFUSES OUR CREDENTIALS (" + lastError + ")"
 	}
 	return "NOT ANSWERING (" + lastError + ")"
 }
@@ -76,11 +116,11 @@ func (s status) print(out io.Writer, dir string, recentErrors []string) error {
 	fmt.Fprintf(w, "Mount\t%s, %s\n", dir, mode)
 	fmt.Fprintf(w, "Daemon\tpid %d, version %s, started %s\n", s.PID, s.Version, humanize.Time(s.Started))
 	if s.Catalog != nil {
-		fmt.Fprintf(w, "Catalog\t%s\n", health(s.Catalog.Healthy, s.Catalog.LastError))
+		fmt.Fprintf(w, "Catalog\t%s\n", health(s.Catalog.Healthy, s.Catalog.Refused, s.Catalog.LastError))
 	}
 	for _, b := range s.Storage.Backends {
 		fmt.Fprintf(w, "Storage\t%s: %s; %s read, %s written, %d retries, %d failures\n",
-			b.Name, health(b.Healthy, b.LastError), size(b.BytesRead), size(b.BytesWritten), b.Retries, b.Failures)
+			b.Name, health(b.Healthy, b.Refused, b.LastError), size(b.BytesRead), size(b.BytesWritten), b.Retries, b.Failures)
 	}
 	fmt.Fprintf(w, "Cache\t%s of %s in memory, %s of %s on disk\n",
 		size(s.Cache.MemoryUsed), size(s.Cache.MemoryLimit), size(s.Cache.DiskUsed), size(s.Cache.DiskLimit))

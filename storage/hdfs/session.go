@@ -14,6 +14,7 @@ import (
 
 	gohdfs "github.com/colinmarc/hdfs/v2"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -305,7 +306,7 @@ func (c *cluster) explain(ctx context.Context, err, dialError error) error {
 	case c.kerberos != nil && strings.Contains(text, "SASL handshake") && !isNetworkText(text):
 		return c.kerberos.Explain(err)
 	case strings.Contains(text, "unexpected sequence number") && c.kerberos == nil:
-		return remote.Errorf(fs.ErrPermission, err, "%s turned down the connection; if it uses Kerberos, set hadoop-conf-dir and log in", servers)
+		return remote.Errorf(health.ErrCredentials, err, "%s turned down the connection; if it uses Kerberos, set hadoop-conf-dir and log in", servers)
 	}
 	return remote.Errorf(storage.ErrUnavailable, err, "the exchange with the cluster at %s failed: %v", servers, err)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -125,7 +125,7 @@ func (r *assumedRole) assume(ctx context.Context) (aws.Credentials, error) {
 	if errors.Is(err, errNoCredentials) {
 		return found, err
 	}
-	failure := &roleError{kind: fs.ErrPermission}
+	failure := &roleError{kind: health.ErrCredentials}
 	if api, answered := errors.AsType[smithy.APIError](err); answered {
 		failure.message = fmt.Sprintf("STS answered %s: %s; check s3.assumed.role.arn, and the keys that assume it", api.ErrorCode(), api.ErrorMessage())
 		if status(err) >= 500 || status(err) == http.StatusTooManyRequests || api.ErrorCode() == "Throttling" {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/internal/mask"
 	"github.com/paimonfs/paimonfs/internal/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
@@ -69,6 +70,16 @@ func isTransient(err error) bool {
 	}
 }
 
+// refusesCredentials tells an answer about who we are from one about an object.
+func refusesCredentials(err error) bool {
+	switch code(err) {
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired",
+		"SecurityTokenExpired", "InvalidSecurityToken": // the last two are OSS's
+		return true
+	}
+	return status(err) == http.StatusUnauthorized
+}
+
 func (s *Store) server() string {
 	if endpoint := s.client.Options().BaseEndpoint; endpoint != nil {
 		if parsed, err := url.Parse(*endpoint); err == nil {
@@ -84,7 +95,7 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	if errors.Is(err, errNoCredentials) {
-		return remote.Errorf(fs.ErrPermission, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", storeconf.KeyOptions(s.oss), innermost(err))
+		return remote.Errorf(health.ErrCredentials, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", storeconf.KeyOptions(s.oss), innermost(err))
 	}
 	if failure, ok := errors.AsType[*roleError](err); ok {
 		if s.chain != nil {
@@ -125,13 +136,16 @@ func (s *Store) explain(ctx context.Context, err error) error {
 	case isTransient(err):
 		return remote.Errorf(storage.ErrUnavailable, err, "%s answered %s", s.server(), said)
 	case name == "RequestTimeTooSkewed":
-		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; set this machine's clock", s.server(), said)
+		return remote.Errorf(health.ErrCredentials, err, "%s answered %s; set this machine's clock", s.server(), said)
 	case answer.StatusCode == http.StatusProxyAuthRequired:
-		return remote.Errorf(fs.ErrPermission, err, "the proxy answered %s; check %sproxy.username and %sproxy.password", answer.Status, prefix, prefix)
-	case answer.StatusCode == http.StatusForbidden, answer.StatusCode == http.StatusUnauthorized,
-		name == "ExpiredToken", name == "InvalidToken", name == "InvalidTokenId", name == "TokenRefreshRequired":
+		return remote.Errorf(health.ErrCredentials, err, "the proxy answered %s; check %sproxy.username and %sproxy.password", answer.Status, prefix, prefix)
+	case answer.StatusCode == http.StatusForbidden, refusesCredentials(err):
 		s.distrustCredentials()
-		return remote.Errorf(fs.ErrPermission, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, storeconf.KeyOptions(s.oss))
+		kind := fs.ErrPermission
+		if refusesCredentials(err) {
+			kind = health.ErrCredentials
+		}
+		return remote.Errorf(kind, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, storeconf.KeyOptions(s.oss))
 	case answer.StatusCode < 400, name == "AuthorizationHeaderMalformed", name == "NotFound":
 		return remote.Errorf(nil, err, "%s answered %s; check %sendpoint and %sregion", s.server(), said, prefix, prefix)
 	}

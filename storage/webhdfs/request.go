@@ -16,6 +16,7 @@ import (
 
 	"github.com/jcmturner/gokrb5/v8/spnego"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
@@ -199,7 +200,11 @@ func (c *cluster) send(request *http.Request, remedy string) (*http.Response, er
 	case refusal.Exception != "":
 		return nil, hadoop.Exception(refusal.Exception, refusal.Message, refusal)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return nil, remote.Errorf(fs.ErrPermission, refusal,
+		kind := fs.ErrPermission
+		if status == http.StatusUnauthorized {
+			kind = health.ErrCredentials
+		}
+		return nil, remote.Errorf(kind, refusal,
 			"%s refused the request: %s; check HADOOP_USER_NAME, or set security.kerberos.login.keytab and .principal", host, response.Status)
 	case status >= 500, status == http.StatusTooManyRequests:
 		return nil, remote.Errorf(storage.ErrUnavailable, refusal, "%s refused the request: %s", host, response.Status)

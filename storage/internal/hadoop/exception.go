@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -22,8 +23,10 @@ func Exception(class, message string, cause error) error {
 		kind = fs.ErrNotExist
 	case "FileAlreadyExistsException", "AlreadyBeingCreatedException":
 		kind = fs.ErrExist
-	case "AccessControlException", "AuthorizationException", "SecurityException", "InvalidToken", "AuthenticationException":
+	case "AccessControlException", "AuthorizationException", "SecurityException":
 		kind, message = fs.ErrPermission, message+"; "+PermissionRemedy
+	case "InvalidToken", "AuthenticationException":
+		kind, message = health.ErrCredentials, message+"; "+PermissionRemedy
 	case "StandbyException", "RetriableException", "ObserverRetryOnActiveException", "SafeModeException",
 		"NotReplicatedYetException", "BlockMissingException", "RpcServerException":
 		kind = storage.ErrUnavailable

@@ -16,6 +16,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -162,9 +163,9 @@ func (k *Kerberos) Explain(err error) error {
 		return remote.Errorf(storage.ErrUnavailable, err, "could not reach the Kerberos server: %v; check KRB5_CONFIG", err)
 	}
 	if k.principal == "" {
-		return remote.Errorf(fs.ErrPermission, err, "Kerberos with the ticket cache %s: %v; run kinit, or set security.kerberos.login.keytab", k.file, err)
+		return remote.Errorf(health.ErrCredentials, err, "Kerberos with the ticket cache %s: %v; run kinit, or set security.kerberos.login.keytab", k.file, err)
 	}
-	return remote.Errorf(fs.ErrPermission, err, "Kerberos as %s with the keytab %s: %v", k.principal, k.file, err)
+	return remote.Errorf(health.ErrCredentials, err, "Kerberos as %s with the keytab %s: %v", k.principal, k.file, err)
 }
 
 // retire ends the current login once its users have gone. It needs k.mu.

@@ -56,8 +56,9 @@ type Client struct {
 
 // Stats are a client's counters since it was made.
 type Stats struct {
-	Healthy     bool      `json:"healthy"`  // the last request got an answer, if only a refusal
-	Requests    int64     `json:"requests"` // attempts, retries included
+	Healthy     bool      `json:"healthy"`           // the server answered the last request, and Refused is false
+	Refused     bool      `json:"refused,omitempty"` // it turns down our credentials, and not just one request
+	Requests    int64     `json:"requests"`          // attempts, retries included
 	Retries     int64     `json:"retries"`
 	Failures    int64     `json:"failures"` // calls that failed; "not found" and the like are answers
 	LastError   string    `json:"last_error,omitempty"`
@@ -109,10 +110,7 @@ type response struct {
 // Do sends a request and, unless reply is nil, decodes the answer into it. A
 // refusal is an *Error. repeated says that an earlier attempt may have taken effect.
 func (c *Client) Do(ctx context.Context, r Request, reply any) (repeated bool, err error) {
-	target := c.config.Base.String() + r.EncodedPath()
-	if len(r.Query) > 0 {
-		target += "?" + r.JoinQuery(Encode)
-	}
+	target := c.targetOf(&r)
 	for start, retries := c.now(), 0; ; retries++ {
 		answer, err := c.attempt(ctx, &r, target)
 		if err == nil && reply != nil {
@@ -138,6 +136,14 @@ func (c *Client) Do(ctx context.Context, r Request, reply any) (repeated bool, e
 	}
 }
 
+func (c *Client) targetOf(r *Request) string {
+	target := c.config.Base.String() + r.EncodedPath()
+	if len(r.Query) > 0 {
+		target += "?" + r.JoinQuery(Encode)
+	}
+	return target
+}
+
 func worthRetrying(method string, status int, err error) bool {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		return true
@@ -148,19 +154,18 @@ func worthRetrying(method string, status int, err error) bool {
 
 // record counts an attempt and logs its one line.
 func (c *Client) record(ctx context.Context, method, target string, answer *response, err error, again bool) {
-	refusal, refused := errors.AsType[*Error](err)
-	// Shells look up absent names all day, and callers report these themselves.
-	everyday := refused && (refusal.Code == http.StatusNotFound || refusal.Code == http.StatusConflict ||
-		refusal.Code == http.StatusNotImplemented || refusal.Code == http.StatusMethodNotAllowed)
+	code := codeOf(err)
 	level, outcome := slog.LevelDebug, "REST request"
 	c.mu.Lock()
 	c.stats.Requests++
-	c.stats.Healthy = err == nil || refused && (everyday || refusal.Code == http.StatusBadRequest || refusal.Code == http.StatusForbidden)
+	// One forbidden table neither starts a refusal of the credentials nor ends it.
+	c.stats.Refused = code == http.StatusUnauthorized || c.stats.Refused && code == http.StatusForbidden
+	c.stats.Healthy = isAnswer(err) && !c.stats.Refused
 	switch {
 	case again:
 		level, outcome = slog.LevelWarn, "REST request will be retried"
 		c.stats.Retries++
-	case err != nil && !everyday:
+	case err != nil && !isEveryday(code):
 		level, outcome = slog.LevelWarn, "REST request failed"
 		c.stats.Failures++
 		c.stats.LastError, c.stats.LastErrorAt = err.Error(), c.now()

@@ -1,0 +1,30 @@
+// Package health holds what the stores, the router and the REST catalog share
+// to tell a server that refuses our credentials from one that forbids one object.
+package health
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+)
+
+// ErrCredentials is an fs.ErrPermission that is about who we are, not about
+// what was asked for: the keys are unknown, wrong, expired or missing.
+var ErrCredentials = fmt.Errorf("%w", fs.ErrPermission)
+
+// Stat asks a store about a location, and drops the answer.
+type Stat func(ctx context.Context, location string) error
+
+type statKey struct{}
+
+// WithStat marks a call whose credentials will expire. To repeat it later, the
+// router uses stat, which has the current ones.
+func WithStat(ctx context.Context, stat Stat) context.Context {
+	return context.WithValue(ctx, statKey{}, stat)
+}
+
+// StatOf returns what WithStat set, or nil.
+func StatOf(ctx context.Context) Stat {
+	stat, _ := ctx.Value(statKey{}).(Stat)
+	return stat
+}
