@@ -130,7 +130,7 @@ func TestAForbiddenOptionalRouteHidesOnlyItsOwn(t *testing.T) {
 	fails(t, "rmdir of a database that may hold views", syscall.Rmdir(m.Path("empty")), syscall.EACCES)
 
 	server.Fail(resttest.LatestSnapshot, resttest.Always, 403)
-	fails(t, "rows", readError(m.Path("shop/orders/data.csv")), syscall.EACCES)
+	fails(t, "rows", readError(m.Path("shop/orders/data.jsonl")), syscall.EACCES)
 	m.Shell("ls -l shop; ls shop/orders; cat shop/orders/schema.json")
 }
 

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/health"
 	. "github.com/paimonfs/paimonfs/internal/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/watch"
@@ -50,6 +51,37 @@ func withRig(t *testing.T, test func(*testing.T, rig)) {
 func (r rig) stat(ctx context.Context) error {
 	_, err := r.store.Stat(ctx, r.file)
 	return err
+}
+
+func TestOnlyRefusedCredentialsAreUnhealthy(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		for i, step := range []struct {
+			answer  error
+			check   bool
+			refused bool
+		}{
+			{fs.ErrPermission, false, false},
+			{fs.ErrPermission, true, false}, // nothing is known to have been allowed
+			{health.ErrCredentials, false, true},
+			{fs.ErrPermission, false, true},
+			{fs.ErrNotExist, false, false},
+			{fs.ErrPermission, true, true}, // what was allowed no longer is
+			{fs.ErrNotExist, true, false},
+		} {
+			r.faults.Set(Fail(step.answer))
+			if step.check {
+				r.router.Check(t.Context())
+			} else {
+				_ = r.stat(t.Context()) // which fails as it was set to
+			}
+			if s := r.router.Stats(); s.Refused != step.refused || s.Healthy == step.refused {
+				t.Errorf("step %d: %+v", i, s.Counters)
+			}
+		}
+		if counted := r.router.Stats().Requests["stat"]; counted != 4 {
+			t.Errorf("%d requests were counted, want 4", counted)
+		}
+	})
 }
 
 func TestRetriesOnlyWhatMayPass(t *testing.T) {

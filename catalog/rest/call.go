@@ -132,9 +132,6 @@ type meaning struct {
 
 func (m *meaning) Unwrap() []error { return []error{m.error, m.is} }
 
-// errNotImplemented is the meaning of a 501. It matches errors.ErrUnsupported.
-var errNotImplemented = &node.Error{Errno: syscall.ENOTSUP, Cause: errors.ErrUnsupported}
-
 // classify gives a refusal its meaning. A 404 has that of ErrNotFound only if it
 // names a kind of resource; see orMissing.
 func classify(err error) error {
@@ -150,7 +147,7 @@ func classify(err error) error {
 	case http.StatusConflict:
 		return &meaning{err, catalog.ErrExists}
 	case http.StatusNotImplemented:
-		return &meaning{err, errNotImplemented}
+		return &node.Error{Errno: syscall.ENOTSUP, Cause: err}
 	case http.StatusNotFound:
 		if refusal.ResourceType != "" {
 			return &meaning{err, catalog.ErrNotFound}
@@ -189,8 +186,8 @@ func isForbidden(err error) bool {
 	return ok && refusal.Code == http.StatusForbidden
 }
 
-// errNoRoute does not match errors.ErrUnsupported, which from Partitions would
-// send the caller to manifests that a format table does not have.
+// errNoRoute, like a 501, does not match errors.ErrUnsupported, which from
+// Partitions would send the caller to manifests that a format table does not have.
 var errNoRoute = node.Errorf(syscall.ENOTSUP, "the REST catalog does not offer this")
 
 // optional runs calls to a route that a server may lack, on behalf of a table or

@@ -230,6 +230,16 @@ func TestErrorMeanings(t *testing.T) {
 	}
 }
 
+func TestForbiddenViewsAreHidden(t *testing.T) {
+	w, ctx := newWorld(t, resttest.Config{}), t.Context()
+	w.server.AddView("db", "v", "SELECT 1")
+	w.server.Fail(resttest.ListViews, resttest.Always, 403)
+	same(t, len(must.Get(w.Views(ctx, "db"))), 0)
+	same(t, errors.Is(errOf(w.View(ctx, named("v"))), catalog.ErrNotFound), true)
+	same(t, w.server.Count(resttest.ListViews), 1)
+	same(t, errors.Is(w.DropDatabase(ctx, "db", false), catalog.ErrDenied), true)
+}
+
 func TestAFailureIsNeverAnAnswer(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t", "partition", "dt", "metastore.partitioned-table", "true")
@@ -253,6 +263,9 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 	for route, call := range calls {
 		w.expire()
 		for _, code := range []int{401, 403, 500, 502} {
+			if route == resttest.ListViews && code == 403 {
+				continue // see TestForbiddenViewsAreHidden
+			}
 			w.server.Fail(route, 1, code)
 			isFailure(t, route, call())
 		}
