@@ -1,6 +1,7 @@
 package blobdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ const (
 // batch is the changes of one commit. Only the holder of queue.turn changes it.
 type batch struct {
 	batchRecord
-	// frozen has all its changes. Changes lacks the removals among them that the last attempt postponed.
+	// frozen has all its changes. Changes lacks those that the last attempt postponed.
 	frozen, postponed []*change
 
 	paths map[string]bool
@@ -56,7 +57,7 @@ func (q *queue) commit(ctx context.Context) error {
 				return err
 			}
 		}
-		err := q.flyWithRemovals(ctx)
+		err := q.commitInSteps(ctx)
 		var rejected *rejection
 		if errors.As(err, &rejected) {
 			err = q.reject(ctx, rejected)
@@ -69,21 +70,25 @@ func (q *queue) commit(ctx context.Context) error {
 	}
 }
 
-// flyWithRemovals commits the batch in flight, and then the removals that it postponed.
-// Those are entries like any other, so they outlast a failure or a crash in between.
-func (q *queue) flyWithRemovals(ctx context.Context) error {
+// commitInSteps commits the batch in flight, and then the changes that it postponed.
+// Those stay entries meanwhile, so they outlast a failure or a crash between the steps.
+func (q *queue) commitInSteps(ctx context.Context) error {
 	for {
 		b := q.flying
 		if err := q.fly(ctx); err != nil || len(b.postponed) == 0 {
 			return err
 		}
-		formed, err := q.form(ctx, func() (removals []*entry) {
+		formed, err := q.form(ctx, func() (entries []*entry) {
 			for _, c := range b.postponed {
-				if e := q.entries[c.Path]; e != nil && e.file == nil && e.serial == c.Serial {
-					removals = append(removals, e)
+				e := q.entries[c.Path]
+				if c.file != nil {
+					e = cmp.Or(c.file.latest().entry(), e)
+				}
+				if e != nil && e.due() && !q.isScratch(e) {
+					entries = append(entries, e)
 				}
 			}
-			return removals
+			return entries
 		})
 		if !formed {
 			return err
@@ -271,8 +276,8 @@ func (q *queue) fly(ctx context.Context) error {
 			if err != nil {
 				return commit.Changes{}, err
 			}
-			planned = &planner{ctx: ctx, ix: ix}
-			return planned.plan(b.frozen)
+			planned, err = planBatch(ctx, ix, b.frozen)
+			return planned.out, err
 		},
 		Record: func(receipt *commit.Receipt) error {
 			planned.record(b, receipt)
@@ -346,16 +351,13 @@ func (q *queue) ground(keep bool) {
 			q.tidy(c.file.latest().entry())
 		}
 	}
-	for _, c := range b.postponed {
-		delete(b.paths, c.Path)
-	}
 	if keep {
-		q.unconfirmed, q.checkedAt = append(q.unconfirmed, b), time.Now()
+		q.unconfirmed, q.checkedAt = append(q.unconfirmed, newBatch(b.batchRecord)), time.Now()
 		q.save([]staging.Record{b.record()}, nil)
 	} else {
 		q.save(nil, []string{b.key()})
 	}
-	for _, c := range b.Changes {
+	for _, c := range b.frozen {
 		if c.data != nil {
 			c.data.Release()
 		}

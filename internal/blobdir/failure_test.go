@@ -72,7 +72,7 @@ func scenarios() map[string]scenario {
 			blobTable("id INT", "data "+blobArray),
 			func(w *world) { w.write("r/a", "1") },
 			func(w *world) { w.write("r/b", "2", "s/a", "3") },
-			files{"0/0000": "1", "0/0001": "2", "1/0000": "3"}, []string{"0", "1"}, 1,
+			files{"0/0000": "1", "0/0001": "2", "1/0000": "3"}, []string{"0", "1"}, 2,
 		},
 	}
 }

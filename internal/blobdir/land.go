@@ -2,6 +2,7 @@ package blobdir
 
 import (
 	"context"
+	"maps"
 	"path"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/blobindex"
+	"github.com/paimonfs/paimonfs/internal/commit"
 )
 
 // superseded stands for the version that a commit of ours made, where someone
@@ -114,6 +116,9 @@ func (q *queue) applyLandings(shape *blobindex.Shape, b *batch, landings []landi
 	for i := range landings {
 		q.followRewrite(&landings[i], rewritten)
 	}
+	if b.Receipt != nil && len(b.Receipt.Moves) > 0 {
+		q.followMoves(b.Receipt)
+	}
 	for _, e := range q.entries {
 		if version, found := rewritten[e.replaces]; found {
 			e.replaces, q.unsaved[e.path] = version, true
@@ -147,6 +152,34 @@ func (q *queue) applyLandings(shape *blobindex.Shape, b *batch, landings []landi
 	q.checks = allowances{}
 }
 
+// followMoves gives new versions to the values that a commit copied to another blob file.
+func (q *queue) followMoves(receipt *commit.Receipt) {
+	for _, e := range q.entries {
+		if version := blobindex.MoveVersion(e.replaces, receipt.Moved); version != e.replaces {
+			e.replaces, q.unsaved[e.path] = version, true
+		}
+	}
+	for _, pointer := range maps.Clone(q.files) {
+		if f := pointer.Value(); f != nil && f.origin != nil {
+			// The old blob file stays until it expires, and the next lookup finds the new one.
+			q.setVersion(f, blobindex.MoveVersion(f.origin.Version, receipt.Moved), f.origin.value)
+		}
+	}
+}
+
+// setVersion notes that a file's committed bytes are kept in another place.
+func (q *queue) setVersion(f *file, version string, value *blobindex.File) {
+	if version == f.origin.Version {
+		return
+	}
+	moved := *f.origin
+	moved.Version, moved.value, f.origin = version, value, &moved
+	q.register(f)
+	if e := f.entry(); e != nil {
+		q.unsaved[e.path] = true
+	}
+}
+
 // followRewrite gives the elements that an ARRAY has kept their new versions, and notes those by the old ones.
 func (q *queue) followRewrite(l *landing, rewritten map[string]string) {
 	if l.row == nil || l.Was == "" || l.row.Version() == l.Was || !l.row.Shape().RowsAreDirs() {
@@ -160,12 +193,7 @@ func (q *queue) followRewrite(l *landing, rewritten map[string]string) {
 		old, value := l.Was+"#"+strconv.Itoa(before), l.value(now)
 		rewritten[old] = value.Version()
 		if f := q.files[old].Value(); f != nil && f.origin != nil && f.origin.Version == old {
-			moved := *f.origin
-			moved.Version, moved.value, f.origin = value.Version(), value, &moved
-			q.register(f)
-			if e := f.entry(); e != nil {
-				q.unsaved[e.path] = true
-			}
+			q.setVersion(f, value.Version(), value)
 		}
 	}
 }

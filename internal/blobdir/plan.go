@@ -33,13 +33,14 @@ type planner struct {
 	ctx context.Context
 	ix  *blobindex.Index
 
+	changes    []*change
+	postponed  []*change // the rest of the batch
 	out        commit.Changes
 	placements []placement
 	placed     map[*change]spot
 	removals   map[string]*change // by path
 	taken      map[int64]bool     // rows that some file of the batch keeps
 	vacated    map[string]bool    // paths whose rows have been renamed
-	postponed  map[*change]bool
 	rejected   *rejection
 
 	mu         sync.Mutex
@@ -49,40 +50,53 @@ type planner struct {
 // spot is change.Placed and change.Element.
 type spot struct{ placed, element int }
 
-func (p *planner) plan(changes []*change) (commit.Changes, error) {
+// planBatch plans all of some changes, or only the new rows among them. Paimon's
+// streaming and incremental readers skip a snapshot that changes or deletes rows,
+// so new rows go first, in a snapshot of their own.
+func planBatch(ctx context.Context, ix *blobindex.Index, changes []*change) (*planner, error) {
+	all := &planner{ctx: ctx, ix: ix}
+	if err := all.plan(changes); err != nil || len(all.out.Appends) == 0 || len(all.out.Updates)+len(all.out.Deletes) == 0 {
+		return all, err
+	}
+	first := &planner{ctx: ctx, ix: ix}
+	var appends []*change
+	for _, c := range changes {
+		if at := all.placed[c].placed; at > 0 && all.placements[at-1].Appended {
+			appends = append(appends, c)
+		} else {
+			first.postponed = append(first.postponed, c)
+		}
+	}
+	return first, first.plan(appends)
+}
+
+func (p *planner) plan(changes []*change) error {
+	p.changes = changes
 	p.placed, p.removals, p.taken, p.vacated = map[*change]spot{}, map[string]*change{}, map[int64]bool{}, map[string]bool{}
 	for _, c := range changes {
 		if c.Kind == removeFile && c.Replaces != "" {
 			p.removals[c.Path] = c
 		}
 	}
-	p.postponed = map[*change]bool{}
 	if err := p.checkBases(changes); err != nil {
-		return commit.Changes{}, err
+		return err
 	}
 	plan := p.planFiles
 	if p.ix.RowsAreDirs() {
 		plan = p.planRows
 	}
-	if err := plan(changes); err != nil {
-		return commit.Changes{}, err
+	if err := plan(changes); err != nil || p.rejected == nil {
+		return err
 	}
-	if p.rejected != nil {
-		return commit.Changes{}, p.rejected
-	}
-	return p.out, nil
+	return p.rejected
 }
 
 // record keeps in a batch what this attempt would make of it.
 func (p *planner) record(b *batch, receipt *commit.Receipt) {
 	b.Receipt, b.Placements = receipt, p.placements
-	b.Changes, b.postponed = nil, nil
-	for _, c := range b.frozen {
-		if c.Placed, c.Element = p.placed[c].placed, p.placed[c].element; p.postponed[c] {
-			b.postponed = append(b.postponed, c)
-		} else {
-			b.Changes = append(b.Changes, c)
-		}
+	b.Changes, b.postponed = p.changes, p.postponed
+	for _, c := range b.Changes {
+		c.Placed, c.Element = p.placed[c].placed, p.placed[c].element
 	}
 }
 
@@ -222,19 +236,18 @@ func (p *planner) update(id int64, values cells, blobs map[string]*commit.Blob) 
 	}
 }
 
-// planRemoval comes after all appends. Deleting a row makes the snapshot an
-// OVERWRITE, which Paimon's streaming and incremental readers skip, so beside new
-// rows the removal is postponed, with the changes that are part of it.
-func (p *planner) planRemoval(c *change, parts ...*change) error {
+func (p *planner) planRemoval(c *change) error {
 	rows, shown, err := p.rowsAt(c.Path, c.Fresh)
 	if err != nil {
 		return err
 	}
-	// A row id can come to mean another row, as a name cannot.
-	if shown == nil || p.ix.Name == nil && shown.Version() != c.Replaces {
+	if shown == nil {
 		return nil
 	}
-	var deleted, emptied []int64
+	// A row id can come to mean another row, as a name cannot.
+	if p.ix.Name == nil && shown.Version() != c.Replaces {
+		return p.rejectIfRefused(errConflict, c)
+	}
 	for _, row := range rows {
 		if row.IsNull() || p.taken[row.ID] || c.Moved && row != shown {
 			continue
@@ -244,22 +257,12 @@ func (p *planner) planRemoval(c *change, parts ...*change) error {
 		case err != nil:
 			return err
 		case deletes:
-			deleted = append(deleted, row.ID)
+			p.out.Deletes = append(p.out.Deletes, row.ID)
 		case p.ix.Column.Type.NotNull:
 			return p.rejectIfRefused(checkRemovable(p.ctx, p.ix, row), c)
 		default:
-			emptied = append(emptied, row.ID)
+			p.update(row.ID, nil, map[string]*commit.Blob{p.ix.Column.Name: nil})
 		}
-	}
-	if len(deleted) > 0 && len(p.out.Appends) > 0 {
-		for _, part := range append(parts, c) {
-			p.postponed[part] = true
-		}
-		return nil
-	}
-	p.out.Deletes = append(p.out.Deletes, deleted...)
-	for _, id := range emptied {
-		p.update(id, nil, map[string]*commit.Blob{p.ix.Column.Name: nil})
 	}
 	return nil
 }

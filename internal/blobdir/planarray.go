@@ -55,26 +55,21 @@ func (p *planner) planRows(changes []*change) error {
 		}
 	}
 	for _, r := range rows {
-		if !r.isRemoval() {
-			if err := p.planRow(r); err != nil {
-				return err
-			}
-		}
-	}
-	for _, r := range rows {
-		if r.isRemoval() && r.own.Replaces != "" {
-			if err := p.planRemoval(r.own, r.elements...); err != nil {
-				return err
-			}
+		if err := p.planRow(r); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *rowChanges) isRemoval() bool { return r.own != nil && r.own.Kind == removeRow }
-
 func (p *planner) planRow(r *rowChanges) error {
 	own := cmp.Or(r.own, &change{})
+	if own.Kind == removeRow {
+		if own.Replaces == "" {
+			return nil
+		}
+		return p.planRemoval(own)
+	}
 	rows, row, err := p.rowsAt(cmp.Or(own.RenamedFrom, r.path), own.Fresh)
 	if err != nil {
 		return err

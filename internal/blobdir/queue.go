@@ -221,7 +221,7 @@ func (q *queue) tidy(e *entry) {
 }
 
 // sharesName reports whether a file and a directory are taking over from one
-// another at an entry's path. Until the removals are committed the table has both,
+// another at an entry's path. Between the two steps of the commit the table has both,
 // and only the entry tells which of them to show.
 func (q *queue) sharesName(e *entry) bool {
 	return (e.kind == putFile || e.kind == removeFile) && e.replaces != "" && q.folder(e.path) != nil

@@ -172,18 +172,39 @@ func TestNewRowsAreAnAppendAndRemovalsFollow(t *testing.T) {
 	w.write("p=1/new", "5")
 	w.check(w.unlink("p=1/old"))
 	w.sync()
+	w.write("p=1/stays", "three", "p=2/new", "6")
+	w.sync()
 	w.check(w.rename("p=1/moved", "p=2/moved"))
 	w.check(w.file("p=2/moved").Sync(w.ctx))
-	w.holds(files{"p=1/new": "5", "p=2/moved": "2", "p=1/stays": "3", "p=2/stays": "4"})
+	w.holds(files{"p=1/new": "5", "p=2/moved": "2", "p=1/stays": "three", "p=2/stays": "4", "p=2/new": "6"})
 
 	var history []string
 	for id := int64(2); id <= w.snapshots(); id++ {
 		s := must.Get(w.outside().Snapshot(w.ctx, id))
 		history = append(history, fmt.Sprint(s.CommitKind, " ", *s.NextRowID))
 	}
-	if got := strings.Join(history, ", "); got != "APPEND 5, OVERWRITE 5, APPEND 6, OVERWRITE 6" {
+	if got := strings.Join(history, ", "); got != "APPEND 5, OVERWRITE 5, APPEND 6, OVERWRITE 6, APPEND 7, OVERWRITE 7" {
 		t.Errorf("the kinds and next row ids are %s", got)
 	}
+}
+
+func TestValuesThatACommitCopiesKeepTheirFiles(t *testing.T) {
+	t.Parallel()
+	schema := fileTable()
+	schema.Options["paimonfs.blob-updates"] = "rewrite"
+	w := newWorld(t, schema)
+	w.write("changed", "1", "held", "2", "pending", "3")
+	w.sync()
+	held := w.file("held")
+	w.appendTo("pending", "+")
+	w.write("changed", "one")
+	w.check(w.file("changed").Sync(w.ctx))
+	if w.file("held") != held {
+		t.Error("a neighbour has become another file")
+	}
+	w.crash()
+	w.commits(files{"changed": "one", "held": "2", "pending": "3+"})
+	w.endsClean()
 }
 
 func TestTheMountIsRightBetweenNewRowsAndRemovals(t *testing.T) {

@@ -55,6 +55,25 @@ func (r *Row) Version() string {
 	return r.cell.file.File.Name + "@" + strconv.FormatInt(r.cell.offset, 10)
 }
 
+// MoveVersion returns the version that a value or element has once moved has
+// taken it from one offset of a blob file to another.
+func MoveVersion(version string, moved func(file string, offset int64) (string, int64, bool)) string {
+	at := strings.LastIndexByte(version, '@')
+	digits, element, isElement := strings.Cut(version[at+1:], "#")
+	offset, err := strconv.ParseInt(digits, 10, 64)
+	if at < 0 || err != nil {
+		return version
+	}
+	file, offset, found := moved(version[:at], offset)
+	if !found {
+		return version
+	}
+	if version = file + "@" + strconv.FormatInt(offset, 10); isElement {
+		version += "#" + element
+	}
+	return version
+}
+
 // BlobFile returns the name of the file that Version refers to.
 func (r *Row) BlobFile() string {
 	if r.cell.file == nil {
