@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -82,8 +83,7 @@ func (c comparison) directory(name string) {
 		c.t.Errorf("%s no longer lists: %v", name, err)
 	}
 	for _, entry := range entries {
-		// A name that was listed with escapes may be listed as it was written.
-		written, _ := url.PathUnescape(entry.Name())
+		written := string(asWritten([]byte(entry.Name())))
 		if !slices.ContainsFunc(listed, func(e fs.DirEntry) bool { return e.Name() == entry.Name() || e.Name() == written }) {
 			c.t.Errorf("%s no longer lists %s", name, entry.Name())
 		}
@@ -114,9 +114,20 @@ func (c comparison) file(name string) {
 		keepsMembers(c.t, name, decodeJSON(c.t, was), decodeJSON(c.t, is), sameType)
 	case base == "table.json" || base == "partition.json":
 		keepsMembers(c.t, name, decodeJSON(c.t, was), decodeJSON(c.t, is), reflect.DeepEqual)
-	case !bytes.Equal(was, is):
+	case !bytes.Equal(was, is) && !bytes.Equal(blobPath.ReplaceAllFunc(was, asWritten), is):
 		c.t.Errorf("%s was\n%.1000q\nand is now\n%.1000q", name, was, is)
 	}
+}
+
+// blobPath matches a BLOB value in a file of rows, which is the path that the blob is listed under.
+var blobPath = regexp.MustCompile(`blobs/[^\s,"]+`)
+
+// asWritten undoes the escapes of a name, which may now be listed as it was written.
+func asWritten(name []byte) []byte {
+	if written, err := url.PathUnescape(string(name)); err == nil {
+		return []byte(written)
+	}
+	return name
 }
 
 func (c comparison) blobAttributes(name string, was, is fs.FileInfo) {
