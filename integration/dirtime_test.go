@@ -107,6 +107,23 @@ func TestOurOwnChangesMoveTimesAtOnce(t *testing.T) {
 	check("echo a > "+blobs+"/a; sync "+blobs, "media/files", "media/files/snapshots")
 }
 
+func TestTimesOfBlobDirectoriesMove(t *testing.T) {
+	t.Parallel()
+	const ttl = 100 * time.Millisecond
+	writer, warehouse := fileTable(t, "--allow-delete")
+	writer.Shell("cd " + blobs + "; mkdir d; echo a > d/a; sync .")
+	for _, m := range []*mounttest.Mount{
+		mounttest.Start(t, "--ttl", ttl.String(), warehouse),
+		mounttest.Start(t, "--ttl", ttl.String(), "--writable", warehouse),
+		writer,
+	} {
+		for _, step := range [][2]string{{"echo b > b", blobs}, {"echo b > d/b", blobs + "/d"}, {"rm d/b", blobs + "/d"}, {"rm b", blobs}} {
+			checkTimes(t, m, ttl, nil, step[0], func() { writer.Shell("cd " + blobs + "; " + step[0] + "; sync .") }, step[1])
+		}
+		checkTimes(t, m, ttl, []string{blobs, blobs + "/d"}, "nothing", func() { m.Shell("ls -lR " + blobs) })
+	}
+}
+
 func TestEveryWayToStatADirectoryGivesOneTime(t *testing.T) {
 	t.Parallel()
 	warehouse := t.TempDir()
