@@ -5,6 +5,7 @@ package releases_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +63,35 @@ func TestStreams(t *testing.T) {
 			}
 			for _, s := range tb.followers("key") {
 				harness.Same(t, fmt.Sprint(r.Version, " ", s.Op, " of key"), tb.do(r, s), []row{{"key": "x"}, {"key": "y"}})
+			}
+		}
+	})
+
+	t.Run("get new files that come with other changes", func(t *testing.T) {
+		for i, test := range []struct {
+			script string   // in p=1, with no sync in between
+			rows   []string // that are new, as PARTITION/KEY:DATA
+		}{
+			{"printf n > n; rm a", []string{"1/n:n"}},
+			{"printf n > n; mv a b", []string{"1/n:n"}},
+			{"printf n > n; printf B > b; printf C >> c; touch d; mv a a2", []string{"1/n:n"}},
+			{"mkdir ../p=2; mv a ../p=2/a; printf n > n; rm b", []string{"2/a:a", "1/n:n"}},
+			{"rm a; mv b b2; mkdir a b; printf x > a/x; printf y > b/y", []string{"1/a/x:x", "1/b/y:y"}},
+		} {
+			for _, r := range releases {
+				tw := twin{startFileTable(t, r, warehouse, fmt.Sprint("mixed", i, "_"), true), t.TempDir()}
+				m.Shell("cp -r db/" + tw.name + "/blobs/p=1 " + tw.dir + "; cd " + tw.dir + "/p=1; " + test.script)
+				tw.change(m, "(cd p=1; "+test.script+")")
+				tw.check(r, test.script)
+				for _, s := range tw.followers() {
+					var got []string
+					for _, r := range tw.do(r, s) {
+						got = append(got, fmt.Sprint(r["p"], "/", r["key"], ":", r["data"]))
+					}
+					if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(test.rows))) {
+						t.Errorf("after %q, the %s of %s gets %q, want %q", test.script, s.Op, r.Version, got, test.rows)
+					}
+				}
 			}
 		}
 	})
