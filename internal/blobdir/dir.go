@@ -25,6 +25,7 @@ type dir struct {
 	path, name string // as in entry
 	modTime    time.Time
 	row        *blobindex.Row // if it was found as an ARRAY or MAP row
+	respelled  bool           // as in stat, of it or of a directory above it
 }
 
 var _ interface {
@@ -127,11 +128,18 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		if err != nil {
 			return err
 		}
-		switch ix, _ := x.index(); {
+		ix, _ := x.index()
+		if s.exists() && s.respelled {
+			x.noteVisit(&x.q.visits.respelled, s.path)
+		} else if !s.exists() && nameless(ix.Shape, s.path) {
+			x.noteVisit(&x.q.visits.missed, parent(s.path))
+		}
+		switch {
 		case s.file != nil:
 			found = s.file
 		case s.isDir:
-			found = d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), s.committed)
+			child := d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), s.committed)
+			child.respelled, found = d.respelled || s.respelled, child
 		case s.committed != nil:
 			found = unwritable(s.committed.File, x.refusal(ix))
 		case x.refusal(ix) != nil:
@@ -178,7 +186,9 @@ func (d *dir) List(ctx context.Context) (node.Listing, error) {
 	var err error
 	if d.takesWrites() {
 		err = d.transact(ctx, func(x *txn) (err error) {
-			l, err = x.listing(d, d.path, d.name)
+			if l, err = x.listing(d, d.path, d.name); err == nil {
+				x.noteVisit(&x.q.visits.listed, l.path)
+			}
 			return err
 		})
 	} else {
@@ -202,6 +212,7 @@ func (d *dir) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	q.visits.reset()
 	return errors.Join(q.withLosses(ctx, d.path, q.syncBelow(ctx, d.path)), d.m.dirs.Sync())
 }
 

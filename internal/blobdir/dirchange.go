@@ -1,6 +1,7 @@
 package blobdir
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"syscall"
@@ -300,7 +301,7 @@ func (d *dir) Unlink(ctx context.Context, name string) error {
 		case s.file == nil:
 			return node.ErrNotFound
 		}
-		if err := x.checkMayRemove(s); err != nil {
+		if err := cmp.Or(x.checkMayRemove(s), x.checkNotStray(d, s)); err != nil {
 			return err
 		}
 		if err := x.checkCanRemove(shape, s.path); err != nil {
@@ -350,7 +351,7 @@ func (d *dir) Rmdir(ctx context.Context, name string) error {
 		case !s.isDir:
 			return errNotDir
 		}
-		if err := x.checkEmpty(d, s); err != nil {
+		if err := cmp.Or(x.checkEmpty(d, s), x.checkNotStray(d, s)); err != nil {
 			return err
 		}
 		if levelOf(shape, s.path) == rowLevel {

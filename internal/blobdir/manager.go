@@ -67,6 +67,9 @@ type Config struct {
 	// making room, before it gets ENOSPC: ten seconds.
 	FullWait time.Duration
 
+	// Process returns the id of the process that a request is for, or 0. It may be nil.
+	Process func(context.Context) int
+
 	// OnCommit is called after each commit, before any Sync that waits for it returns.
 	OnCommit func(catalog.Table)
 	// OnError is told of failures that no caller is there to see. By default they are logged.
@@ -209,7 +212,11 @@ func (m *Manager) allQueues() []*queue {
 
 // eachQueue runs do on all queues at once, so that a table in trouble holds up no other.
 func (m *Manager) eachQueue(do func(*queue) error) error {
-	queues := slices.DeleteFunc(m.allQueues(), (*queue).idle)
+	queues := m.allQueues()
+	for _, q := range queues {
+		q.visits.reset()
+	}
+	queues = slices.DeleteFunc(queues, (*queue).idle)
 	errs := make([]error, len(queues))
 	var all sync.WaitGroup
 	for i, q := range queues {

@@ -1,6 +1,7 @@
 package blobdir
 
 import (
+	"cmp"
 	"strings"
 	"syscall"
 
@@ -92,6 +93,12 @@ func (x *txn) child(d *dir, name string) (stat, error) {
 		if x.q.entries[join(here, name)] != nil && x.q.entries[join(here, stem)] == nil {
 			return x.stat(join(here, name), stored)
 		}
+	}
+	_, segment := split(s.path)
+	if levelOf(ix.Shape, s.path) == partitionLevel {
+		s.respelled = name != cmp.Or(x.q.spellings[s.path], blobindex.ListedPartition(segment))
+	} else {
+		s.respelled = name != blobindex.Unescape(segment)
 	}
 	return s, err
 }

@@ -29,6 +29,8 @@ type queue struct {
 	wake chan struct{}
 	last lastIndex
 
+	visits visits
+
 	mu    sync.Mutex
 	table catalog.Table // nil until recovery has found it
 

@@ -158,6 +158,7 @@ type stat struct {
 	file       *file            // of a writable table
 	committed  *blobindex.Entry // nil for a staged file
 	replaces   string           // what an entry for the path would replace
+	respelled  bool             // it was found under another name than the listed one
 }
 
 func (s stat) exists() bool { return s.isDir || s.file != nil || s.committed != nil }

@@ -1,0 +1,60 @@
+//go:build interop
+
+package integration
+
+import (
+	"testing"
+
+	"github.com/paimonfs/paimonfs/internal/mounttest"
+)
+
+// slowRsync takes long enough for its first files to be committed before it deletes.
+const slowRsync = `head -c 40000 /dev/zero > $WORK/src/$last; rsync -a --bwlimit=10 `
+
+func TestRsyncDeletesNothingThatItHasCopied(t *testing.T) {
+	t.Parallel()
+	m, _ := spellingTables(t)
+	for table, paths := range map[string]string{
+		"named":  `'PROGRA~1' 'DIR~1/f' plain '~7' 'a%7E1' 'a~1'`,
+		"parted": `'p=10:30/f~1' 'p=11%3A30/f' 'p=a=b#c/f' 'p=50%/f' 'p=a%2Fb/f'`,
+	} {
+		m.Shell(`rm -rf $WORK/src; mkdir $WORK/src; cd $WORK/src; for f in ` + paths + `; do mkdir -p "$(dirname "$f")"; echo "$f" > "$f"; done`)
+		for _, when := range []string{"after", "delay", "during", "after"} {
+			m.Shell("rsync -a --delete-" + when + " $WORK/src/ db/" + table + "/blobs/; sync .; diff -r $WORK/src db/" + table + "/blobs")
+			m.Unmount()
+			m.Restart()
+		}
+	}
+}
+
+func TestRsyncCannotDeleteAFileUnderItsOtherName(t *testing.T) {
+	t.Parallel()
+	m, _ := spellingTables(t)
+	m.Shell(`cd db; mkdir named/blobs/d~1 parted/blobs/p=10:30; echo kept | tee named/blobs/d~1/f parted/blobs/p=10:30/f; sync .`)
+	for _, c := range []struct{ table, path, before string }{
+		{"named", "d%7E1/f", "rsync -a "},
+		{"parted", "p=10%3A30/f", "rsync -a "},
+		{"nameless", "f", "last=z; " + slowRsync},
+	} {
+		m.Shell(`rm -rf $WORK/src; mkdir -p $WORK/src/$(dirname ` + c.path + `); echo kept > $WORK/src/` + c.path)
+		for _, when := range []string{"after", "delay"} {
+			blobs := "db/" + c.table + "/blobs/"
+			out := m.Shell(c.before + "--delete-" + when + " $WORK/src/ " + blobs + " 2>&1 || echo status $?; sync .; cat " + blobs + c.path)
+			contains(t, c.path+" "+when, out, "Operation not permitted", "status 23\nkept\n")
+		}
+		// The remedy.
+		m.Shell("rsync -a --delete-before $WORK/src/ db/" + c.table + "/blobs/; sync .; cmp {$WORK/src,db/" + c.table + "/blobs}/" + c.path)
+	}
+	contains(t, "sys/errors", m.Read("sys/errors"), "--delete-before")
+}
+
+func TestAGitRepositoryOutlastsTheMount(t *testing.T) {
+	t.Parallel()
+	m, _ := fileTable(t, "--allow-delete")
+	const git = "git -c user.name=a -c user.email=a@example.com -c core.fileMode=false -C " + blobs + " "
+	m.Shell(git + "init -q; echo 1 > " + blobs + "/f; " + git + "add f; " + git + "commit -qm one; " + git + "pack-refs --all")
+	m.Unmount()
+	m.Restart()
+	equal(t, "the log", m.Shell(git+"fsck --no-progress; "+git+"log --format=%s"), "one\n")
+	mounttest.MustRun(t, "sync", m.Dir)
+}
