@@ -45,7 +45,11 @@ func (d *dirInode) Create(
 	var file node.MutableFile
 	var writer node.Writer
 	bound, errno := d.change(kernel, "create", name, func(ctx context.Context, dir node.MutableDir) (err error) {
-		file, writer, err = dir.Create(ctx, name)
+		create := dir.Create
+		if shared, ok := dir.(node.ConditionalCreator); ok && flags&(syscall.O_TRUNC|syscall.O_EXCL) == 0 {
+			create = shared.CreateIfAbsent
+		}
+		file, writer, err = create(ctx, name)
 		return err
 	})
 	if errno == syscall.EEXIST && flags&syscall.O_EXCL == 0 {

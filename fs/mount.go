@@ -68,6 +68,9 @@ type Options struct {
 
 	// Status supplies further members of sys/status.json.
 	Status func() map[string]any
+	// CheckHealth, if set, is called when sys/status.json is opened, before Status.
+	// Unlike Status it may make requests, and wait briefly for them.
+	CheckHealth func()
 }
 
 // Owner is a user and a group.
@@ -119,7 +122,7 @@ func (o Options) treeConfig() tree.Config {
 		Catalog: o.Catalog, Table: o.Table, Cache: o.Cache,
 		Root: o.Root, RawLayout: o.RawLayout, ListData: o.ListData, AllowURI: o.AllowURI,
 		Writable: o.Writable, AllowDelete: o.AllowDelete, StateDir: o.StateDir, StagingSize: o.StagingSize,
-		HoldFinderFiles: o.HoldFinderFiles, WriterZone: o.WriterZone, Status: o.Status,
+		HoldFinderFiles: o.HoldFinderFiles, WriterZone: o.WriterZone, Status: o.Status, CheckHealth: o.CheckHealth,
 	}
 }
 

@@ -46,11 +46,8 @@ type backend struct {
 }
 
 // hide adds the secrets among some options to those that scrub removes.
-func (b *backend) hide(options map[string]string) { b.addScrubber(mask.Scrubber(options)) }
-
-// addScrubber has every later error and log line pass through scrub.
-func (b *backend) addScrubber(scrub func(string) string) {
-	scrubbers := []func(string) string{scrub}
+func (b *backend) hide(options map[string]string) {
+	scrubbers := []func(string) string{mask.Scrubber(options)}
 	if earlier := b.scrubbers.Load(); earlier != nil {
 		scrubbers = append(scrubbers, *earlier...)
 	}
@@ -217,8 +214,7 @@ func (b *backend) failures() int64 {
 
 // status gives the members of sys/status.json that only the wiring knows.
 func (b *backend) status() map[string]any {
-	checked := b.health.refresh()
-	status := map[string]any{"checked": checked.UTC(), "storage": b.router.Stats()}
+	status := map[string]any{"checked": b.health.checked().UTC(), "storage": b.router.Stats()}
 	if server, ok := b.catalog.(*rest.Catalog); ok {
 		status["catalog"] = server.Stats()
 	}

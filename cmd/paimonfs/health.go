@@ -27,8 +27,8 @@ type healthCheck struct {
 	failuresKnown int64
 }
 
-// refresh starts a check if one is due, waits briefly for it, and returns when the last one ended.
-func (h *healthCheck) refresh() time.Time {
+// refresh starts a check if one is due, and waits briefly for it.
+func (h *healthCheck) refresh() {
 	failures := h.failures()
 	h.mu.Lock()
 	if h.running == nil && (time.Since(h.ended) >= checkInterval || failures != h.failuresKnown) {
@@ -42,6 +42,10 @@ func (h *healthCheck) refresh() time.Time {
 	if running != nil {
 		<-running.Done()
 	}
+}
+
+// checked returns when the last check ended.
+func (h *healthCheck) checked() time.Time {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.ended

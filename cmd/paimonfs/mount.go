@@ -96,7 +96,7 @@ func (b *backend) mountOptions(c *cli.Context) (fs.Options, error) {
 		return fs.Options{}, err
 	}
 	opts := fs.Options{
-		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status,
+		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status, CheckHealth: b.health.refresh,
 		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI,
 		WriterZone: config.WriterZone,
 		Writable:   c.Bool("writable"), AllowDelete: c.Bool("allow-delete"), HoldFinderFiles: c.Bool("hold-finder-files"),

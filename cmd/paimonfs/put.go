@@ -7,8 +7,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -55,8 +53,7 @@ func (b *backend) put(c *cli.Context) error {
 		return err
 	}
 	defer os.RemoveAll(config.StateDir)
-	b.addScrubber(withoutStaging(config.StateDir))
-	config.Writable = true
+	config.Writable, config.TemporaryState = true, true
 	t, err := tree.Open(c.Context, config)
 	if err != nil {
 		return err
@@ -80,18 +77,6 @@ func (b *backend) put(c *cli.Context) error {
 		return errors.Join(err, fmt.Errorf("not everything was committed; run the command again: %w", commitErr))
 	}
 	return err
-}
-
-// withoutStaging edits messages that are written for a mount, whose state
-// directory lasts. That of put is gone by the time they are read.
-func withoutStaging(dir string) func(string) string {
-	place := regexp.QuoteMeta(dir) + `[\w/+.-]*`
-	promises := regexp.MustCompile(`\d+ changes stay staged in ` + place + ` for the next writable mount: |` +
-		`,? and (is|are) in ` + place + `|; its changes stay staged and will be tried again|, which will be tried again`)
-	mentions := regexp.MustCompile(place)
-	return func(text string) string {
-		return mentions.ReplaceAllLiteralString(promises.ReplaceAllString(text, ""), "a temporary file in "+filepath.Dir(dir))
-	}
 }
 
 // putTarget finds the directory that a PATH names or, as cp does, the directory and name of a single file.

@@ -109,9 +109,9 @@ func (q *queue) abandon(losses []loss) error {
 	if err != nil {
 		return err
 	}
-	report := fmt.Errorf("%s; it has not been committed, and is in %s", lost[0].Reason, dir)
+	report := fmt.Errorf("%s; it has not been committed%s", lost[0].Reason, q.m.ifLasting(", and is in %s", dir))
 	if len(lost) > 1 {
-		report = fmt.Errorf("%s; it and %d other changes have not been committed, and are in %s", lost[0].Reason, len(lost)-1, dir)
+		report = fmt.Errorf("%s; it and %d other changes have not been committed%s", lost[0].Reason, len(lost)-1, q.m.ifLasting(", and are in %s", dir))
 	}
 
 	q.locked(func() {

@@ -33,6 +33,7 @@ var _ interface {
 	node.Syncer
 	node.Annotated
 	node.Timed
+	node.ConditionalCreator
 } = (*dir)(nil)
 
 func (d *dir) takesWrites() bool { return d.m.store != nil && d.view == nil }
@@ -55,12 +56,11 @@ func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
 	switch {
 	case d.row != nil:
 		return d.modTime, nil
+	case d.view != nil:
+		return commitTime(d.view.Snapshot), nil
 	case !d.takesWrites():
-		ix, err := d.readOnlyIndex(ctx)
-		if err != nil {
-			return t, err
-		}
-		return ix.Committed(), nil
+		latest, err := d.table.LatestSnapshot(ctx)
+		return commitTime(latest), err
 	}
 	err = d.transact(ctx, func(x *txn) error {
 		ix, err := x.index()
@@ -70,6 +70,13 @@ func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
 		return err
 	})
 	return t, err
+}
+
+func commitTime(s *spec.Snapshot) time.Time {
+	if s == nil {
+		return time.Time{}
+	}
+	return time.UnixMilli(s.TimeMillis)
 }
 
 // dirTime needs q.mu.

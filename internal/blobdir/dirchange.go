@@ -138,7 +138,7 @@ func (d *dir) Create(ctx context.Context, name string) (node.MutableFile, node.W
 	return d.create(ctx, name, true)
 }
 
-// CreateIfAbsent is Create for a writer that would have kept the bytes of an existing file.
+// CreateIfAbsent implements node.ConditionalCreator.
 func (d *dir) CreateIfAbsent(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
 	return d.create(ctx, name, false)
 }

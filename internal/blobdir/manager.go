@@ -54,6 +54,8 @@ type Config struct {
 	Writable, AllowDelete bool
 	StateDir              string
 	StagingSize           int64 // by default, most of the free space of StateDir
+	// Temporary says that StateDir goes with this process, so that nothing is kept there or tried again.
+	Temporary bool
 	// HoldFinderFiles keeps .DS_Store and ._* out of tables, as is always done on macOS.
 	HoldFinderFiles bool
 
@@ -272,10 +274,18 @@ func (m *Manager) Close(ctx context.Context) error {
 		err = errors.Join(err, m.syncStore())
 	}
 	if left := m.Status().PendingChanges; left > 0 {
-		return fmt.Errorf("%d changes stay staged in %s for the next writable mount: %w",
-			left, m.config.StateDir, cmp.Or(err, errors.New("files are still open")))
+		return fmt.Errorf("%s%w", m.ifLasting("%d changes stay staged in %s for the next writable mount: ", left, m.config.StateDir),
+			cmp.Or(err, errors.New("files are still open")))
 	}
 	return err
+}
+
+// ifLasting formats a part of a message that is true only of a state directory that stays.
+func (m *Manager) ifLasting(format string, args ...any) string {
+	if m.config.Temporary {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
 }
 
 // stop ends all work where it stands.

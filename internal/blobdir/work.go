@@ -152,7 +152,7 @@ func (q *queue) inTurn(ctx context.Context, do func(context.Context) error) (err
 	}
 	q.mu.Unlock()
 	if err != nil && !repeated {
-		q.m.report(q.label, fmt.Errorf("the commit failed; its changes stay staged and will be tried again: %w", err))
+		q.m.report(q.label, fmt.Errorf("the commit failed%s: %w", q.m.ifLasting("; its changes stay staged and will be tried again"), err))
 	}
 	return err
 }
@@ -236,7 +236,7 @@ func (q *queue) syncAlone(ctx context.Context, matches func(*entry) bool) error 
 	}
 	if err != nil && ctx.Err() == nil {
 		// Whatever errno the cause has, to the caller of fsync it means data that is not safe yet.
-		return fmt.Errorf("commit to %s, which will be tried again: %s", q.label, err.Error())
+		return fmt.Errorf("commit to %s%s: %s", q.label, q.m.ifLasting(", which will be tried again"), err.Error())
 	}
 	return err
 }

@@ -21,6 +21,13 @@ type MutableDir interface {
 	Rename(ctx context.Context, name string, to Dir, newName string, replace bool) error
 }
 
+// ConditionalCreator is a MutableDir that others write to as well.
+type ConditionalCreator interface {
+	// CreateIfAbsent is Create for a writer that would have kept the bytes of an
+	// existing file, as >> does. Its file never replaces one that someone else makes meanwhile.
+	CreateIfAbsent(ctx context.Context, name string) (MutableFile, Writer, error)
+}
+
 // MutableFile is a file that may accept changes. Its Attr follows them, through
 // whichever node of the same Identity they were made.
 type MutableFile interface {

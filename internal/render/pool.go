@@ -49,12 +49,12 @@ type Job struct {
 	Rows    func(context.Context) (*column.Rows, error)
 }
 
-// entryKey names the bytes. Another build may render the same rows otherwise.
+// entryKey names the bytes. Another build may render the same rows otherwise, even under the same version.
 func (j *Job) entryKey() string {
 	return fmt.Sprintf("render %x", sha256.Sum256(fmt.Appendf(nil, "%q %s %d %s", build(), j.Format, j.Limit, j.Key)))
 }
 
-var build = sync.OnceValue(version.String)
+var build = sync.OnceValue(func() string { return version.String() + " " + version.Revision() })
 
 // Progress describes a render that is under way.
 type Progress struct {

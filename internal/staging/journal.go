@@ -177,4 +177,3 @@ func (s *Store) syncJournal() (garbage []*Data, err error) {
 	}
 	return garbage, nil
 }
-

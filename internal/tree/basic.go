@@ -50,6 +50,7 @@ func indentJSON(value any) []byte {
 type volatileFile struct {
 	content func() []byte
 	modTime func() time.Time
+	prepare func() // if set, is called before each open
 }
 
 func (f volatileFile) Attr() node.Attr {
@@ -57,6 +58,9 @@ func (f volatileFile) Attr() node.Attr {
 }
 
 func (f volatileFile) Open(context.Context) (node.Reader, error) {
+	if f.prepare != nil {
+		f.prepare()
+	}
 	return bytesReader(f.content()), nil
 }
 

@@ -26,8 +26,8 @@ func (d sysDir) entries() node.Entries {
 	t := d.tree
 	return node.Entries{
 		{Name: "catalog_options", Node: newBytesFile(t.catalogOptions(), t.started)},
-		{Name: "errors", Node: volatileFile{t.errors.content, t.errors.modTime}},
-		{Name: "status.json", Node: volatileFile{t.status, func() time.Time { return t.started }}},
+		{Name: "errors", Node: volatileFile{content: t.errors.content, modTime: t.errors.modTime}},
+		{Name: "status.json", Node: volatileFile{content: t.status, modTime: func() time.Time { return t.started }, prepare: t.config.CheckHealth}},
 	}
 }
 

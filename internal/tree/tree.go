@@ -40,7 +40,11 @@ type Config struct {
 
 	HoldFinderFiles bool
 
-	Status func() map[string]any
+	Status      func() map[string]any
+	CheckHealth func()
+
+	// TemporaryState says that StateDir goes with this process, so that messages promise nothing of it.
+	TemporaryState bool
 }
 
 // Tree is the folder of one catalog or table.
@@ -79,8 +83,10 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 		Policy: t.policy, Resolve: t.resolve,
 		Writable: config.Writable, AllowDelete: config.AllowDelete,
 		StateDir: config.StateDir, StagingSize: config.StagingSize, HoldFinderFiles: config.HoldFinderFiles,
-		OnCommit: func(table catalog.Table) { t.pins.release(table.Info().ID) },
-		OnError:  func(path string, err error) { t.Report("commit", path, err) },
+		Temporary: config.TemporaryState,
+		Process:   func(ctx context.Context) int { return callerOf(ctx).Process() },
+		OnCommit:  func(table catalog.Table) { t.pins.release(table.Info().ID) },
+		OnError:   func(path string, err error) { t.Report("commit", path, err) },
 	})
 	if err != nil {
 		return nil, err

@@ -16,3 +16,15 @@ func String() string {
 	}
 	return "devel"
 }
+
+// Revision returns the commit that the program was built from, if the toolchain recorded one.
+func Revision() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return setting.Value
+			}
+		}
+	}
+	return ""
+}
