@@ -60,7 +60,7 @@ func TestTheDocsSayWhichReleasesReadWhat(t *testing.T) {
 		makers []func(table)
 	}{
 		{"A file table from `mkdir` or `paimonfs create`", replace, []func(table){byMkdir(m), byCreate()}},
-		{"The same, [made for 1.4](#a-file-table-for-paimon-14)", replace, []func(table){byCreate(forPaimon14...)}},
+		{"The same, [made for 1.4](#a-file-table-for-paimon-14)", replace, []func(table){byMkdir(mount(t, warehouse, forPaimon14...)), byCreate(forPaimon14...)}},
 		{"From `paimonfs create --array`", replace, []func(table){byCreate("--array"), byCreate(append([]string{"--array"}, forPaimon14...)...)}},
 		{"Made by 1.4.2", replace, []func(table){byJava(oldest)}},
 		{"Made by 2.x with deletion vectors", replace, []func(table){byJava(releases[1], "deletion-vectors.enabled=true"), byJava(newest, "deletion-vectors.enabled=true")}},

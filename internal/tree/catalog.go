@@ -197,7 +197,7 @@ func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) 
 	if err := checkNewName("table", name); err != nil {
 		return nil, err
 	}
-	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), commit.FileTableSchema(false), false)
+	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), commit.FileTableSchemaFor(d.tree.config.Catalog, false), false)
 	return d.tree.tableDir(d.id(name)), d.tree.changed(err, d.name)
 }
 
