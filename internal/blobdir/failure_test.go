@@ -54,6 +54,15 @@ func scenarios() map[string]scenario {
 			},
 			files{"d": "3", "f/x": "4"}, []string{"2", "3"}, 2,
 		},
+		"blob files that are rewritten": {
+			withoutDeletionVectors("name STRING", "data BLOB"),
+			func(w *world) { w.write("changed", "old", "d/moved", "m", "removed", "r", "stays", "s") },
+			func(w *world) {
+				w.check(errors.Join(w.writeAt("changed", "er", 3, false), w.rename("d", "e"), w.unlink("removed")))
+				w.write("d", "a")
+			},
+			files{"changed": "older", "d": "a", "e/moved": "m", "stays": "s"}, []string{"0", "1", "2", "3", "4"}, 2,
+		},
 		"arrays": {
 			commit.FileTableSchema(true),
 			func(w *world) { w.write("r/a", "1", "r/b", "2") },
@@ -257,6 +266,34 @@ func TestFailedCommitIsRetriedUnasked(t *testing.T) {
 	w.faults.Set(nil)
 	w.eventually("it is committed", func() bool { return w.m.Status().PendingChanges == 0 })
 	w.holds(files{"a": "1"})
+}
+
+// A rewrite moves the values beside the changed one, which must not look like someone else's write to them.
+func TestChangesDuringARewriteOfTheirBlobFile(t *testing.T) {
+	t.Parallel()
+	for _, column := range []string{"name STRING", "id INT"} {
+		for _, crashes := range []bool{false, true} {
+			w := newWorld(t, withoutDeletionVectors(column, "data BLOB"))
+			w.write("0", "a", "1", "b", "2", "c", "3", "d")
+			w.sync()
+			w.crash() // which forgets that these names were written, and are not only row ids
+			w.write("0", "longer")
+			idle := w.file("3")
+			var once sync.Once
+			w.faults.Set(storetest.On(storetest.Publish, func(_ context.Context, call storetest.Call, do func() error) error {
+				if strings.Contains(call.Location, "snapshot-") {
+					once.Do(func() { w.check(errors.Join(w.writeAt("1", "+", 1, false), w.unlink("2"))) })
+				}
+				return do()
+			}))
+			w.check(w.file("0").Sync(w.ctx))
+			w.check(idle.Truncate(w.ctx, 0))
+			if crashes {
+				w.crash()
+			}
+			w.commits(files{"0": "longer", "1": "b+", "3": ""})
+		}
+	}
 }
 
 func TestChangesDuringACommit(t *testing.T) {

@@ -48,8 +48,7 @@ func TestModel(t *testing.T) {
 	partitioned := fileTable()
 	partitioned.Fields = append(partitioned.Fields, spec.Field{ID: 5, Name: "p", Type: &spec.DataType{Kind: spec.Int}})
 	partitioned.HighestFieldID, partitioned.PartitionKeys = 5, []string{"p"}
-	plain := blobTable("name STRING", "label STRING", "data BLOB")
-	delete(plain.Options, "deletion-vectors.enabled")
+	plain := withoutDeletionVectors("name STRING", "label STRING", "data BLOB")
 	for name, schema := range map[string]*spec.Schema{
 		"files": fileTable(), "partitioned": partitioned, "no deletion vectors": plain, "arrays": commit.FileTableSchema(true),
 	} {

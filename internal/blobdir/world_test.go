@@ -54,6 +54,13 @@ func blobTable(columns ...string) *spec.Schema {
 	return schema
 }
 
+// withoutDeletionVectors returns a schema that Paimon 1.4 opens, so that a change to a value rewrites its blob file.
+func withoutDeletionVectors(columns ...string) *spec.Schema {
+	schema := blobTable(columns...)
+	delete(schema.Options, "deletion-vectors.enabled")
+	return schema
+}
+
 func fileTable() *spec.Schema { return commit.FileTableSchema(false) }
 
 // world is a table, and one Manager after another on one state directory.
