@@ -37,7 +37,7 @@ func Open(options map[string]string, scheme, bucket string) (storage.Store, erro
 		return nil, err
 	}
 	store.oss = scheme == "oss"
-	store.headers = newHeaders(set, store.oss)
+	store.headers = new(newHeaders(set, store.oss))
 	return store, nil
 }
 

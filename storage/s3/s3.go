@@ -48,7 +48,7 @@ type Store struct {
 	chain          *credentialChain // nil unless it is in use
 	role           *assumedRole     // likewise
 	proxy          *url.URL         // nil unless the options name one
-	headers        optionHeaders
+	headers        *optionHeaders   // a pointer keeps Store comparable, as it was released
 	region         atomic.Pointer[string]
 
 	encryptionChecked, encryptionIgnored atomic.Bool // by the first object that is written
@@ -72,7 +72,7 @@ func newStore(config Config, set storeconf.Bucket) (*Store, error) {
 	if strings.ContainsAny(config.Bucket, ":@/") {
 		return nil, fmt.Errorf("%w: write s3://BUCKET/PATH, and give the endpoint and the keys as options", fs.ErrInvalid)
 	}
-	s := &Store{bucket: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probing: make(chan struct{}, 1)}
+	s := &Store{headers: &optionHeaders{}, bucket: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probing: make(chan struct{}, 1)}
 	if s.client == nil {
 		if err := s.connect(set); err != nil {
 			return nil, err
