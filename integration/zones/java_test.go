@@ -205,3 +205,15 @@ func TestAJVMInTheZoneFindsThePartitionsThatWeWrite(t *testing.T) {
 		sameRows(t, "Java's rows", got, want)
 	})
 }
+
+func TestWhatWeWriteIsWhatAJVMInTheZoneWould(t *testing.T) {
+	inEachZone(t, func(t *testing.T, w world) {
+		start, noon := time.Now(), "2024-07-01 12:00:00.000"
+		due := sample.Schema("due " + instant).Fields[0]
+		due.ID, due.DefaultValue = 3, new("'"+noon+"'")
+		w.run("put", w.blobTable(due), "db/t/blobs/l="+strings.ReplaceAll(noon, ":", "%3A")+"/")
+		want := must.Get(time.ParseInLocation(time.DateTime, noon, must.Get(time.LoadLocation(w.zone)))).UTC().Format("2006-01-02T15:04:05.000Z")
+		sameRows(t, "a partition in Java's spelling, and a default value", w.rows("db/t/select/l,due/data.jsonl"), []harness.Row{{"l": want, "due": want}})
+		w.during(start, "db/t/system/files.jsonl", "creation_time")
+	})
+}

@@ -56,7 +56,7 @@ func Open(ctx context.Context, view *scan.View, column string, sources Sources) 
 		return nil, err
 	}
 	info := view.Table.Info()
-	place := fmt.Sprintf("%s|%s|%d", info.Location, info.Branch, shape.Column.ID)
+	place := fmt.Sprintf("%s|%s|%d|%s", info.Location, info.Branch, shape.Column.ID, view.Zone())
 	return &Index{Shape: shape, view: view, sources: sources, place: place}, nil
 }
 

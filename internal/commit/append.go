@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
@@ -27,7 +28,7 @@ func (p *plan) addAppends(ctx context.Context, rows []Row) error {
 	}
 	schema := p.view.Schema
 	fields := normalFields(schema)
-	batch, err := toBatch(schema, fields, rows)
+	batch, err := toBatch(schema, fields, rows, p.view.Zone())
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (p *plan) skipUsedRowIDs(ctx context.Context) error {
 	return err
 }
 
-func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row) (*column.Batch, error) {
+func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *time.Location) (*column.Batch, error) {
 	for _, row := range rows {
 		if err := checkCells(schema, row.Values, row.Blobs); err != nil {
 			return nil, err
@@ -87,7 +88,7 @@ func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row) (*column.Batc
 	batch := &column.Batch{Len: len(rows)}
 	for _, field := range fields {
 		// CheckAppend has made sure that no row needs a default that is missing.
-		fallback, _ := defaultValue(field)
+		fallback, _ := defaultValue(field, writerZone)
 		values := column.New(field.Type, len(rows))
 		for _, row := range rows {
 			value, given := row.Values[field.Name]

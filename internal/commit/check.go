@@ -3,6 +3,7 @@ package commit
 import (
 	"slices"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/internal/cast"
@@ -33,7 +34,7 @@ func Check(schema *spec.Schema, blobColumn string) error {
 func CheckAppend(schema *spec.Schema, given []string) error {
 	for _, field := range schema.Fields {
 		if !slices.Contains(given, field.Name) {
-			if _, err := defaultValue(field); err != nil {
+			if _, err := defaultValue(field, time.UTC); err != nil {
 				return err
 			}
 		}
@@ -80,7 +81,7 @@ func opaque(t *spec.DataType) bool {
 
 // defaultValue returns what a column holds when a new row leaves it out
 // (Paimon's DefaultValueUtils).
-func defaultValue(field spec.Field) (*column.Vector, error) {
+func defaultValue(field spec.Field, writerZone *time.Location) (*column.Vector, error) {
 	if field.DefaultValue == nil {
 		if field.Type.NotNull {
 			return nil, invalid("column %q is NOT NULL, has no default value, and is given no value", field.Name)
@@ -93,7 +94,7 @@ func defaultValue(field spec.Field) (*column.Vector, error) {
 	}
 	value := column.New(column.StringType, 1)
 	value.AppendString(text)
-	convert, err := cast.New(column.StringType, field.Type)
+	convert, err := cast.NewIn(column.StringType, field.Type, writerZone)
 	if err == nil {
 		value, err = convert(value)
 	}

@@ -53,7 +53,7 @@ func newPlan(view *scan.View) (*plan, error) {
 	p := &plan{
 		view:       view,
 		settings:   settings,
-		manifests:  manifest.In(view.Table.Files(), view.Table.Info().Location),
+		manifests:  manifest.In(view.Table.Files(), view.Table.Info().Location).WithZone(view.Zone()),
 		snapshotID: 1,
 	}
 	if base := view.Snapshot; base != nil {
