@@ -1,7 +1,7 @@
 PREFIX  ?= /usr/local
 DEMO    ?= /tmp/paimonfs-demo
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.1.0)
-LDFLAGS := -X github.com/paimonfs/paimonfs/internal/version.release=$(VERSION)
+LDFLAGS := -X github.com/paimonfs/paimonfs/internal/base/version.release=$(VERSION)
 TAGS    := interop,corpus,compat,soak,bench
 
 LINT := .tools/lint/bin/golangci-lint
@@ -29,12 +29,12 @@ test:
 	go test $(RACE) -count=1 -parallel 4 -timeout 15m ./...
 
 tools:
-	integration/harness/setup.sh
+	internal/testkit/harness/setup.sh
 
 # The tests install these when they first need them; this does it sooner.
 servers: tools
-	integration/harness/setup.sh minio
-	integration/harness/setup.sh hadoop
+	internal/testkit/harness/setup.sh minio
+	internal/testkit/harness/setup.sh hadoop
 
 PYTHON_SOURCES = $(shell git ls-files '*.py')
 
@@ -42,7 +42,7 @@ vet:
 	GOGC=400 go vet -tags $(TAGS) ./...
 
 lint: vet tools
-	integration/harness/setup.sh lint
+	internal/testkit/harness/setup.sh lint
 	GOGC=400 $(LINT) run ./...
 	$(VENV)/ruff check $(PYTHON_SOURCES)
 	$(VENV)/mypy --strict --ignore-missing-imports --follow-imports=skip --scripts-are-modules $(PYTHON_SOURCES)

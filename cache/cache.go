@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/paimonfs/paimonfs/internal/idle"
+	"github.com/paimonfs/paimonfs/internal/base/idle"
 )
 
 // The values that a zero Config stands for.

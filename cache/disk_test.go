@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func filesIn(dir string) (paths []string, size int64) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/safe"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 )
 
 // fetch is one request for consecutive blocks of a file.

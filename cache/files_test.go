@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/must"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paimonfs/paimonfs/internal/safe"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 )
 
 // boxed tells values of different types apart, nil interfaces included.

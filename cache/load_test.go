@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/idle"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/base/idle"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func (c *Cache) waiters() (n int) {

@@ -7,8 +7,8 @@ import (
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/tree"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 var _ interface {

@@ -9,8 +9,8 @@ import (
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/safe"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // rootPatience is how long a stat of the top directory waits for its time. The

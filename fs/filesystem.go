@@ -12,8 +12,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/tree"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const (

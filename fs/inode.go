@@ -13,8 +13,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/paimonfs/paimonfs/internal/node"
 	"github.com/paimonfs/paimonfs/internal/tree"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // inode is what directories, files and links have in common.

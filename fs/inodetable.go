@@ -9,8 +9,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 
-	"github.com/paimonfs/paimonfs/internal/idle"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/base/idle"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const (

@@ -27,7 +27,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/tree"
 )
 

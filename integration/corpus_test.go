@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/resttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 )
 
 // TestCorpus has the corpus's own checker judge a mount of it, on each store and through a REST catalog.

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 var kills = flag.Int("kills", 200, "how many times the random crash test kills a daemon")

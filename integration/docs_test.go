@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func readDoc(t *testing.T, name string) string {

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/resttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // checkEngineReads has another implementation read tables of key and data.

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/mountpoint"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // emptyMountpoint is for a mount that mounttest.Start does not make.

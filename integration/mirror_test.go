@@ -5,7 +5,7 @@ package integration
 import (
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 )
 
 // slowRsync takes long enough for its first files to be committed before it deletes.

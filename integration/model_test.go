@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 )
 
 var modelSeeds = flag.Int("model-seeds", 2, "how many seeds the model test runs")

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/fixture"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/resttest"
-	"github.com/paimonfs/paimonfs/internal/sample"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/app/sample"
+	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func mountREST(t *testing.T, server *resttest.Server, flags ...string) *mounttest.Mount {

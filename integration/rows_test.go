@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/fixture"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func TestRowsAndQueries(t *testing.T) {

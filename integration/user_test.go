@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // openDir makes a directory that every user can reach and write to.

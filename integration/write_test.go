@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/fixture"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/resttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // committed reads a directory through a new mount, which sees only what is in the table.

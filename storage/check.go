@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/health"
+	"github.com/paimonfs/paimonfs/internal/base/health"
 )
 
 // target is a location by which Check asks an endpoint, with the credentials that reached it.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/health"
+	"github.com/paimonfs/paimonfs/internal/base/health"
 	"github.com/paimonfs/paimonfs/storage/internal/watch"
 )
 

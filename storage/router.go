@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 )
 
 // Opener makes the back end for one scheme and authority from a catalog's

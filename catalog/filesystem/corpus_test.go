@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 

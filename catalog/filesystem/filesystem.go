@@ -16,8 +16,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/tablemeta"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/safe"
-	"github.com/paimonfs/paimonfs/internal/tablemeta"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/auth"
-	"github.com/paimonfs/paimonfs/internal/health"
+	"github.com/paimonfs/paimonfs/internal/base/health"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

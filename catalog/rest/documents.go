@@ -16,7 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
-	"github.com/paimonfs/paimonfs/internal/safe"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 )
 
 const (

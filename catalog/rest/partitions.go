@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/partition"
+	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
-	"github.com/paimonfs/paimonfs/internal/tablemeta"
+	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

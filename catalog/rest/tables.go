@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/tablemeta"
+	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

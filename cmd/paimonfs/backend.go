@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/catalog/rest"
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/hdfs"
 	"github.com/paimonfs/paimonfs/storage/local"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/paimonfs/paimonfs/internal/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/tree"
 )
 

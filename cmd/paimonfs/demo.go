@@ -10,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/fs"
-	"github.com/paimonfs/paimonfs/internal/mountpoint"
-	"github.com/paimonfs/paimonfs/internal/sample"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/app/sample"
 )
 
 // demoTour is printed with MNT replaced by the mountpoint, and PAIMONFS by this program.

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/javazone"
-	"github.com/paimonfs/paimonfs/internal/settings"
+	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/data/javazone"
 )
 
 // The bounds of --memory. The default also holds for commands without that flag.

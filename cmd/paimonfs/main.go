@@ -16,8 +16,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/paimonfs/paimonfs/internal/settings"
-	"github.com/paimonfs/paimonfs/internal/version"
+	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/base/version"
 )
 
 const (

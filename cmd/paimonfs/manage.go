@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/commit"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
 // parseName reads DB, DB.TABLE or DB/TABLE. The last allows a dot in the database's name.

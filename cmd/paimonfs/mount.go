@@ -16,7 +16,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/fs"
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

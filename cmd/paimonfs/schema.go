@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paimonfs/paimonfs/internal/settings"
+	"github.com/paimonfs/paimonfs/internal/app/settings"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

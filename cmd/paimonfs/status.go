@@ -16,8 +16,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog/rest"
-	"github.com/paimonfs/paimonfs/internal/blobdir"
-	"github.com/paimonfs/paimonfs/internal/render"
+	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/mountpoint"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 const rcloneFlags = `--vfs-cache-mode full --use-server-modtime --vfs-fast-fingerprint --attr-timeout 1h --dir-cache-time 1h
@@ -24,7 +24,7 @@ const rcloneFlags = `--vfs-cache-mode full --use-server-modtime --vfs-fast-finge
 
 func installPeers(t *testing.T) {
 	harness.Setup(t)
-	harness.Output(t, exec.Command(harness.Path("integration", "harness", "setup.sh"), "peers"))
+	harness.Output(t, exec.Command(harness.Path("internal", "testkit", "harness", "setup.sh"), "peers"))
 	if _, err := exec.LookPath("s3fs"); err != nil {
 		t.Fatal("s3fs is not on PATH; install the package s3fs")
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 )
 
 const module = "github.com/paimonfs/paimonfs"

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func TestMain(m *testing.M) {

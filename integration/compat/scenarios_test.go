@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // scenario is a table of the database db, and changes to its blobs.

@@ -14,12 +14,12 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/access"
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/access"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

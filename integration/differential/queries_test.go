@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/filter"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

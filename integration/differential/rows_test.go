@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/render"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

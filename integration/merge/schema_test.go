@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

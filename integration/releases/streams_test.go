@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/catalogtest"
-	"github.com/paimonfs/paimonfs/internal/commit/committest"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/committest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 )
 
 // followers returns the steps that read what came after snapshot 1: as a stream, and as a range.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 )
 
 const (

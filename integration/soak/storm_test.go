@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 )
 
 var stormLength = flag.Duration("storm", 0, "how long TestStorm lasts (default 10m, or 14s with -short)")

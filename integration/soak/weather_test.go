@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mounttest"
-	"github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // link relays TCP to a server, so that it can be cut as a network is.

@@ -5,8 +5,8 @@ package stores
 import (
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	. "github.com/paimonfs/paimonfs/internal/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )

@@ -10,11 +10,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

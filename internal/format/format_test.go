@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 func TestOpenChoosesByExtension(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // bytesFile is a small file that is made whole when it is looked up.

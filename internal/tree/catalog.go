@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/commit"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
 var errNotWritable = node.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")

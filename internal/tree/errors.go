@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Errno returns the errno that a caller gets for an error of the tree.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Names that desktops, file servers and development tools use on their own

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // isBareNotFound reports whether err is the ENOENT that has no sentence yet.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const partitionFileName = "partition.json"

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/filter"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/paimonfs/paimonfs/internal/blobindex"
-	"github.com/paimonfs/paimonfs/internal/systable"
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/tree/systable"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

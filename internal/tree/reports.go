@@ -14,11 +14,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const (

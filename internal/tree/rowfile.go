@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Streamer is a rendered file that can also be written out as it is made, with no cache.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paimonfs/paimonfs/internal/blobindex"
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
-	"github.com/paimonfs/paimonfs/internal/systable"
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/tree/systable"
 )
 
 // headRows is the length of the head.* files.

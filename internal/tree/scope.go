@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/scan"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

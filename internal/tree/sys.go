@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/version"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/version"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // sysDir is sys/. Its listed files need no request, so they answer during an outage.

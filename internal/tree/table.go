@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/blobindex"
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -13,11 +13,11 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/access"
-	"github.com/paimonfs/paimonfs/internal/blobdir"
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/node"
-	"github.com/paimonfs/paimonfs/internal/render"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/access"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Config is the part of fs.Options that needs no kernel; the fields are described there.

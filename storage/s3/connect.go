@@ -13,7 +13,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/paimonfs/paimonfs/internal/storeconf"
+	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"

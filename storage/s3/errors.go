@@ -13,9 +13,9 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/paimonfs/paimonfs/internal/health"
-	"github.com/paimonfs/paimonfs/internal/mask"
-	"github.com/paimonfs/paimonfs/internal/storeconf"
+	"github.com/paimonfs/paimonfs/internal/base/health"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )

@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/paimonfs/paimonfs/internal/storetest"
+	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/paimonfs/paimonfs/internal/storeconf"
+	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/hadoop"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"

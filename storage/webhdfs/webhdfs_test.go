@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/paimonfs/paimonfs/internal/storetest"
+	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/webhdfs"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"github.com/twmb/avro/ocf"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const (

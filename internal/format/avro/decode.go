@@ -6,7 +6,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	twmb "github.com/twmb/avro"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 const (

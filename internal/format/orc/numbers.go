@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 )
 
 // fixedSize values take nothing beyond their slots.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/format/formattest"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/testkit/formattest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -18,7 +18,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/format/formattest"
-	"github.com/paimonfs/paimonfs/internal/javazone"
-	"github.com/paimonfs/paimonfs/internal/must"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/javazone"
+	"github.com/paimonfs/paimonfs/internal/testkit/formattest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

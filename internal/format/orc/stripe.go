@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // streamKind is Stream.Kind of the ORC specification. Later kinds are indexes.

@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/javazone"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/javazone"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // timestampValues reads seconds since 2015 began in the writer's zone, and

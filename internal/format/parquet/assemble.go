@@ -5,8 +5,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/variant"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/variant"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	ct "github.com/paimonfs/paimonfs/internal/columntest"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

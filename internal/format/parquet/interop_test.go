@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/integration/harness"
-	"github.com/paimonfs/paimonfs/internal/column"
-	ct "github.com/paimonfs/paimonfs/internal/columntest"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

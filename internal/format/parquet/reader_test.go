@@ -13,9 +13,9 @@ import (
 	library "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	ct "github.com/paimonfs/paimonfs/internal/columntest"
-	"github.com/paimonfs/paimonfs/internal/node"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/paimonfs/paimonfs/internal/column"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 )
 
 // entry is a position in a vector, with the levels reached on the way down to it.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/valuetext"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/valuetext"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/valuetext"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/valuetext"
 )
 
 // maxBoundBytes is the longest minimum or maximum that goes into the footer.

@@ -10,8 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	"github.com/paimonfs/paimonfs/internal/safe"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	library "github.com/parquet-go/parquet-go"
 
-	"github.com/paimonfs/paimonfs/internal/column"
-	ct "github.com/paimonfs/paimonfs/internal/columntest"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 

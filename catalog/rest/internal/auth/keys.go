@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 )
 
 const (

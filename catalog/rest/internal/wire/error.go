@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/mask"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

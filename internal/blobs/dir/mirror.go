@@ -1,0 +1,81 @@
+package blobdir
+
+import (
+	"context"
+	"sync"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+)
+
+// Some files open under a name that is not the listed one: a row id's written
+// name, an escaped name, another spelling of a partition. A program that mirrors a
+// directory, such as rsync --delete-after, then finds the file up to date under one
+// name, and removes it as a stray under the other. So a process that has listed a
+// directory, and has used such a name in it, may not remove the listed one.
+
+// maxVisits bounds each map of visits. A full one is emptied.
+const maxVisits = 100_000
+
+// visit is a process, and a path that it has used.
+type visit struct {
+	process int
+	path    string
+}
+
+// visits is what processes have done in a column's directories since the last sync.
+type visits struct {
+	mu        sync.Mutex
+	listed    map[visit]bool // directories
+	respelled map[visit]bool // entries that were found under an unlisted name
+	missed    map[visit]bool // directories that store no names, in which a name was looked for
+}
+
+func (v *visits) add(to *map[visit]bool, at visit) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if *to == nil || len(*to) >= maxVisits {
+		*to = map[visit]bool{}
+	}
+	(*to)[at] = true
+}
+
+func (v *visits) reset() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.listed, v.respelled, v.missed = nil, nil, nil
+}
+
+// visitTo is false where processes cannot be told apart.
+func (m *Manager) visitTo(ctx context.Context, path string) (visit, bool) {
+	if m.config.Process == nil {
+		return visit{}, false
+	}
+	process := m.config.Process(ctx)
+	return visit{process, path}, process != 0
+}
+
+func (x *txn) noteVisit(to *map[visit]bool, path string) {
+	if at, known := x.q.m.visitTo(x.ctx, path); known {
+		x.q.visits.add(to, at)
+	}
+}
+
+// checkNotStray refuses the removal of a child of d that its caller takes for a stray.
+func (x *txn) checkNotStray(d *dir, s stat) error {
+	v := &x.q.visits
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if d.respelled || s.respelled || len(v.respelled)+len(v.missed) == 0 {
+		return nil
+	}
+	at, _ := x.q.m.visitTo(x.ctx, s.path)
+	for ; at.path != ""; at.path = parent(at.path) {
+		dir := visit{at.process, parent(at.path)}
+		if v.listed[dir] && (v.respelled[at] || v.missed[dir] && x.q.aliasOf[at.path] != "") {
+			return node.Errorf(syscall.EPERM, "this process has used %q under another name than the listed one, and both are one file; "+
+				"give rsync --delete-before, or sync the directory and then remove it", unescape(at.path))
+		}
+	}
+	return nil
+}

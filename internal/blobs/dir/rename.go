@@ -1,0 +1,368 @@
+package blobdir
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+)
+
+// maxMoved bounds the files that one rename of a directory stages: each leaves two entries.
+const maxMoved = maxEntries / 2
+
+var (
+	errOtherColumn = node.Errorf(syscall.EXDEV, "a file moves to another table or column only by being copied")
+	errOtherLevel  = node.Errorf(syscall.EXDEV, "a partition directory can be renamed only to another value of its key")
+	errPartition   = node.Errorf(syscall.EXDEV, "a row cannot change its partition, and a copy would leave its other columns behind")
+
+	// errCommittedRow says that a rename needs renameCommittedRow.
+	errCommittedRow = errors.New("the row has been committed")
+)
+
+// Rename implements node.MutableDir.
+func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName string, replace bool) error {
+	if err := d.checkTakesWrites(); err != nil {
+		return err
+	}
+	there, ours := to.(*dir)
+	if !ours || there.view != nil || there.column != d.column ||
+		there.table.Info().ID != d.table.Info().ID || there.table.Info().Branch != d.table.Info().Branch {
+		return errOtherColumn
+	}
+	q, err := d.m.queueFor(ctx, d.table, d.column)
+	if err != nil {
+		return err
+	}
+	// A row has one name for all its BLOB columns, and their changes go by the old one.
+	if err := q.syncSiblings(ctx, func(e *entry) bool { return !e.isOpen() || !e.file.dirty }); err != nil {
+		return err
+	}
+	var from, dest stat
+	err = d.change(ctx, name, func(x *txn, shape *blobindex.Shape, s stat) (err error) {
+		from = s
+		if dest, err = x.child(there, newName); err != nil {
+			return err
+		}
+		switch {
+		case !from.exists():
+			return node.ErrNotFound
+		case dest.exists() && !replace:
+			return errExists
+		case from.path == dest.path:
+			return nil
+		case from.isDir:
+			if err = x.renameDir(d, shape, from, dest); err == nil {
+				x.q.spellAs(shape, dest.path, newName)
+			}
+		case dest.isDir:
+			return errIsDir
+		default:
+			err = x.renameFile(shape, from, dest)
+		}
+		if err == nil {
+			x.q.noteChangeIn(dest.path)
+		}
+		return err
+	})
+	if errors.Is(err, errCommittedRow) {
+		return q.renameCommittedRow(ctx, from, dest)
+	}
+	return err
+}
+
+// keepsColumns reports whether a file can be moved to a path with all that its row holds.
+func keepsColumns(shape *blobindex.Shape, f *file, path string) bool {
+	return f.origin == nil || shape.RowsAreDirs() || samePartition(shape, f.origin.Path, path) || !hasOtherColumns(shape)
+}
+
+func (x *txn) renameFile(shape *blobindex.Shape, from, dest stat) error {
+	q, f := x.q, from.file
+	if !keepsColumns(shape, f, dest.path) {
+		return errPartition
+	}
+	if q.m.isScratch(dest.path) && (f.origin != nil || from.replaces != "") {
+		return node.Errorf(syscall.EPERM, "Finder's files are never committed, so a committed file cannot take such a name")
+	}
+	e, err := x.newEntry(shape, dest, putFile, f.origin != nil && samePartition(shape, f.origin.Path, dest.path))
+	if err != nil {
+		return err
+	}
+	if from.replaces != "" && (dest.replaces != "" || shape.RowsAreDirs()) {
+		if err := x.checkCanRemove(shape, from.path); err != nil {
+			return err
+		}
+	}
+	if e.file = f; f.origin == nil {
+		f.markWhole()
+	}
+	q.put(e)
+	q.vacate(from, removeFile, true)
+	if dest.file != nil {
+		dest.file.unlink()
+	}
+	q.tidy(e)
+	return nil
+}
+
+// tree is all that is committed below a directory.
+type tree struct {
+	dirs  []string
+	paths []string
+	files []*blobindex.File
+}
+
+func readTree(ctx context.Context, ix *blobindex.Index, path string) (*tree, error) {
+	t := &tree{dirs: []string{path}}
+	for next := 0; next < len(t.dirs); next++ {
+		listing, err := ix.List(ctx, t.dirs[next])
+		if err != nil {
+			return nil, err
+		}
+		if len(t.files)+listing.Len() > maxMoved {
+			return nil, node.Errorf(syscall.E2BIG, "one rename can move at most %d files; move the directory in parts", maxMoved)
+		}
+		for i := range listing.Len() {
+			if child := listing.At(i); child.File == nil {
+				t.dirs = append(t.dirs, join(t.dirs[next], child.Name))
+			} else {
+				t.paths, t.files = append(t.paths, join(t.dirs[next], child.Name)), append(t.files, child.File)
+			}
+		}
+	}
+	return t, nil
+}
+
+func (x *txn) checkDirRename(d *dir, shape *blobindex.Shape, from, dest stat) error {
+	fromLevel, destLevel := levelOf(shape, from.path), levelOf(shape, dest.path)
+	switch {
+	case within(dest.path, from.path):
+		return node.Errorf(syscall.EINVAL, "a directory cannot be moved into itself")
+	case dest.exists() && !dest.isDir:
+		return errNotDir
+	case (fromLevel == partitionLevel || destLevel == partitionLevel) && strings.Count(from.path, "/") != strings.Count(dest.path, "/"):
+		return errOtherLevel
+	}
+	if err := checkDir(shape, dest); err != nil {
+		return err
+	}
+	if from.committed != nil {
+		if err := x.checkUpdate(namesOf(shape.Name)); err != nil {
+			return err
+		}
+	}
+	if dest.isDir {
+		return x.checkEmpty(d, dest)
+	}
+	return nil
+}
+
+// renameDir moves each file below a directory.
+func (x *txn) renameDir(d *dir, shape *blobindex.Shape, from, dest stat) error {
+	q := x.q
+	if err := x.checkDirRename(d, shape, from, dest); err != nil {
+		return err
+	}
+	if shape.RowsAreDirs() {
+		return x.renameRow(shape, from, dest)
+	}
+	committed, err := askIndex(x, "tree "+from.path, func(ix *blobindex.Index) (*tree, error) { return readTree(x.ctx, ix, from.path) })
+	if err != nil {
+		return err
+	}
+	var moving []*entry
+	q.folder(from.path).walk(func(e *entry) {
+		if e.kind != removeFile {
+			moving = append(moving, e)
+		}
+	})
+	for i, path := range committed.paths {
+		if !q.hides(path) {
+			stem, _, _ := blobindex.CutID(path) // a file that lost a clash keeps its row's name
+			f := q.intern(path, committed.files[i], true)
+			moving = append(moving, &entry{path: path, name: storedName(shape, stem), kind: putFile, file: f, replaces: f.origin.Version})
+		}
+	}
+
+	moved := make([]*entry, len(moving))
+	for i, e := range moving {
+		below := e.path[len(from.path):]
+		moved[i] = &entry{path: dest.path + below, name: join(dest.name, lastSegments(e.name, strings.Count(below, "/"))), kind: e.kind, file: e.file}
+		if old := q.entries[moved[i].path]; old != nil {
+			moved[i].replaces = old.replaces
+		}
+		if e.file != nil && !keepsColumns(shape, e.file, moved[i].path) {
+			return errPartition
+		}
+		if err := checkName(shape, moved[i].name); err != nil {
+			return err
+		}
+	}
+
+	for _, path := range committed.dirs {
+		if at := q.ensureFolder(path, false); at.state == asCommitted {
+			q.setState(at, path, made)
+		}
+	}
+	for i, e := range moving {
+		q.put(moved[i])
+		q.vacate(stat{path: e.path, name: e.name, replaces: e.replaces}, removeFile, true)
+		q.tidy(moved[i])
+	}
+	q.ensureFolder(parent(from.path), true)
+	q.moveFolders(from.path, dest.path)
+	return nil
+}
+
+func lastSegments(name string, n int) string {
+	segments := strings.Split(name, "/")
+	return strings.Join(segments[max(len(segments)-n, 0):], "/")
+}
+
+// moveFolders makes the directories at and below from appear at to instead, empty ones included.
+func (q *queue) moveFolders(from, to string) {
+	at := q.folder(from)
+	if at == nil {
+		return
+	}
+	if at.state == made {
+		q.ensureFolder(to, true)
+	}
+	q.setState(at, from, removed)
+	q.setSpelling(to, q.spellings[from])
+	q.setSpelling(from, "")
+	for name := range at.folders {
+		q.moveFolders(join(from, name), join(to, name))
+	}
+	q.prune(from, false)
+	q.edits++
+}
+
+// renameRow renames the directory of an ARRAY row that the table does not have yet.
+func (x *txn) renameRow(shape *blobindex.Shape, from, dest stat) error {
+	q := x.q
+	if levelOf(shape, from.path) == partitionLevel {
+		return errPartition
+	}
+	own := q.entries[from.path]
+	if own == nil || own.replaces != "" || q.flying.touches(own) || dest.replaces != "" || q.entries[dest.path] != nil {
+		if !samePartition(shape, from.path, dest.path) {
+			return errPartition
+		}
+		return errCommittedRow
+	}
+	e, err := x.newEntry(shape, dest, putRow, false)
+	if err != nil {
+		return err
+	}
+	q.drop(own)
+	q.ensureFolder(parent(from.path), true)
+	q.put(e)
+	q.relocate(from.path, dest.path, dest.name)
+	return nil
+}
+
+func inRow(row, name string) string {
+	if row == "" {
+		return name
+	}
+	return join(row, lastSegments(name, 1))
+}
+
+// relocate moves the entries of an ARRAY row to the path that the row has now.
+// An empty name leaves their names alone.
+func (q *queue) relocate(from, to, name string) {
+	var moving []*entry
+	q.folder(from).walk(func(e *entry) { moving = append(moving, e) })
+	for _, e := range moving {
+		q.drop(e)
+		e.path, e.name = to+e.path[len(from):], inRow(name, e.name)
+		q.put(e)
+	}
+	q.moveFolders(from, to)
+}
+
+// relocateCommitted is relocate for a row that also has committed files.
+func (q *queue) relocateCommitted(from, to, name string) {
+	q.relocate(from, to, name)
+	for _, pointer := range q.files {
+		f := pointer.Value()
+		if f == nil {
+			continue
+		}
+		if within(f.path, from) {
+			f.path, f.name = to+f.path[len(from):], inRow(name, f.name)
+		}
+		if f.origin != nil && within(f.origin.Path, from) {
+			moved := *f.origin
+			moved.Path, f.origin = to+moved.Path[len(from):], &moved
+			if e := f.entry(); e != nil {
+				q.unsaved[e.path] = true
+			}
+		}
+	}
+	for written, shown := range q.aliases {
+		if written != from && within(written, from) {
+			q.dropAlias(written)
+			q.setAlias(to+written[len(from):], to+shown[len(from):])
+		}
+	}
+}
+
+// renameCommittedRow renames the directory of an ARRAY row by committing, and
+// waits for that. Its elements thus stay as they are, in order and NULLs included.
+func (q *queue) renameCommittedRow(ctx context.Context, from, dest stat) error {
+	settle := func() error {
+		return q.sync(ctx, func(e *entry) bool { return within(e.path, from.path) || within(e.path, dest.path) })
+	}
+	if err := settle(); err != nil {
+		return err
+	}
+	// The empty directory that it replaces goes first.
+	err := q.transact(ctx, func(x *txn) error {
+		shape, err := x.writable()
+		if err != nil {
+			return err
+		}
+		if dest.path, err = x.dealias(dest.path); err != nil {
+			return err
+		}
+		s, err := x.stat(dest.path, dest.name)
+		if err != nil || !s.isDir {
+			return err
+		}
+		if err := x.checkEmpty(&dir{m: q.m}, s); err != nil {
+			return err
+		}
+		if err := x.checkCanRemove(shape, s.path); err != nil {
+			return err
+		}
+		q.removeDir(shape, s)
+		return nil
+	})
+	if err == nil {
+		err = settle()
+	}
+	if err != nil {
+		return err
+	}
+	e := &entry{path: dest.path, name: dest.name, kind: renameRow}
+	err = q.transact(ctx, func(x *txn) (err error) {
+		if e.from, err = x.dealias(from.path); err == nil {
+			q.put(e)
+		}
+		return err
+	})
+	if err == nil {
+		err = q.sync(ctx, func(other *entry) bool { return other == e })
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.entries[e.path] == e && !q.flying.touches(e) { // it failed, and must not happen later
+		q.drop(e)
+		q.save(nil, nil)
+	}
+	return err
+}

@@ -1,0 +1,242 @@
+package render
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+)
+
+const (
+	// aheadBytes of batches may be read before their turn, over all open splits.
+	aheadBytes = 12 << 20
+
+	// chunkBytes is the most of a batch that is formatted in one piece.
+	chunkBytes = 512 << 10
+
+	// An open split costs memory, so only a few large ones are read at once. Small
+	// ones cost mostly round trips, and the window widens while they last.
+	maxLargeSplits  = 4
+	maxSmallSplits  = 16
+	smallSplitBytes = 2 << 20
+
+	// maxKeptBuffer is the largest buffer of text that is used again.
+	maxKeptBuffer = 4 << 20
+)
+
+// source is rows to render.
+type source struct {
+	rows  *column.Rows
+	limit int64
+
+	// progress, if set, is told how many rows are done after each batch, and may
+	// end the render with an error.
+	progress func(rows int64) error
+}
+
+// atLeast returns a number of rows that the render is known to reach.
+func (s *source) atLeast() int64 {
+	if s.limit > 0 {
+		return min(s.limit, s.rows.AtLeast)
+	}
+	return s.rows.AtLeast
+}
+
+// chunk is a batch on its way from a split to the output.
+type chunk struct {
+	batch  *column.Batch // nil once it is text
+	text   *[]byte
+	rows   int
+	bytes  int64 // of the batch
+	err    error
+	ready  sync.WaitGroup
+	weight int64
+}
+
+// formatter appends the text of a batch. Calls overlap.
+type formatter func(dst []byte, batch *column.Batch) ([]byte, error)
+
+var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// pipeline is one pass over the splits. Each open split has a goroutine that
+// decodes, and hands every batch to another to format, so even a single split
+// keeps the cores busy.
+type pipeline struct {
+	format  formatter // may be nil
+	cores   chan struct{}
+	running sync.WaitGroup
+}
+
+// lane carries the chunks of one split, in order.
+type lane struct {
+	chunks chan *chunk
+	room   *semaphore.Weighted
+	size   int64 // of room
+}
+
+// each gives consume every batch in order, as text if there is a format. A
+// chunk's text is valid only during the call. No goroutine outlives each.
+func (s *source) each(ctx context.Context, format formatter, consume func(*chunk) error) error {
+	p := &pipeline{format: format, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	defer p.running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	narrow, wide := min(max(cap(p.cores), 2), maxLargeSplits), maxSmallSplits
+	if s.limit > 0 {
+		narrow, wide = 1, 1
+	}
+	var open []*lane
+	var done int64
+	for waiting, window := s.rows.Splits, narrow; len(open)+len(waiting) > 0; open = open[1:] {
+		for ; len(open) < window && len(waiting) > 0; waiting = waiting[1:] {
+			open = append(open, p.start(ctx, waiting[0], max(s.limit-done, 0), aheadBytes/int64(window)))
+		}
+		bytes, err := open[0].drain(ctx, func(c *chunk) error {
+			err := consume(c)
+			if done += int64(c.rows); err == nil && s.progress != nil {
+				return s.progress(done)
+			}
+			return err
+		})
+		if err != nil || s.limit > 0 && done == s.limit {
+			return err
+		}
+		if window = min(2*window, wide); bytes > smallSplitBytes {
+			window = narrow
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *lane) drain(ctx context.Context, consume func(*chunk) error) (bytes int64, _ error) {
+	for c := range l.chunks {
+		c.ready.Wait()
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		} else if c.err != nil {
+			return 0, c.err
+		}
+		if err := consume(c); err != nil {
+			return 0, err
+		}
+		if c.text != nil && cap(*c.text) <= maxKeptBuffer {
+			textBuffers.Put(c.text)
+		}
+		bytes += c.bytes
+		l.room.Release(c.weight)
+	}
+	return bytes, ctx.Err() // a lane also ends when it is cancelled
+}
+
+func (p *pipeline) start(ctx context.Context, split column.Split, limit, room int64) *lane {
+	l := &lane{chunks: make(chan *chunk, 64), room: semaphore.NewWeighted(room), size: room}
+	p.running.Go(func() {
+		defer close(l.chunks)
+		if err := p.read(ctx, l, split, limit); err != nil {
+			_ = l.send(ctx, &chunk{err: err})
+		}
+	})
+	return l
+}
+
+func (l *lane) send(ctx context.Context, c *chunk) error {
+	select {
+	case l.chunks <- c:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// read feeds a lane with up to limit rows, or with all if limit is 0.
+func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit int64) (err error) {
+	defer safe.Recover(&err)
+	reader, err := split(ctx)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for rows := int64(0); limit == 0 || rows < limit; {
+		batch, err := reader.Next()
+		if err == io.EOF { //nolint:errorlint // a failure may wrap one
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if limit > 0 && int64(batch.Len) > limit-rows {
+			batch = batch.Slice(0, int(limit-rows))
+		}
+		rows += int64(batch.Len)
+		if err := p.feed(ctx, l, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// feed sends a batch, in pieces if it is large: its text can be many times its size.
+func (p *pipeline) feed(ctx context.Context, l *lane, batch *column.Batch) error {
+	c := &chunk{batch: batch, rows: batch.Len, bytes: batchBytes(batch)}
+	if half := batch.Len / 2; c.bytes > chunkBytes && half > 0 {
+		if err := p.feed(ctx, l, batch.Slice(0, half)); err != nil {
+			return err
+		}
+		return p.feed(ctx, l, batch.Slice(half, batch.Len))
+	}
+	c.weight = min(c.bytes, l.size/2) // two always fit, so that the stages overlap
+	if err := l.room.Acquire(ctx, c.weight); err != nil {
+		return err
+	}
+	p.startFormat(c)
+	return l.send(ctx, c)
+}
+
+func (p *pipeline) startFormat(c *chunk) {
+	if p.format == nil {
+		return
+	}
+	p.cores <- struct{}{}
+	c.ready.Add(1)
+	p.running.Go(func() {
+		defer c.ready.Done()
+		defer func() { <-p.cores }()
+		defer safe.Recover(&c.err)
+		c.text = textBuffers.Get().(*[]byte)
+		if want := int(c.bytes + c.bytes/2); cap(*c.text) < want/2 {
+			*c.text = make([]byte, 0, want)
+		}
+		*c.text, c.err = p.format((*c.text)[:0], c.batch)
+		c.batch = nil
+	})
+}
+
+// batchBytes estimates the memory of a batch, which is also about that of its text.
+func batchBytes(batch *column.Batch) int64 {
+	size := batch.Len
+	for _, v := range batch.Columns {
+		size += vectorBytes(v, 0, v.Len)
+	}
+	return int64(size)
+}
+
+func vectorBytes(v *column.Vector, from, to int) int {
+	size := 8 * (to - from)
+	switch v.Layout {
+	case column.Wide, column.Instant:
+		size *= 2
+	case column.Bytes:
+		size += v.Offsets[to] - v.Offsets[from]
+	case column.List:
+		from, to = v.Offsets[from], v.Offsets[to]
+	}
+	for _, child := range v.Children {
+		size += vectorBytes(child, from, to)
+	}
+	return size
+}

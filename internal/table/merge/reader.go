@@ -1,0 +1,278 @@
+package merge
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/paimonfs/paimonfs/internal/data/column"
+)
+
+// The values of _VALUE_KIND.
+const (
+	insert = iota
+	updateBefore
+	updateAfter
+	deletion
+)
+
+// source is one batch of a run.
+type source struct {
+	columns, keys    []*column.Vector
+	sequences, kinds []int64
+	rankIsKey        bool // equal ranks mean equal keys
+}
+
+// record is one row of a run.
+type record struct {
+	*source
+	row int
+
+	// rank orders records as their keys do, but may be equal for different keys.
+	rank int64
+}
+
+func (r *record) cell(c int) cell { return cellAt(r.columns[c], r.row) }
+func (r *record) isDelete() bool  { return r.kinds[r.row] == deletion }
+func (r *record) retracts() bool  { return r.kinds[r.row] == deletion || r.kinds[r.row] == updateBefore }
+
+func compareKeys(a, b *record) int {
+	switch {
+	case a.rank < b.rank:
+		return -1
+	case a.rank > b.rank:
+		return 1
+	case a.rankIsKey && b.rankIsKey:
+		return 0
+	}
+	return column.CompareRows(a.keys, a.row, b.keys, b.row)
+}
+
+func rankOf(v *column.Vector, i int) int64 {
+	switch {
+	case v.IsNull(i):
+		return math.MinInt64
+	case v.Layout == column.Int || v.Layout == column.Instant:
+		return v.Ints[i]
+	case v.Layout == column.Bytes:
+		var prefix [8]byte
+		copy(prefix[:], v.Bytes(i))
+		return int64(binary.BigEndian.Uint64(prefix[:])) ^ math.MinInt64
+	default:
+		return 0
+	}
+}
+
+// cursor is a run at its next record.
+type cursor struct {
+	record
+	run column.Reader
+}
+
+type reader struct {
+	plan   *Merger
+	runs   []column.Reader
+	engine engine
+
+	heap      []*cursor // the runs that have records left, the least key first
+	group     []record  // the records of one key
+	started   bool
+	loads     int   // batches read for the batch being made
+	dataSizes []int // of each column of the last batch, to size the next
+	err       error // final
+}
+
+func (r *reader) Next() (*column.Batch, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	batch, err := r.next()
+	r.err = err
+	return batch, err
+}
+
+func (r *reader) start() error {
+	r.started = true
+	for _, run := range r.runs {
+		c := &cursor{run: run}
+		if err := r.load(c); err == nil {
+			r.heap = append(r.heap, c)
+		} else if err != io.EOF { //nolint:errorlint // only io.EOF itself ends a run
+			return err
+		}
+	}
+	slices.SortFunc(r.heap, func(a, b *cursor) int { return compareKeys(&a.record, &b.record) })
+	return nil
+}
+
+func (r *reader) next() (*column.Batch, error) {
+	if !r.started {
+		if err := r.start(); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.heap) == 0 {
+		return nil, io.EOF
+	}
+	out := r.newBatch()
+	// Counting the batches read keeps this one small when the rows are large.
+	for r.loads = 0; len(r.heap) > 0 && out.Len < column.BatchRows && (out.Len == 0 || r.loads <= len(r.runs)); {
+		if err := r.nextGroup(); err != nil {
+			return nil, err
+		}
+		if err := r.emit(out); err != nil {
+			return nil, err
+		}
+	}
+	if out.Len == 0 {
+		return nil, io.EOF
+	}
+	for i, v := range out.Columns {
+		r.dataSizes[i] = len(v.Data)
+	}
+	return out, nil
+}
+
+func (r *reader) newBatch() *column.Batch {
+	rows := 0
+	for _, c := range r.heap {
+		rows = min(rows+len(c.kinds), column.BatchRows)
+	}
+	out := &column.Batch{Columns: make([]*column.Vector, len(r.plan.wanted))}
+	for i, c := range r.plan.wanted {
+		out.Columns[i] = column.New(r.plan.inputs[c].Type, rows)
+		out.Columns[i].Data = slices.Grow(out.Columns[i].Data, r.dataSizes[i]+r.dataSizes[i]/8)
+	}
+	return out
+}
+
+// emit adds the row that the group merges to, if there is one.
+func (r *reader) emit(out *column.Batch) error {
+	// A lone record skips the engine (ReducerMergeFunctionWrapper).
+	result := outcome{record: &r.group[0]}
+	if len(r.group) > 1 {
+		var err error
+		if result, err = r.engine.merge(r.group); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result.row != nil:
+		for i, c := range r.plan.wanted {
+			result.row[c].appendTo(out.Columns[i])
+		}
+	case result.record != nil && !result.record.retracts():
+		for i, c := range r.plan.wanted {
+			out.Columns[i].AppendFrom(result.record.columns[c], result.record.row)
+		}
+	default:
+		return nil
+	}
+	out.Len++
+	return nil
+}
+
+// nextGroup takes all records of the least key, in the order in which they apply.
+func (r *reader) nextGroup() error {
+	r.group = r.group[:0]
+	for {
+		r.group = append(r.group, r.heap[0].record)
+		for i := len(r.group) - 1; i > 0 && r.appliesBefore(&r.group[i], &r.group[i-1]); i-- {
+			r.group[i], r.group[i-1] = r.group[i-1], r.group[i]
+		}
+		if err := r.advance(); err != nil || len(r.heap) == 0 {
+			return err
+		}
+		// A record that is out of order rises to the top at once, so this sees it.
+		if order := compareKeys(&r.heap[0].record, &r.group[0]); order > 0 {
+			return nil
+		} else if order < 0 {
+			return errors.New("a data file is not sorted by its primary key")
+		}
+	}
+}
+
+// appliesBefore orders the records of one key (SortMergeReaderWithMinHeap).
+func (r *reader) appliesBefore(a, b *record) bool {
+	for _, c := range r.plan.sequence {
+		x, y := a.cell(c), b.cell(c)
+		if order := compareCells(x, y); order != 0 {
+			// NULL comes first in either direction.
+			return order < 0 != (r.plan.descending && !x.isNull() && !y.isNull())
+		}
+	}
+	if order := cmp.Compare(a.sequences[a.row], b.sequences[b.row]); order != 0 {
+		return order < 0
+	}
+	return a.retracts() && !b.retracts()
+}
+
+// advance moves the run at the top of the heap to its next record.
+func (r *reader) advance() error {
+	heap := r.heap
+	c := heap[0]
+	if c.row++; c.row < len(c.kinds) {
+		c.rank = rankOf(c.keys[0], c.row)
+	} else if err := r.load(c); err == io.EOF { //nolint:errorlint // only io.EOF itself ends a run
+		c, heap = heap[len(heap)-1], heap[:len(heap)-1]
+		if r.heap = heap; len(heap) == 0 {
+			return nil
+		}
+	} else if err != nil {
+		return err
+	}
+	at := 0
+	for child := 1; child < len(heap); child = 2*at + 1 {
+		if child+1 < len(heap) && compareKeys(&heap[child+1].record, &heap[child].record) < 0 {
+			child++
+		}
+		if compareKeys(&heap[child].record, &c.record) >= 0 {
+			break
+		}
+		heap[at], at = heap[child], child
+	}
+	heap[at] = c
+	return nil
+}
+
+// load moves a cursor to the start of its run's next batch.
+func (r *reader) load(c *cursor) error {
+	batch, err := c.run.Next()
+	if err != nil {
+		return err
+	}
+	n := len(r.plan.inputs)
+	if len(batch.Columns) != n+2 || batch.Len == 0 {
+		return fmt.Errorf("a run gave %d rows of %d columns, and the merge needs %d columns", batch.Len, len(batch.Columns), n+2)
+	}
+	sequences, kinds := batch.Columns[n], batch.Columns[n+1]
+	if slices.Contains(sequences.Nulls, true) || slices.Contains(kinds.Nulls, true) {
+		return errors.New("a data file lacks _SEQUENCE_NUMBER or _VALUE_KIND")
+	}
+	s := &source{columns: batch.Columns, sequences: sequences.Ints[:batch.Len], kinds: kinds.Ints[:batch.Len]}
+	for _, kind := range s.kinds {
+		if kind < insert || kind > deletion {
+			return fmt.Errorf("a data file has the unknown _VALUE_KIND %d", kind)
+		}
+	}
+	for _, key := range r.plan.keys {
+		s.keys = append(s.keys, batch.Columns[key])
+	}
+	s.rankIsKey = len(s.keys) == 1 && s.keys[0].Layout == column.Int && !slices.Contains(s.keys[0].Nulls, true)
+	c.record = record{source: s, rank: rankOf(s.keys[0], 0)}
+	r.loads++
+	return nil
+}
+
+func (r *reader) Close() error {
+	var errs []error
+	for _, run := range r.runs {
+		errs = append(errs, run.Close())
+	}
+	r.runs, r.heap, r.group, r.err = nil, nil, nil, errors.New("the merge is closed")
+	return errors.Join(errs...)
+}

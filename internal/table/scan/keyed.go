@@ -1,0 +1,203 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/paimonfs/paimonfs/internal/data/cast"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/merge"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// maxRuns bounds the files that one merge holds open, each with a batch in memory.
+const maxRuns = 2048
+
+// keyedPlan plans the buckets of a primary-key table, as Java's
+// MergeTreeSplitGenerator does.
+type keyedPlan struct {
+	*planner
+	merger *merge.Merger
+	inputs []spec.Field // the columns of a run
+	keys   []spec.Field
+
+	// keyFilter is what the filter says of the primary key. It holds for all the
+	// versions of a row or for none, so it may drop a file before the merge.
+	keyFilter *filter.Expr
+}
+
+// keyRange is a file and its first and last keys.
+type keyRange struct {
+	entry     *manifest.Entry
+	low, high []*column.Vector
+}
+
+func mergeEngine(schema *spec.Schema) string { return choice(schema, "merge-engine", "deduplicate") }
+
+// BucketKeys returns the primary key without the partition keys, which is what
+// orders a bucket's files.
+func BucketKeys(schema *spec.Schema) []spec.Field {
+	var keys []spec.Field
+	for _, name := range schema.PrimaryKeys {
+		if f, _ := schema.Field(name); !slices.Contains(schema.PartitionKeys, name) {
+			keys = append(keys, f)
+		}
+	}
+	return keys
+}
+
+func newKeyedPlan(p *planner) (*keyedPlan, error) {
+	schema := p.view.Schema
+	merger, err := merge.New(schema, fieldNames(p.fields))
+	if err != nil {
+		return nil, err
+	}
+	k := &keyedPlan{planner: p, merger: merger, keys: BucketKeys(schema)}
+	k.inputs = slices.Concat(merger.Inputs(), []spec.Field{sequenceField, kindField})
+	var keyNames []string
+	for i, f := range p.fields {
+		if slices.Contains(schema.PrimaryKeys, f.Name) {
+			keyNames = append(keyNames, p.names[i])
+		}
+	}
+	k.keyFilter = p.filter.Restrict(keyNames)
+	return k, nil
+}
+
+// onlyAdds reports whether a file is known to hold no retraction.
+func onlyAdds(e *manifest.Entry) bool {
+	return e.File.DeleteRowCount != nil && *e.File.DeleteRowCount == 0
+}
+
+// disjoint reports whether each key of the bucket is in at most one live record.
+func (k *keyedPlan) disjoint(files []*manifest.Entry) bool {
+	schema := k.view.Schema
+	acrossLevels := schema.Enabled("deletion-vectors.enabled") || mergeEngine(schema) == "first-row"
+	return !slices.ContainsFunc(files, func(e *manifest.Entry) bool {
+		return e.File.Level == 0 || !onlyAdds(e) || !acrossLevels && e.File.Level != files[0].File.Level
+	})
+}
+
+func (k *keyedPlan) addBucket(files []*manifest.Entry) error {
+	if k.disjoint(files) {
+		return k.addFiles(files)
+	}
+	if k.view.Schema.Enabled("pk-clustering-override") {
+		return unsupported("pk-clustering-override is not supported where files need a merge, as they are not sorted by key; compact the table")
+	}
+	var ranges []keyRange
+	for _, e := range files {
+		if !k.mayMatch(k.keyFilter, e) {
+			continue
+		}
+		r, err := k.rangeOf(e)
+		if err != nil {
+			return fmt.Errorf("the keys of %s: %w", e.File.Name, err)
+		}
+		ranges = append(ranges, r)
+	}
+	for _, section := range sections(ranges) {
+		if err := k.addSection(section); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *keyedPlan) rangeOf(e *manifest.Entry) (keyRange, error) {
+	r, written := keyRange{entry: e}, k.schemas[e.File.SchemaID]
+	for i, key := range k.keys {
+		stored, held := StoredField(written, &e.File, key.ID)
+		if !held {
+			return r, fmt.Errorf("schema %d lacks the key %q", written.ID, key.Name)
+		}
+		bounds := column.New(stored.Type, 2)
+		err := cmp.Or(column.DecodeField(e.File.MinKey, i, bounds), column.DecodeField(e.File.MaxKey, i, bounds))
+		if err == nil && !sameType(stored.Type, key.Type) {
+			bounds, err = widenKey(bounds, key)
+		}
+		if err != nil {
+			return r, err
+		}
+		r.low, r.high = append(r.low, bounds.Slice(0, 1)), append(r.high, bounds.Slice(1, 2))
+	}
+	return r, nil
+}
+
+// widenKey casts a key of an older type, if that keeps a file's keys distinct and in order.
+func widenKey(v *column.Vector, key spec.Field) (*column.Vector, error) {
+	from, to := v.Type, key.Type
+	widerInteger := isInteger(from.Kind) && isInteger(to.Kind) && from.Kind <= to.Kind
+	widerOfKind := from.Kind == to.Kind && from.Kind != spec.Char && from.Length <= to.Length &&
+		from.Scale <= to.Scale && from.Precision-from.Scale <= to.Precision-to.Scale
+	if !widerInteger && !widerOfKind {
+		return nil, unsupported("the primary key %q changed from %s to %s, which may reorder it", key.Name, from, to)
+	}
+	widen, err := cast.New(from, to)
+	if err != nil {
+		return nil, err
+	}
+	return widen(v)
+}
+
+func before(a, b []*column.Vector) bool { return column.CompareRows(a, 0, b, 0) < 0 }
+
+// sections sorts files by key, and cuts them wherever no file spans the cut.
+func sections(ranges []keyRange) [][]keyRange {
+	slices.SortStableFunc(ranges, func(a, b keyRange) int {
+		return cmp.Or(column.CompareRows(a.low, 0, b.low, 0), column.CompareRows(a.high, 0, b.high, 0))
+	})
+	var out [][]keyRange
+	for len(ranges) > 0 {
+		n, high := 1, ranges[0].high
+		for ; n < len(ranges) && !before(high, ranges[n].low); n++ {
+			if before(high, ranges[n].high) {
+				high = ranges[n].high
+			}
+		}
+		out, ranges = append(out, ranges[:n]), ranges[n:]
+	}
+	return out
+}
+
+// addSection adds files that overlap. It deals them into as few sorted runs as
+// possible, since a merge holds one file of each run open.
+func (k *keyedPlan) addSection(section []keyRange) error {
+	if len(section) == 1 && onlyAdds(section[0].entry) {
+		return k.addFiles([]*manifest.Entry{section[0].entry})
+	}
+	// These engines give one of the stored records, so one of those must match.
+	if engine := mergeEngine(k.view.Schema); (engine == "deduplicate" || engine == "first-row") &&
+		!slices.ContainsFunc(section, func(r keyRange) bool { return k.mayMatch(k.filter, r.entry) }) {
+		return nil
+	}
+	var runs [][]source
+	var ends [][]*column.Vector
+	for _, r := range section {
+		s, err := k.source(r.entry, k.inputs)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(ends, func(end []*column.Vector) bool { return before(end, r.low) })
+		if i < 0 {
+			if i = len(runs); i == maxRuns {
+				return unsupported("more than %d files of bucket %d overlap, which is too many to merge; compact the table", maxRuns, r.entry.Bucket)
+			}
+			runs, ends = append(runs, nil), append(ends, nil)
+		}
+		runs[i], ends[i] = append(runs[i], s), r.high
+	}
+	merger, deletions := k.merger, k.deletions
+	k.splits = append(k.splits, func(ctx context.Context) (column.Reader, error) {
+		readers := make([]column.Reader, len(runs))
+		for i, run := range runs {
+			readers[i] = &chainReader{ctx: ctx, sources: run, deletions: deletions}
+		}
+		return merger.Read(readers), nil
+	})
+	return nil
+}

@@ -1,0 +1,161 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/format"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// A Parquet file gets a split for each splitBytes or splitRows, up to maxFileSplits.
+const (
+	splitBytes    = 16 << 20
+	splitRows     = 500_000
+	maxFileSplits = 64
+)
+
+// planner turns one branch's files into splits. One goroutine uses it; the splits
+// share only what no longer changes.
+type planner struct {
+	view   *View
+	fields []spec.Field // what the splits give, as this branch defines it
+	names  []string     // what the filter calls those fields
+	filter *filter.Expr
+
+	deletions deletions
+	schemas   map[int64]*spec.Schema
+	mappings  map[string]*mapping
+	keyed     *keyedPlan // nil without a primary key
+
+	splits  []column.Split
+	atLeast int64
+}
+
+func newPlanner(v *View, fields []spec.Field) *planner {
+	return &planner{
+		view: v, fields: fields, names: fieldNames(fields),
+		schemas: map[int64]*spec.Schema{}, mappings: map[string]*mapping{},
+	}
+}
+
+// plannerFor prepares a read of v's fields from v or its other branch, whose
+// columns match by position.
+func (v *View) plannerFor(ctx context.Context, branch *View, read []spec.Field, condition *filter.Expr) (*planner, error) {
+	if err := branch.checkOptions(); err != nil {
+		return nil, err
+	}
+	names := fieldNames(read)
+	for i, f := range read {
+		if !isSystemField(f) {
+			names[i] = branch.Schema.Fields[fieldNamed(v.Schema.Fields, f.Name)].Name
+		}
+	}
+	fields, err := branch.columns(names)
+	if err != nil {
+		return nil, err
+	}
+	p := newPlanner(branch, fields)
+	p.names, p.filter = fieldNames(read), condition
+	if len(branch.Schema.PrimaryKeys) > 0 {
+		if p.keyed, err = newKeyedPlan(p); err != nil {
+			return nil, err
+		}
+	}
+	p.deletions, err = branch.deletions(ctx)
+	return p, err
+}
+
+// filtered returns the field that the filter calls name.
+func (p *planner) filtered(name string) spec.Field { return p.fields[slices.Index(p.names, name)] }
+
+// visible drops the files that Java's batch scan hides until a compaction.
+func (v *View) visible(entries []*manifest.Entry) ([]*manifest.Entry, error) {
+	s := v.Schema
+	if len(s.PrimaryKeys) == 0 {
+		return entries, nil
+	}
+	skipLevel0 := mergeEngine(s) == "first-row"
+	if s.Enabled("deletion-vectors.enabled") {
+		skipLevel0 = !s.Enabled("deletion-vectors.merge-on-read")
+	}
+	skipLevel0 = skipLevel0 && choice(s, "batch-scan-mode", "none") == "none"
+	var kept []*manifest.Entry
+	for _, e := range entries {
+		postponed := e.Bucket == manifest.PostponeBucket
+		if postponed && s.Enabled("postpone.merge-on-read") {
+			return nil, unsupported("postpone.merge-on-read is not supported while files wait in bucket-postpone; compact the table")
+		}
+		if !postponed && (e.File.Level > 0 || !skipLevel0) {
+			kept = append(kept, e)
+		}
+	}
+	return kept, nil
+}
+
+func (p *planner) addPartition(ctx context.Context, partition partitionFiles) error {
+	if err := cmp.Or(ctx.Err(), p.loadSchemas(ctx, partition.entries)); err != nil {
+		return err
+	}
+	for _, bucket := range byBucket(partition.entries) {
+		var err error
+		switch {
+		case p.keyed != nil:
+			err = p.keyed.addBucket(bucket)
+		case p.view.Schema.Enabled("data-evolution.enabled"):
+			err = p.addGroups(partition.partitionID, bucket)
+		default:
+			slices.SortStableFunc(bucket, func(a, b *manifest.Entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) })
+			err = p.addFiles(bucket)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) loadSchemas(ctx context.Context, entries []*manifest.Entry) (err error) {
+	for _, e := range entries {
+		if id := e.File.SchemaID; p.schemas[id] == nil {
+			if p.schemas[id], err = p.view.WrittenSchema(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addFiles adds files whose rows are the table's as they stand.
+func (p *planner) addFiles(entries []*manifest.Entry) error {
+	for _, e := range entries {
+		if !p.mayMatch(p.filter, e) {
+			continue
+		}
+		s, err := p.source(e, p.fields)
+		if err != nil {
+			return err
+		}
+		p.addSource(s, p.deletions.of(e))
+	}
+	return nil
+}
+
+// addSource adds the splits of one file. They are shares of its rows, which each
+// split turns into row groups itself, so that planning reads no footer.
+func (p *planner) addSource(s source, d *Deletion) {
+	file, shares := &s.entry.File, int64(1)
+	if format.Of(file.Name) == "parquet" {
+		shares = min(1+max(file.Size/splitBytes, file.RowCount/splitRows), maxFileSplits)
+	}
+	for i := range shares {
+		p.splits = append(p.splits, func(ctx context.Context) (column.Reader, error) {
+			return s.open(ctx, share{i, shares}, d)
+		})
+	}
+	p.atLeast += rowsLeft(file.RowCount, d)
+}

@@ -1,0 +1,117 @@
+package scan
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+func unsupported(format string, args ...any) error {
+	return node.Errorf(syscall.ENOTSUP, format, args...)
+}
+
+// choice returns an option whose values are names, in lower case.
+func choice(schema *spec.Schema, key, fallback string) string {
+	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
+}
+
+func checkTableType(schema *spec.Schema) error {
+	if kind := choice(schema, "type", "table"); kind != "table" && kind != "materialized-table" {
+		return unsupported("a table with type=%s has no snapshots to read rows from; see its files/", kind)
+	}
+	return nil
+}
+
+// pinningOptions make Java's batch read something other than the latest snapshot.
+var pinningOptions = []string{
+	"scan.snapshot-id", "scan.tag-name", "scan.timestamp", "scan.timestamp-millis", "scan.watermark", "scan.version",
+	"scan.file-creation-time-millis", "scan.creation-time-millis", "scan.bucket",
+	"incremental-between", "incremental-between-timestamp", "incremental-to-auto-tag",
+}
+
+func pinningOption(schema *spec.Schema) string {
+	for _, key := range pinningOptions {
+		if _, set := schema.Options[key]; set {
+			return key
+		}
+	}
+	if mode := choice(schema, "scan.mode", "default"); mode == "compacted-full" || mode == "latest-delta" {
+		return "scan.mode=" + mode
+	}
+	return ""
+}
+
+// checkOptions refuses the table options under which we would not give Java's rows.
+func (v *View) checkOptions() error {
+	switch {
+	case v.Schema.Enabled("chain-table.enabled"):
+		return unsupported("chain-table.enabled is not supported: its rows merge across partitions and branches")
+	case v.Schema.Enabled("sequence.snapshot-ordering"):
+		return unsupported("sequence.snapshot-ordering is not supported")
+	case v.latest && pinningOption(v.Schema) != "":
+		return unsupported("the table option %s, which chooses what a read sees, is not supported; read a snapshot under at/",
+			pinningOption(v.Schema))
+	}
+	return nil
+}
+
+// checkOtherBranch requires what Java does of two branches that are read as one:
+// columns of the same types, by position.
+func (v *View) checkOtherBranch() error {
+	if v.other == nil {
+		return nil
+	}
+	sameColumn := func(a, b spec.Field) bool {
+		return sameType(a.Type, b.Type) &&
+			slices.Index(v.Schema.PartitionKeys, a.Name) == slices.Index(v.other.Schema.PartitionKeys, b.Name)
+	}
+	if !slices.EqualFunc(v.Schema.Fields, v.other.Schema.Fields, sameColumn) {
+		return unsupported("the branch that scan.fallback-branch or scan.primary-branch names has other columns or partition keys; " +
+			"alter both branches alike")
+	}
+	return nil
+}
+
+// sameType ignores nullability and the names of members.
+func sameType(a, b *spec.DataType) bool {
+	return a.Kind == b.Kind && a.Length == b.Length && a.Precision == b.Precision && a.Scale == b.Scale &&
+		slices.EqualFunc(column.ChildTypes(a), column.ChildTypes(b), sameType)
+}
+
+// checkColumn refuses a column of schema that is not stored as its type says.
+func checkColumn(schema *spec.Schema, f spec.Field) error {
+	if hasUnknownType(f.Type) {
+		return unsupported("column %q has the unsupported type %s; leave it out with select/", f.Name, f.Type)
+	}
+	key := "fields." + f.Name + ".map.storage-layout"
+	if layout := choice(schema, key, "default"); layout != "default" {
+		return unsupported("%s=%s is not supported; leave the column out with select/", key, layout)
+	}
+	return nil
+}
+
+func hasUnknownType(t *spec.DataType) bool {
+	return t.Kind == spec.Unknown || slices.ContainsFunc(column.ChildTypes(t), hasUnknownType)
+}
+
+// InBlobFiles reports whether a column's values lie in .blob files of their own,
+// which Rows does not read. Other BLOB columns hold a descriptor or a view.
+func InBlobFiles(schema *spec.Schema, f spec.Field) bool {
+	t := f.Type
+	holdsBlobs := t.Kind == spec.Blob || t.Kind == spec.Array && t.Element.Kind == spec.Blob ||
+		t.Kind == spec.Map && t.Value.Kind == spec.Blob
+	if !holdsBlobs || len(schema.PrimaryKeys) > 0 {
+		return false
+	}
+	descriptors := schema.Option("blob-descriptor-field", schema.Options["blob.stored-descriptor-fields"])
+	for name := range strings.SplitSeq(descriptors+","+schema.Options["blob-view-field"], ",") {
+		if strings.TrimSpace(name) == f.Name {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,270 @@
+// Package scan plans and reads one snapshot of a table. Its rows are those of
+// Java's default batch read, in an order that is fixed for the snapshot: by
+// partition directory, then by bucket.
+//
+// A feature that it cannot honour is a node.Error with ENOTSUP. A missing or
+// corrupt file is a plain error that names the file.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/access"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/partition"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// View is a table at one snapshot, under one schema. It never changes and is
+// safe for concurrent use. What its methods return is shared; do not change it.
+type View struct {
+	Table    catalog.Table
+	Schema   *spec.Schema
+	Snapshot *spec.Snapshot // nil if nothing has been committed
+	Layout   *partition.Layout
+
+	policy    *access.Policy
+	manifests manifest.Dir
+	latest    bool
+	key       func() string
+
+	// other is the branch that scan.fallback-branch or scan.primary-branch names.
+	// A partition that both have comes from other only if otherWins.
+	other     *View
+	otherWins bool
+}
+
+// Query narrows a view. The zero Query is all of it.
+type Query struct {
+	Columns   []string     // nil means all; a table with row tracking also has RowID
+	Filter    *filter.Expr // nil means all rows
+	Partition []string     // leading readable directory names, such as "dt=2026-01-31"
+}
+
+// Latest returns the latest snapshot under the latest schema. It reads no manifest.
+func Latest(ctx context.Context, table catalog.Table, policy *access.Policy) (*View, error) {
+	v, err := latestOfBranch(ctx, table, policy)
+	if err != nil {
+		return nil, err
+	}
+	return v.withOtherBranch(ctx, func(branch catalog.Table) (*View, error) { return latestOfBranch(ctx, branch, policy) })
+}
+
+func latestOfBranch(ctx context.Context, table catalog.Table, policy *access.Policy) (*View, error) {
+	if err := table.Authorize(ctx); err != nil {
+		return nil, err
+	}
+	// The snapshot comes first, so that the schema is not that of a dropped table.
+	snapshot, snapshotErr := table.LatestSnapshot(ctx)
+	schema, _, err := table.LatestSchema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkTableType(schema), snapshotErr); err != nil {
+		return nil, err
+	}
+	// A server's two answers are cached apart, so the schema may be the older one.
+	if snapshot != nil && snapshot.SchemaID > schema.ID {
+		if schema, err = schemaOf(ctx, table, snapshot.SchemaID); err != nil {
+			return nil, err
+		}
+	}
+	v := newView(table, schema, snapshot, policy)
+	v.latest = true
+	return v, nil
+}
+
+// At returns a snapshot, or a tag's copy of one, under the schema that it was
+// committed with.
+func At(ctx context.Context, table catalog.Table, snapshot *spec.Snapshot, policy *access.Policy) (*View, error) {
+	v, err := branchAt(ctx, table, snapshot, policy)
+	if err != nil {
+		return nil, err
+	}
+	return v.withOtherBranch(ctx, func(branch catalog.Table) (*View, error) {
+		then, err := snapshotAsOf(ctx, branch, snapshot.TimeMillis)
+		if err != nil || then == nil {
+			return nil, err
+		}
+		return branchAt(ctx, branch, then, policy)
+	})
+}
+
+func branchAt(ctx context.Context, table catalog.Table, snapshot *spec.Snapshot, policy *access.Policy) (*View, error) {
+	if err := table.Authorize(ctx); err != nil {
+		return nil, err
+	}
+	schema, err := schemaOf(ctx, table, snapshot.SchemaID)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTableType(schema); err != nil {
+		return nil, err
+	}
+	return newView(table, schema, snapshot, policy), nil
+}
+
+// schemaOf loads a schema that a snapshot or file refers to. Its absence is
+// damage, which must not pass for a name that does not exist.
+func schemaOf(ctx context.Context, table catalog.Table, id int64) (*spec.Schema, error) {
+	schema, err := table.Schema(ctx, id)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil, fmt.Errorf("the file schema-%d of %s is missing", id, table.Info().ID)
+	}
+	return schema, err
+}
+
+// WrittenSchema returns the schema of the id that a data file names.
+func (v *View) WrittenSchema(ctx context.Context, id int64) (*spec.Schema, error) {
+	if id == v.Schema.ID {
+		return v.Schema, nil
+	}
+	return schemaOf(ctx, v.Table, id)
+}
+
+func newView(table catalog.Table, schema *spec.Schema, snapshot *spec.Snapshot, policy *access.Policy) *View {
+	v := &View{
+		Table: table, Schema: schema, Snapshot: snapshot, Layout: partition.NewIn(schema, policy.Zone()),
+		policy: policy, manifests: manifest.In(table.Files(), table.Info().Location).WithZone(policy.Zone()),
+	}
+	v.key = sync.OnceValue(v.computeKey)
+	return v
+}
+
+// Zone returns the zone of the JVMs that write the table.
+func (v *View) Zone() *time.Location { return v.policy.Zone() }
+
+// withOtherBranch joins the branch that the options name, as Java's
+// FileStoreTableFactory does: one that does not exist is ignored.
+func (v *View) withOtherBranch(ctx context.Context, open func(catalog.Table) (*View, error)) (*View, error) {
+	name := strings.TrimSpace(v.Schema.Options["scan.fallback-branch"])
+	if name == "" {
+		name, v.otherWins = strings.TrimSpace(v.Schema.Options["scan.primary-branch"]), true
+	}
+	if own := v.Table.Info().Branch; name == "" || name == own || name == "main" && own == "" {
+		return v, nil
+	}
+	branch, err := v.Table.Branch(ctx, name)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return v, nil
+	}
+	if err == nil {
+		v.other, err = open(branch)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("branch %s, which the table's options name: %w", name, err)
+	}
+	return v, nil
+}
+
+// snapshotAsOf picks the other branch's snapshot for time travel, as Java's
+// FallbackReadFileStoreTable does: the last by that time, else snapshot 1.
+func snapshotAsOf(ctx context.Context, branch catalog.Table, millis int64) (*spec.Snapshot, error) {
+	documents, err := branch.Documents(ctx, catalog.SnapshotDocument)
+	if err != nil || len(documents) == 0 {
+		return nil, err
+	}
+	var found *spec.Snapshot
+	for len(documents) > 0 {
+		middle := len(documents) / 2
+		id, err := strconv.ParseInt(documents[middle].Name, 10, 64)
+		if err != nil {
+			return nil, err
+		}
+		snapshot, err := branch.Snapshot(ctx, id)
+		switch {
+		case errors.Is(err, catalog.ErrNotFound): // expired, and so have the earlier ones
+			found, documents = nil, documents[middle+1:]
+		case err != nil:
+			return nil, err
+		case snapshot.TimeMillis <= millis || id == 1:
+			found, documents = snapshot, documents[middle+1:]
+		default:
+			documents = documents[:middle]
+		}
+	}
+	if found == nil {
+		return nil, errors.New("it has no snapshot left from that time")
+	}
+	return found, nil
+}
+
+// Key names the view's content: equal keys mean equal rows and partitions, also
+// after a restart.
+func (v *View) Key() string { return v.key() }
+
+// Same reports whether two views were made from the same cached answers, so that
+// either can stand for the other. It is cheaper than Key, but may miss equal views.
+func (v *View) Same(w *View) bool {
+	if v == nil || w == nil {
+		return v == w
+	}
+	return v.Schema == w.Schema && v.Snapshot == w.Snapshot && v.policy == w.policy && v.latest == w.latest &&
+		v.Table.Files() == w.Table.Files() && v.Table.Info() == w.Table.Info() && v.other.Same(w.other)
+}
+
+func (v *View) computeKey() string {
+	// Ids are reused after a rollback, but the names of manifest lists never are.
+	parts := []any{v.Table.Info().Location, v.Schema, v.latest && pinningOption(v.Schema) != "", v.Zone().String()}
+	if s := v.Snapshot; s != nil {
+		parts = append(parts, s.BaseManifestList, s.DeltaManifestList, s.IndexManifest)
+	}
+	// Rows that were read from an allowed place must not outlive the permission.
+	if v.policy != nil {
+		parts = append(parts, v.policy.Roots, v.policy.Allow)
+	}
+	if v.other != nil {
+		parts = append(parts, v.other.Key())
+	}
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(parts); err != nil {
+		// A key that matches no other view is always right, only slow.
+		return uuid.NewString()
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}
+
+// branches returns the view and its other branch, the one that wins first.
+func (v *View) branches() []*View {
+	switch {
+	case v.other == nil:
+		return []*View{v}
+	case v.otherWins:
+		return []*View{v.other, v}
+	default:
+		return []*View{v, v.other}
+	}
+}
+
+// Manifests returns the snapshot's manifest list, the base entries first.
+func (v *View) Manifests(ctx context.Context) ([]manifest.ListEntry, error) {
+	if err := v.Table.Authorize(ctx); err != nil {
+		return nil, err
+	}
+	return v.manifests.List(ctx, v.Snapshot)
+}
+
+// cached keeps a result that depends on nothing but the view's content and name.
+func cached[T any](ctx context.Context, v *View, name string, load func(context.Context) (T, int64, error)) (T, error) {
+	if err := v.Table.Authorize(ctx); err != nil {
+		var zero T
+		return zero, err
+	}
+	return cache.Load(ctx, v.Table.Files().Cache(), v.cacheKey(name), load)
+}
+
+func (v *View) cacheKey(name string) string { return "scan:" + v.Key() + ":" + name }

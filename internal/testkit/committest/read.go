@@ -1,0 +1,121 @@
+package committest
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// View returns the latest view of a table, past the cache.
+func View(t testing.TB, table catalog.Table) *scan.View {
+	t.Helper()
+	table.Refresh()
+	view, err := scan.Latest(t.Context(), table, nil)
+	storetest.Must(t, err)
+	return view
+}
+
+// Read returns a table's rows by our own reader, as the harness would give them.
+// They have their ids if the table tracks rows.
+func Read(t testing.TB, table catalog.Table) []Row {
+	t.Helper()
+	view := View(t, table)
+	var plain []string
+	var blobs []spec.Field
+	for _, field := range view.Schema.Fields {
+		if scan.InBlobFiles(view.Schema, field) {
+			blobs = append(blobs, field)
+		} else {
+			plain = append(plain, field.Name)
+		}
+	}
+	if view.Schema.Enabled("row-tracking.enabled") {
+		plain = append(plain, scan.RowID)
+	}
+	rows := readPlain(t, view, plain)
+	for _, field := range blobs {
+		index, err := blobindex.Open(t.Context(), view, field.Name, blobindex.Sources{})
+		storetest.Must(t, err)
+		for _, row := range rows {
+			found, err := index.RowByID(t.Context(), rowID(t, row))
+			storetest.Must(t, err)
+			row[field.Name] = readBlob(t, field, found)
+		}
+	}
+	return rows
+}
+
+func rowID(t testing.TB, row Row) (id int64) {
+	t.Helper()
+	storetest.Must(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
+	return id
+}
+
+func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
+	t.Helper()
+	result, err := view.Rows(t.Context(), scan.Query{Columns: columns})
+	storetest.Must(t, err)
+	for _, split := range result.Splits {
+		reader, err := split(t.Context())
+		storetest.Must(t, err)
+		for {
+			batch, err := reader.Next()
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			storetest.Must(t, err)
+			for i := range batch.Len {
+				row := Row{}
+				for c, field := range result.Fields {
+					row[field.Name] = json.RawMessage(column.AppendJSON(nil, batch.Columns[c], i))
+				}
+				rows = append(rows, row)
+			}
+		}
+		storetest.Must(t, reader.Close())
+	}
+	return rows
+}
+
+func readBlob(t testing.TB, field spec.Field, row *blobindex.Row) any {
+	t.Helper()
+	if row.IsNull() {
+		return nil
+	}
+	if field.Type.Kind == spec.Blob {
+		return digest(t, row.File())
+	}
+	elements, err := row.Elements(t.Context())
+	storetest.Must(t, err)
+	array, entries := []any{}, Row{}
+	for _, element := range elements {
+		value := digest(t, element.File)
+		array, entries[element.Name] = append(array, value), value
+	}
+	if field.Type.Kind == spec.Map {
+		return entries
+	}
+	return array
+}
+
+func digest(t testing.TB, file *blobindex.File) any {
+	t.Helper()
+	if file == nil {
+		return nil
+	}
+	r, err := file.Stream(t.Context())
+	storetest.Must(t, err)
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	storetest.Must(t, err)
+	return harness.Digest(data)
+}

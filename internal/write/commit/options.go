@@ -1,0 +1,133 @@
+package commit
+
+import (
+	"log/slog"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+const deletionVectorsKey = "deletion-vectors.enabled"
+
+// optionRule is about a table option whose value is set and is none of harmless.
+type optionRule struct {
+	key      string
+	harmless []string
+	reason   string
+}
+
+func (r optionRule) applies(schema *spec.Schema) bool {
+	value := option(schema, r.key, "")
+	return value != "" && !slices.Contains(r.harmless, value)
+}
+
+// refusedOptions make a commit of ours wrong, or invisible to some readers.
+var refusedOptions = []optionRule{
+	{"type", []string{"table", "materialized-table"}, "it is not a table of snapshots"},
+	{"chain-table.enabled", []string{"false"}, "its rows are merged across branches"},
+	{"scan.fallback-branch", nil, "a new file would hide that branch's rows"},
+	{"scan.primary-branch", nil, "that branch's rows would hide a new file"},
+	{"commit.callbacks", nil, "paimonfs cannot run Java callbacks"},
+	{"metadata.iceberg.storage", []string{"disabled"}, "paimonfs does not write Iceberg metadata"},
+	{"data-file.external-paths.strategy", []string{"none"}, "paimonfs does not write to external paths"},
+	{"manifest.format", []string{"avro"}, "paimonfs writes only Avro manifests"},
+	{"video-frame-field", nil, "paimonfs does not write video files"},
+}
+
+// skippedHooks are work that Java does after a commit, and does later for ours.
+var skippedHooks = []optionRule{
+	{"tag.automatic-creation", []string{"none"}, "they create no automatic tags"},
+	{"metastore.partitioned-table", []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
+}
+
+func option(schema *spec.Schema, key, fallback string) string {
+	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
+}
+
+func checkOptions(schema *spec.Schema) error {
+	for _, rule := range refusedOptions {
+		if rule.applies(schema) {
+			return unsupported("the table sets %s=%s: %s", rule.key, schema.Options[rule.key], rule.reason)
+		}
+	}
+	_, err := readSettings(schema)
+	return err
+}
+
+var warned sync.Map // by table location and option
+
+func warnOfSkippedHooks(table catalog.TableInfo, schema *spec.Schema) {
+	for _, rule := range skippedHooks {
+		if !rule.applies(schema) {
+			continue
+		}
+		if _, again := warned.LoadOrStore([2]string{table.Location, rule.key}, true); !again {
+			slog.Warn("commits by paimonfs do less than Java for a table option: "+rule.reason, "table", table.ID.String(), "option", rule.key)
+		}
+	}
+}
+
+// settings are the table options that shape a commit.
+type settings struct {
+	blobFileSize       int64
+	manifestSize       int64
+	manifestMergeCount int
+	dataDir            string // below the table's location
+	dataFilePrefix     string
+	blobUpdates        string // byLayer or byRewrite; empty until plan.rewritesBlobs has chosen, if the table does not say
+}
+
+func readSettings(schema *spec.Schema) (s settings, err error) {
+	fileSize, err := sizeOption(schema, "target-file-size", 256<<20)
+	if err != nil {
+		return s, err
+	}
+	if s.blobFileSize, err = sizeOption(schema, "blob.target-file-size", fileSize); err != nil {
+		return s, err
+	}
+	if s.manifestSize, err = sizeOption(schema, "manifest.target-file-size", manifest.TargetSize); err != nil {
+		return s, err
+	}
+	const countKey = "manifest.merge-min-count"
+	if s.manifestMergeCount, err = strconv.Atoi(option(schema, countKey, strconv.Itoa(manifest.MergeCount))); err != nil {
+		return s, invalid("the table's option %s=%s is not a number", countKey, schema.Options[countKey])
+	}
+	if s.blobUpdates = option(schema, blobUpdatesKey, ""); !slices.Contains([]string{"", byLayer, byRewrite}, s.blobUpdates) {
+		return s, invalid("the table's option %s=%s is neither %s nor %s", blobUpdatesKey, schema.Options[blobUpdatesKey], byLayer, byRewrite)
+	}
+	s.dataDir, s.dataFilePrefix = schema.Options["data-file.path-directory"], schema.Option("data-file.prefix", "data-")
+	if slices.Contains(strings.Split(s.dataDir, "/"), "..") || strings.HasPrefix(s.dataDir, "/") || strings.Contains(s.dataDir, ":") ||
+		strings.Contains(s.dataFilePrefix, "/") {
+		return s, unsupported("the table's data-file.path-directory or data-file.prefix leads out of its directory")
+	}
+	return s, nil
+}
+
+// unitShifts are the units of Paimon's MemorySize.
+var unitShifts = map[string]int{
+	"": 0, "b": 0, "bytes": 0,
+	"k": 10, "kb": 10, "kibibytes": 10,
+	"m": 20, "mb": 20, "mebibytes": 20,
+	"g": 30, "gb": 30, "gibibytes": 30,
+	"t": 40, "tb": 40, "tebibytes": 40,
+}
+
+func sizeOption(schema *spec.Schema, key string, fallback int64) (int64, error) {
+	text := option(schema, key, "")
+	if text == "" {
+		return fallback, nil
+	}
+	unit := strings.TrimLeft(text, "0123456789")
+	size, err := strconv.ParseInt(text[:len(text)-len(unit)], 10, 64)
+	shift, known := unitShifts[strings.TrimSpace(unit)]
+	if err != nil || !known || size > math.MaxInt64>>shift {
+		return 0, invalid("the table's option %s=%s is not a size, such as 256 mb", key, schema.Options[key])
+	}
+	return max(size<<shift, 1), nil
+}
