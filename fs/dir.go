@@ -10,6 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -31,14 +32,14 @@ func (d *dirInode) dir(ctx context.Context) (node.Dir, error) {
 	if bound.moves != d.fsys.moves.Load() || time.Now().After(bound.expires) {
 		name, parent := d.Parent()
 		if parent == nil {
-			return nil, node.ErrNotFound
+			return nil, refusal.ErrNotFound
 		}
 		var err error
 		if bound, err = parent.Operations().(*dirInode).find(ctx, name); err != nil {
 			return nil, err
 		}
 		if _, isDir := bound.node.(node.Dir); !isDir {
-			return nil, node.ErrNotFound
+			return nil, refusal.ErrNotFound
 		}
 		d.bound.Store(bound)
 	}

@@ -7,6 +7,7 @@ import (
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -128,7 +129,7 @@ func (d *dirInode) Rename(kernel context.Context, name string, newParent gofs.In
 // refuseSpecial answers the making of anything but a file or a directory.
 func (d *dirInode) refuseSpecial(kernel context.Context, name string) (*gofs.Inode, syscall.Errno) {
 	_, errno := d.change(kernel, "make", name, func(context.Context, node.MutableDir) error {
-		return node.Errorf(syscall.EPERM, "a table holds only files and directories, not links or devices; copy the content instead")
+		return refusal.Errorf(syscall.EPERM, "a table holds only files and directories, not links or devices; copy the content instead")
 	})
 	return nil, errno
 }

@@ -8,6 +8,7 @@ import (
 	gofs "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -117,7 +118,7 @@ func (h *writeHandle) Allocate(kernel context.Context, offset, length uint64, mo
 	var err error
 	switch file, size := h.file.node().(node.MutableFile), int64(offset+length); {
 	case mode&^keepSize != 0:
-		err = node.Errorf(syscall.ENOTSUP, "fallocate can only grow a blob; to clear a range, write zeros to it")
+		err = refusal.Errorf(syscall.ENOTSUP, "fallocate can only grow a blob; to clear a range, write zeros to it")
 	case mode != keepSize && size > file.Attr().Size:
 		err = file.Truncate(ctx, size)
 	}

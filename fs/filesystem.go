@@ -12,6 +12,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -96,7 +97,7 @@ func (fsys *filesystem) errno(ctx context.Context, action string, at *gofs.Inode
 	switch {
 	case err == nil:
 		return 0
-	case err == node.ErrNotFound: //nolint:errorlint // wrapped, it has a cause worth reporting
+	case err == refusal.ErrNotFound: //nolint:errorlint // wrapped, it has a cause worth reporting
 		return syscall.ENOENT
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return syscall.EINTR

@@ -13,6 +13,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -180,7 +181,7 @@ func (n *inode) refuseXattr(ctx context.Context, verb, name string) syscall.Errn
 	if !strings.HasPrefix(name, "user.") || name == "user.DOSATTRIB" {
 		return syscall.ENOTSUP
 	}
-	return n.errno(ctx, verb+" the attribute "+name+" of", node.Errorf(syscall.ENOTSUP,
+	return n.errno(ctx, verb+" the attribute "+name+" of", refusal.Errorf(syscall.ENOTSUP,
 		"extended attributes cannot be changed; user.paimon.* shows a row's other columns, which an engine such as Spark can update"))
 }
 

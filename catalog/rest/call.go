@@ -13,7 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 const (
@@ -135,11 +135,11 @@ func (m *meaning) Unwrap() []error { return []error{m.error, m.is} }
 // classify gives a refusal its meaning. A 404 has that of ErrNotFound only if it
 // names a kind of resource; see orMissing.
 func classify(err error) error {
-	refusal, ok := errors.AsType[*Error](err)
+	refused, ok := errors.AsType[*Error](err)
 	if !ok {
 		return err
 	}
-	switch refusal.Code {
+	switch refused.Code {
 	case http.StatusBadRequest:
 		return &meaning{err, catalog.ErrInvalid}
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -147,9 +147,9 @@ func classify(err error) error {
 	case http.StatusConflict:
 		return &meaning{err, catalog.ErrExists}
 	case http.StatusNotImplemented:
-		return &node.Error{Errno: syscall.ENOTSUP, Cause: err}
+		return &refusal.Error{Errno: syscall.ENOTSUP, Cause: err}
 	case http.StatusNotFound:
-		if refusal.ResourceType != "" {
+		if refused.ResourceType != "" {
 			return &meaning{err, catalog.ErrNotFound}
 		}
 	}
@@ -159,7 +159,7 @@ func classify(err error) error {
 // orMissing is for the routes that every server has. There, any 404 from the
 // catalog itself is about the name. One from a proxy stays a failure.
 func orMissing(err error) error {
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == http.StatusNotFound && refusal.Structured {
+	if refused, ok := errors.AsType[*Error](err); ok && refused.Code == http.StatusNotFound && refused.Structured {
 		return &meaning{err, catalog.ErrNotFound}
 	}
 	return err
@@ -168,27 +168,27 @@ func orMissing(err error) error {
 // lacksRoute reports whether the server cannot do what was asked, and whether
 // that holds for every table: a 501 may be about just one.
 func lacksRoute(err error) (lacks, everywhere bool) {
-	refusal, ok := errors.AsType[*Error](err)
+	refused, ok := errors.AsType[*Error](err)
 	if !ok {
 		return false, false
 	}
-	everywhere = refusal.Code == http.StatusMethodNotAllowed || refusal.Code == http.StatusNotFound && refusal.ResourceType == ""
-	return everywhere || refusal.Code == http.StatusNotImplemented, everywhere
+	everywhere = refused.Code == http.StatusMethodNotAllowed || refused.Code == http.StatusNotFound && refused.ResourceType == ""
+	return everywhere || refused.Code == http.StatusNotImplemented, everywhere
 }
 
 func isAbout(err error, resourceType string) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.ResourceType == resourceType
+	refused, ok := errors.AsType[*Error](err)
+	return ok && refused.ResourceType == resourceType
 }
 
 func isForbidden(err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Code == http.StatusForbidden
+	refused, ok := errors.AsType[*Error](err)
+	return ok && refused.Code == http.StatusForbidden
 }
 
 // errNoRoute, like a 501, does not match errors.ErrUnsupported, which from
 // Partitions would send the caller to manifests that a format table does not have.
-var errNoRoute = node.Errorf(syscall.ENOTSUP, "the REST catalog does not offer this")
+var errNoRoute = refusal.Errorf(syscall.ENOTSUP, "the REST catalog does not offer this")
 
 // optional runs calls to a route that a server may lack, on behalf of a table or
 // database. It fails with errNoRoute, and for a while without asking, if it does.

@@ -14,12 +14,12 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -80,7 +80,7 @@ func isRefused(t *testing.T, view *scan.View) bool {
 	if err == nil {
 		err = render.Write(t.Context(), io.Discard, render.JSONL, rows, 0)
 	}
-	refusal, ok := errors.AsType[*node.Error](err)
+	refused, ok := errors.AsType[*refusal.Error](err)
 	t.Log("the read gave:", err)
-	return ok && refusal.Errno == syscall.ENOTSUP
+	return ok && refused.Errno == syscall.ENOTSUP
 }

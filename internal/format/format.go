@@ -10,11 +10,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -59,7 +59,7 @@ func Of(name string) string {
 // Check refuses, with ENOTSUP, a name whose format Open cannot read.
 func Check(name string) error {
 	if format := Of(name); (Options{}).opener(format) == nil {
-		return node.Errorf(syscall.ENOTSUP, "file format %q is not supported: only parquet, orc and avro data files are read", format)
+		return refusal.Errorf(syscall.ENOTSUP, "file format %q is not supported: only parquet, orc and avro data files are read", format)
 	}
 	return nil
 }

@@ -6,13 +6,13 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 func TestOpenChoosesByExtension(t *testing.T) {
 	for name, want := range map[string]string{"a.b/data-0.zstd.parquet": "parquet", "data-0.orc": "orc", "data-0.avro": "avro"} {
 		_, err := Open(name, strings.NewReader("this is no data file"), 20, nil, Options{})
-		if err == nil || errors.As(err, new(*node.Error)) || !strings.Contains(strings.ToLower(err.Error()), want) {
+		if err == nil || errors.As(err, new(*refusal.Error)) || !strings.Contains(strings.ToLower(err.Error()), want) {
 			t.Errorf("%s gives %v", name, err)
 		}
 	}
@@ -20,9 +20,9 @@ func TestOpenChoosesByExtension(t *testing.T) {
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	for name, want := range map[string]string{"data-0.lance": `"lance"`, "data-0.csv.gz": `"csv"`, "a.orc/data": `""`} {
-		var refusal *node.Error
+		var refused *refusal.Error
 		_, err := Open(name, nil, 0, nil, Options{})
-		if !errors.As(err, &refusal) || refusal.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {
+		if !errors.As(err, &refused) || refused.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v", name, err)
 		}
 	}

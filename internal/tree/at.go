@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -134,7 +135,7 @@ func parsePoint(kind, value string) (snapshotFinder, error) {
 			return snapshotAt(ctx, table, moment)
 		}, err
 	}
-	return nil, node.Errorf(syscall.EINVAL, pointForms)
+	return nil, refusal.Errorf(syscall.EINVAL, pointForms)
 }
 
 const pointForms = "at/ takes snapshot/ID, tag/NAME, time/20260131T090000Z or latest"
@@ -142,7 +143,7 @@ const pointForms = "at/ takes snapshot/ID, tag/NAME, time/20260131T090000Z or la
 func parseSnapshotID(text string) (int64, error) {
 	id, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return 0, node.Errorf(syscall.EINVAL, "%q is not a snapshot id; at/snapshot/ lists them", text)
+		return 0, refusal.Errorf(syscall.EINVAL, "%q is not a snapshot id; at/snapshot/ lists them", text)
 	}
 	return id, nil
 }
@@ -180,7 +181,7 @@ func parseTime(text string) (time.Time, error) {
 			return moment, nil
 		}
 	}
-	return time.Time{}, node.Errorf(syscall.EINVAL, "%q is not a time; write it as 20260131T090000Z", text)
+	return time.Time{}, refusal.Errorf(syscall.EINVAL, "%q is not a time; write it as 20260131T090000Z", text)
 }
 
 func readSnapshot(ctx context.Context, table catalog.Table, doc catalog.Document) (*spec.Snapshot, error) {
@@ -190,7 +191,7 @@ func readSnapshot(ctx context.Context, table catalog.Table, doc catalog.Document
 	}
 	snapshot, err := spec.ParseSnapshot(data)
 	if err != nil {
-		return nil, node.Errorf(syscall.EIO, "%s %s: %w", doc.Kind, doc.Name, err)
+		return nil, refusal.Errorf(syscall.EIO, "%s %s: %w", doc.Kind, doc.Name, err)
 	}
 	return snapshot, nil
 }
@@ -210,7 +211,7 @@ func snapshotAt(ctx context.Context, table catalog.Table, moment time.Time) (*sp
 		return nil, err
 	}
 	if later == 0 {
-		return nil, node.Errorf(syscall.ENOENT, "the table has no snapshot as old as that; earlier ones may have expired")
+		return nil, refusal.Errorf(syscall.ENOENT, "the table has no snapshot as old as that; earlier ones may have expired")
 	}
 	return readSnapshot(ctx, table, documents[later-1])
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -101,7 +102,7 @@ func findEntry(entries node.Entries, name string) (node.Node, error) {
 	if i := slices.IndexFunc(entries, func(e node.Entry) bool { return e.Name == name }); i >= 0 {
 		return entries[i].Node, nil
 	}
-	return nil, node.ErrNotFound
+	return nil, refusal.ErrNotFound
 }
 
 // onDemandDir lists nothing, but opens its children by name.

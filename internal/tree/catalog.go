@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
-var errNotWritable = node.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
+var errNotWritable = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
 
 // catalogDir holds the databases.
 type catalogDir struct {
@@ -35,7 +36,7 @@ func (d *catalogDir) Lookup(ctx context.Context, name string) (node.Node, error)
 // absentOrInvalid is absent, for a name that the catalog may also find impossible.
 func absentOrInvalid(err error) error {
 	if errors.Is(err, catalog.ErrInvalid) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
 	return absent(err)
 }
@@ -85,7 +86,7 @@ func (d *catalogDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
 // changed takes the catalog's answer to a change of these directories, and moves their time if it succeeded.
 func (t *Tree) changed(err error, dirs ...string) error {
 	if err != nil {
-		return refusal(err)
+		return refusalOf(err)
 	}
 	for _, dir := range dirs {
 		t.times.touch(dir)
@@ -101,7 +102,7 @@ func (d *catalogDir) Rmdir(ctx context.Context, name string) error {
 }
 
 func (d *catalogDir) Rename(context.Context, string, node.Dir, string, bool) error {
-	return node.Errorf(syscall.EPERM, "Paimon cannot rename a database; mkdir a new one and mv the tables into it")
+	return refusal.Errorf(syscall.EPERM, "Paimon cannot rename a database; mkdir a new one and mv the tables into it")
 }
 
 // databaseDir holds a database's tables and views.
@@ -124,7 +125,7 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 			name, _, _ = strings.Cut(name, "$branch_")
 		}
 		if strings.Contains(name, "$") {
-			return nil, node.ErrNotFound
+			return nil, refusal.ErrNotFound
 		}
 		_, err := d.tree.table(ctx, d.id(name))
 		if !errors.Is(err, catalog.ErrNotFound) || d.tree.config.RawLayout {
@@ -202,7 +203,7 @@ func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) 
 }
 
 func (d *databaseDir) Rmdir(_ context.Context, name string) error {
-	return node.Errorf(syscall.EPERM, "no file operation drops a table; run `paimonfs drop %s`", d.id(name))
+	return refusal.Errorf(syscall.EPERM, "no file operation drops a table; run `paimonfs drop %s`", d.id(name))
 }
 
 // Rename never answers EXDEV: mv would then copy the table's files and remove its blobs.
@@ -212,7 +213,7 @@ func (d *databaseDir) Rename(ctx context.Context, name string, to node.Dir, newN
 	}
 	target, ok := to.(*databaseDir)
 	if !ok {
-		return node.Errorf(syscall.EPERM, "a table can be moved only into a database")
+		return refusal.Errorf(syscall.EPERM, "a table can be moved only into a database")
 	}
 	if err := checkNewName("table", newName); err != nil {
 		return err

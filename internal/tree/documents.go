@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -107,7 +108,7 @@ func (d *documentDir) Lookup(ctx context.Context, name string) (node.Node, error
 		return d.latestLink(doc), err
 	}
 	doc, err := findDocument(ctx, table, d.kind, stem)
-	if errors.Is(err, node.ErrNotFound) {
+	if errors.Is(err, refusal.ErrNotFound) {
 		err = unlessProbe(name, err)
 	}
 	return documentFile{table, doc}, err
@@ -135,7 +136,7 @@ func latestDocument(ctx context.Context, table catalog.Table) (catalog.Document,
 		return documents[len(documents)-1], nil
 	}
 	if err == nil {
-		err = node.ErrNotFound
+		err = refusal.ErrNotFound
 	}
 	return catalog.Document{}, err
 }

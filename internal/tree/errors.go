@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // Errno returns the errno that a caller gets for an error of the tree.
 func Errno(err error) syscall.Errno {
-	if refusal, ok := errors.AsType[*node.Error](err); ok {
-		return refusal.Errno
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused.Errno
 	}
 	if errors.Is(err, catalog.ErrDenied) || errors.Is(err, fs.ErrPermission) {
 		return syscall.EACCES
@@ -31,13 +31,13 @@ func Errno(err error) syscall.Errno {
 // the answer about the very name that is being looked up.
 func absent(err error) error {
 	if errors.Is(err, catalog.ErrNotFound) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
 	return err
 }
 
-// refusal gives the catalog's answer to a change its errno.
-func refusal(err error) error {
+// refusalOf gives the catalog's answer to a change its errno.
+func refusalOf(err error) error {
 	for _, rule := range []struct {
 		cause error
 		errno syscall.Errno
@@ -46,7 +46,7 @@ func refusal(err error) error {
 		{catalog.ErrInvalid, syscall.EINVAL}, {errors.ErrUnsupported, syscall.ENOTSUP},
 	} {
 		if errors.Is(err, rule.cause) {
-			return &node.Error{Errno: rule.errno, Cause: err}
+			return &refusal.Error{Errno: rule.errno, Cause: err}
 		}
 	}
 	return err

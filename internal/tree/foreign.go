@@ -5,7 +5,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // Names that desktops, file servers and development tools use on their own
@@ -43,6 +43,6 @@ func checkNewName(kind, name string) error {
 	if !isHousekeeping(name) {
 		return nil
 	}
-	return node.Errorf(syscall.EPERM, "programs make directories such as %q for their own use, so no %s gets that name through the mount; "+
+	return refusal.Errorf(syscall.EPERM, "programs make directories such as %q for their own use, so no %s gets that name through the mount; "+
 		"if you do want it, use `paimonfs create`", name, kind)
 }

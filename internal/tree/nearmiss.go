@@ -9,18 +9,19 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // isBareNotFound reports whether err is the ENOENT that has no sentence yet.
 func isBareNotFound(err error) bool {
-	return err == node.ErrNotFound //nolint:errorlint // wrapped, it has one
+	return err == refusal.ErrNotFound //nolint:errorlint // wrapped, it has one
 }
 
 // nearMiss is an ENOENT that is reported, with what exists instead.
 func nearMiss(format string, args ...any) error {
-	return node.Errorf(syscall.ENOENT, "%w; %s", node.ErrNotFound, fmt.Sprintf(format, args...))
+	return refusal.Errorf(syscall.ENOENT, "%w; %s", refusal.ErrNotFound, fmt.Sprintf(format, args...))
 }
 
 // enumerate joins the first few names for a sentence.
@@ -70,7 +71,7 @@ func nameRoot(name string) string {
 // entries and onDemand are its other children.
 func missingBeside(name string, entries node.Entries, onDemand ...string) error {
 	if isProbe(name) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
 	root := nameRoot(name)
 	similar := slices.Clone(onDemand)
@@ -93,23 +94,23 @@ func missingBeside(name string, entries node.Entries, onDemand ...string) error 
 	case hasAt && strings.Contains(name, "="):
 		return nearMiss("partitions are in partitions/, and filters go in where/")
 	}
-	return node.ErrNotFound
+	return refusal.ErrNotFound
 }
 
 func missingPoint() error { return nearMiss(pointForms) }
 
 // unlessProbe returns the refusal of a name, unless a program has only probed for the name.
-func unlessProbe(name string, refusal error) error {
+func unlessProbe(name string, refused error) error {
 	if isProbe(name) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
-	return refusal
+	return refused
 }
 
 // missingDocument says which schemas, snapshots or tags there are in place of one that is not.
 func missingDocument(ctx context.Context, table catalog.Table, kind catalog.DocumentKind, name string) error {
 	if isProbe(name) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
 	if kind == catalog.SnapshotDocument {
 		if latest, long := longHistory(ctx, table); long {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -135,7 +136,7 @@ func (d *partitionDir) missing(keys []string, name string) error {
 	level := len(d.query.Partition)
 	switch {
 	case isProbe(name):
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	case len(keys) == 0:
 		return nearMiss("the table has no partition keys; its rows open one level up")
 	case level == 0 && resemblesRows(name):
@@ -152,7 +153,7 @@ func (d *partitionDir) missing(keys []string, name string) error {
 func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name string) (node.Node, error) {
 	dirs, err := view.Layout.Canonical(append(slices.Clone(d.query.Partition), name))
 	if err != nil {
-		return nil, node.ErrNotFound
+		return nil, refusal.ErrNotFound
 	}
 	child := d.child(dirs)
 	if len(dirs) == len(view.Schema.PartitionKeys) {
@@ -162,7 +163,7 @@ func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name st
 	}
 	found, err := view.HasPartitions(ctx, child.partitionQuery())
 	if err == nil && !found {
-		err = node.ErrNotFound
+		err = refusal.ErrNotFound
 	}
 	return partitionLevel{child}, err
 }
@@ -171,7 +172,7 @@ func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name st
 func (d *partitionDir) only(ctx context.Context, view *scan.View) (scan.Partition, error) {
 	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
 	if len(partitions) == 0 {
-		return scan.Partition{}, cmp.Or(err, node.ErrNotFound)
+		return scan.Partition{}, cmp.Or(err, refusal.ErrNotFound)
 	}
 	return partitions[0], nil
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
@@ -74,15 +75,15 @@ func parseColumns(text string, schema *spec.Schema) ([]string, error) {
 		}
 		i := slices.IndexFunc(schema.Fields, func(f spec.Field) bool { return entryName(f.Name) == name })
 		if i < 0 {
-			return nil, node.Errorf(syscall.EINVAL, "the table has no column %q; its README lists the columns", name)
+			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q; its README lists the columns", name)
 		}
 		if slices.Contains(columns, schema.Fields[i].Name) {
-			return nil, node.Errorf(syscall.EINVAL, "column %q is selected twice", name)
+			return nil, refusal.Errorf(syscall.EINVAL, "column %q is selected twice", name)
 		}
 		columns = append(columns, schema.Fields[i].Name)
 	}
 	if columns == nil {
-		return nil, node.Errorf(syscall.EINVAL, "no column is selected; write select/a,b/")
+		return nil, refusal.Errorf(syscall.EINVAL, "no column is selected; write select/a,b/")
 	}
 	return columns, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -96,7 +97,7 @@ func (d *rawDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 
 func missingFile(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return node.ErrNotFound
+		return refusal.ErrNotFound
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
@@ -143,7 +144,7 @@ func (r report) plan(t *Tree) func(context.Context) (*column.Rows, error) {
 
 func (r report) read(ctx context.Context, s scope, width int) (column.Reader, error) {
 	state, err := s.state(ctx)
-	if errors.Is(err, node.ErrNotFound) {
+	if errors.Is(err, refusal.ErrNotFound) {
 		return &oneBatch{}, nil // dropped since it was listed
 	}
 	var rows [][]any

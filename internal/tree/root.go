@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -94,7 +95,7 @@ func (d *rootDir) Rename(ctx context.Context, name string, to node.Dir, newName 
 }
 
 // ErrReadOnly answers a change that a node does not take.
-var ErrReadOnly = node.Errorf(syscall.EROFS,
+var ErrReadOnly = refusal.Errorf(syscall.EROFS,
 	"this part of the tree is read-only; files can be written under a table's blobs/, and mkdir makes databases and tables")
 
 // unchangeable refuses every change. Directories that take some embed it.

@@ -14,6 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/access"
@@ -151,7 +152,7 @@ func (t *Tree) options() map[string]string {
 // table finds a table's main branch, within the part of the catalog that is shown.
 func (t *Tree) table(ctx context.Context, id catalog.Identifier) (catalog.Table, error) {
 	if t.within.Database != "" && id.Database != t.within.Database || t.within.Object != "" && id.Object != t.within.Object {
-		return nil, node.Errorf(syscall.EACCES, "table %s is outside the part of the catalog that is mounted", id)
+		return nil, refusal.Errorf(syscall.EACCES, "table %s is outside the part of the catalog that is mounted", id)
 	}
 	if t.config.Table != nil {
 		return t.config.Table, nil

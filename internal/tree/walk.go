@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -20,7 +21,7 @@ func (t *Tree) Walk(ctx context.Context, name string) (node.Node, error) {
 		}
 		dir, ok := current.(node.Dir)
 		if !ok {
-			return nil, node.Errorf(syscall.ENOTDIR, "%s: not a directory", name)
+			return nil, refusal.Errorf(syscall.ENOTDIR, "%s: not a directory", name)
 		}
 		next, err := dir.Lookup(ctx, segment)
 		if link, ok := next.(node.Symlink); ok && err == nil {

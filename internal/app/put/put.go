@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -85,7 +86,7 @@ type Writer interface {
 func Copy(ctx context.Context, request Request) error {
 	target, ok := request.Target.(Dir)
 	if !ok {
-		return node.Errorf(syscall.EINVAL, "the target is not a blob directory, such as DB/TABLE/blobs")
+		return refusal.Errorf(syscall.EINVAL, "the target is not a blob directory, such as DB/TABLE/blobs")
 	}
 	c := &copier{Request: request, claimed: map[string]*item{}}
 	items, err := c.resolveAll(ctx)
@@ -215,7 +216,7 @@ func (c *copier) copyChildren(ctx context.Context, dir Dir, prefix string, items
 
 func subdirectory(ctx context.Context, parent Dir, name string) (dir Dir, made bool, err error) {
 	found, err := parent.Lookup(ctx, name)
-	if made = errors.Is(err, node.ErrNotFound); made {
+	if made = errors.Is(err, refusal.ErrNotFound); made {
 		found, err = parent.Mkdir(ctx, name)
 	}
 	if err != nil {
@@ -223,7 +224,7 @@ func subdirectory(ctx context.Context, parent Dir, name string) (dir Dir, made b
 	}
 	dir, ok := found.(Dir)
 	if !ok {
-		return nil, false, node.Errorf(syscall.ENOTDIR, "%q is there already, and is not a directory that takes files", name)
+		return nil, false, refusal.Errorf(syscall.ENOTDIR, "%q is there already, and is not a directory that takes files", name)
 	}
 	return dir, made, nil
 }
@@ -294,7 +295,7 @@ func (c *copier) claim(ctx context.Context, dir Dir, it *item) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if other := c.claimed[path]; other != nil {
-		return node.Errorf(syscall.EEXIST, "it and %s would be one file in the table; rename one of them", other.label)
+		return refusal.Errorf(syscall.EEXIST, "it and %s would be one file in the table; rename one of them", other.label)
 	}
 	c.claimed[path] = it
 	return nil
@@ -302,7 +303,7 @@ func (c *copier) claim(ctx context.Context, dir Dir, it *item) error {
 
 func (c *copier) create(ctx context.Context, dir Dir, it *item) (*staged, error) {
 	if it.isDir {
-		return nil, node.Errorf(syscall.EISDIR, "an element of an array cannot be a directory")
+		return nil, refusal.Errorf(syscall.EISDIR, "an element of an array cannot be a directory")
 	}
 	if err := c.claim(ctx, dir, it); err != nil {
 		return nil, err
@@ -310,13 +311,13 @@ func (c *copier) create(ctx context.Context, dir Dir, it *item) (*staged, error)
 	s := &staged{item: it}
 	var writer node.Writer
 	found, err := dir.Lookup(ctx, it.name)
-	if errors.Is(err, node.ErrNotFound) {
+	if errors.Is(err, refusal.ErrNotFound) {
 		s.file, writer, err = dir.Create(ctx, it.name)
 	} else if file, ok := found.(node.MutableFile); ok && err == nil {
 		s.file, s.replaces = file, true
 		writer, err = file.OpenWrite(ctx, true)
 	} else if err == nil {
-		err = node.Errorf(syscall.EEXIST, "%q is there already, and is not a file that can be written", it.name)
+		err = refusal.Errorf(syscall.EEXIST, "%q is there already, and is not a file that can be written", it.name)
 	}
 	if err != nil {
 		return nil, err

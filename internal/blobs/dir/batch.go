@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
@@ -425,7 +425,7 @@ func (q *queue) checkIdentity(ctx context.Context, table catalog.Table) error {
 }
 
 func goneIfNotFound(err error) error {
-	if errors.Is(err, catalog.ErrNotFound) || errors.Is(err, node.ErrNotFound) {
+	if errors.Is(err, catalog.ErrNotFound) || errors.Is(err, refusal.ErrNotFound) {
 		return fmt.Errorf("the table has been dropped or renamed: %w", errTargetGone)
 	}
 	return err

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -29,14 +29,14 @@ const unknownContentType = "application/octet-stream"
 func checkWritable(ix *blobindex.Index) error {
 	shape := ix.Shape
 	if reason := ix.View().Table.Info().Unwritable; reason != "" {
-		return node.Errorf(syscall.EROFS, "%s", reason)
+		return refusal.Errorf(syscall.EROFS, "%s", reason)
 	}
 	if shape.Column.Type.Kind == spec.Map {
-		return node.Errorf(syscall.EROFS, "the files of a MAP column are read-only")
+		return refusal.Errorf(syscall.EROFS, "the files of a MAP column are read-only")
 	}
 	for _, option := range []string{"scan.fallback-branch", "scan.primary-branch"} {
 		if strings.TrimSpace(shape.Schema.Options[option]) != "" {
-			return node.Errorf(syscall.ENOTSUP, "the table sets %s, so a new file could hide a partition of that branch", option)
+			return refusal.Errorf(syscall.ENOTSUP, "the table sets %s, so a new file could hide a partition of that branch", option)
 		}
 	}
 	return commit.Check(shape.Schema, shape.Column.Name)
@@ -51,7 +51,7 @@ func checkAccess(location string) error {
 	}
 	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
 	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
-		return node.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
+		return refusal.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
 	}
 	return nil
 }
@@ -82,17 +82,17 @@ func checkAppend(shape *blobindex.Shape) error {
 // checkName says why a name cannot be stored, or returns nil.
 func checkName(shape *blobindex.Shape, name string) error {
 	if !utf8.ValidString(name) {
-		return node.Errorf(syscall.EILSEQ, "the name is not UTF-8, which Paimon's strings are; rename the file")
+		return refusal.Errorf(syscall.EILSEQ, "the name is not UTF-8, which Paimon's strings are; rename the file")
 	}
 	row, element := name, ""
 	if shape.RowsAreDirs() {
 		row, element, _ = strings.Cut(name, "/")
 	}
 	if f := shape.Name; f != nil && utf8.RuneCountInString(row) > f.Type.Length {
-		return node.Errorf(syscall.ENAMETOOLONG, "%q does not fit column %q, which is %s", row, f.Name, f.Type)
+		return refusal.Errorf(syscall.ENAMETOOLONG, "%q does not fit column %q, which is %s", row, f.Name, f.Type)
 	}
 	if f := shape.ElementNames; f != nil && utf8.RuneCountInString(element) > f.Type.Element.Length {
-		return node.Errorf(syscall.ENAMETOOLONG, "%q does not fit column %q, which is %s", element, f.Name, f.Type)
+		return refusal.Errorf(syscall.ENAMETOOLONG, "%q does not fit column %q, which is %s", element, f.Name, f.Type)
 	}
 	return nil
 }
@@ -107,11 +107,11 @@ func partitionValues(shape *blobindex.Shape, path string) ([]*column.Vector, err
 	for i, v := range values {
 		f := shape.Partitions.Fields[i]
 		if v.IsNull(0) && f.Type.NotNull {
-			return nil, node.Errorf(syscall.EINVAL, "the partition column %q is NOT NULL", f.Name)
+			return nil, refusal.Errorf(syscall.EINVAL, "the partition column %q is NOT NULL", f.Name)
 		}
 		if text := f.Type.Kind == spec.Char || f.Type.Kind == spec.VarChar; text && !v.IsNull(0) &&
 			(!utf8.Valid(v.Bytes(0)) || utf8.RuneCount(v.Bytes(0)) > f.Type.Length) {
-			return nil, node.Errorf(syscall.EINVAL, "%q does not fit the partition column %q, which is %s", v.Bytes(0), f.Name, f.Type)
+			return nil, refusal.Errorf(syscall.EINVAL, "%q does not fit the partition column %q, which is %s", v.Bytes(0), f.Name, f.Type)
 		}
 		if !v.IsNull(0) {
 			if _, err := shape.Partitions.JavaValue(v); err != nil {
@@ -177,7 +177,7 @@ func checkRemovable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row
 	if deletes, err := deletable(ctx, ix, row); deletes || err != nil {
 		return err
 	}
-	return node.Errorf(syscall.EPERM, "column %q is NOT NULL, and the row cannot be deleted: that needs "+
+	return refusal.Errorf(syscall.EPERM, "column %q is NOT NULL, and the row cannot be deleted: that needs "+
 		"deletion-vectors.enabled, and a row that holds nothing else", ix.Column.Name)
 }
 

@@ -9,15 +9,15 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/blob"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Of two whole files under one name, the later commit wins. But an append, an
 // edit, a touch and a rename build on the value that the file had. Committing one
 // after someone else has replaced that value would erase their write, so it is rejected.
 
-var errConflict = node.Errorf(syscall.ESTALE, "someone else changed, renamed or removed the file in the table after this change had begun")
+var errConflict = refusal.Errorf(syscall.ESTALE, "someone else changed, renamed or removed the file in the table after this change had begun")
 
 // fileAt returns the value that a path has in the planner's snapshot, or nil.
 func (p *planner) fileAt(path string) (*blobindex.File, error) {

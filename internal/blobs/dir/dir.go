@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -150,9 +151,9 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		case s.committed != nil:
 			found = unwritable(s.committed.File, x.refusal(ix))
 		case x.refusal(ix) != nil:
-			return node.ErrNotFound
+			return refusal.ErrNotFound
 		default:
-			return cmp.Or(x.catchUp(&x.q.checks.misses), node.ErrNotFound)
+			return cmp.Or(x.catchUp(&x.q.checks.misses), refusal.ErrNotFound)
 		}
 		return nil
 	})
@@ -179,7 +180,7 @@ func (d *dir) lookupReadOnly(ctx context.Context, name string) (node.Node, error
 	}
 	switch committed, err := ix.Lookup(ctx, path); {
 	case committed == nil:
-		return nil, cmp.Or(err, node.ErrNotFound)
+		return nil, cmp.Or(err, refusal.ErrNotFound)
 	case committed.File != nil:
 		return committed.File.Node(), nil
 	default:

@@ -7,18 +7,19 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 var (
-	errReadOnly = node.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
-	errPast     = node.Errorf(syscall.EROFS, "an earlier snapshot cannot be changed; write to the table's own blobs directory")
-	errExists   = node.Errorf(syscall.EEXIST, "the name is taken")
-	errIsDir    = node.Errorf(syscall.EISDIR, "it is a directory")
-	errNotDir   = node.Errorf(syscall.ENOTDIR, "it is not a directory")
-	errNotEmpty = node.Errorf(syscall.ENOTEMPTY, "the directory is not empty")
-	errNoDelete = node.Errorf(syscall.EPERM, "it has been committed, and removing it needs --allow-delete")
+	errReadOnly = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
+	errPast     = refusal.Errorf(syscall.EROFS, "an earlier snapshot cannot be changed; write to the table's own blobs directory")
+	errExists   = refusal.Errorf(syscall.EEXIST, "the name is taken")
+	errIsDir    = refusal.Errorf(syscall.EISDIR, "it is a directory")
+	errNotDir   = refusal.Errorf(syscall.ENOTDIR, "it is not a directory")
+	errNotEmpty = refusal.Errorf(syscall.ENOTEMPTY, "the directory is not empty")
+	errNoDelete = refusal.Errorf(syscall.EPERM, "it has been committed, and removing it needs --allow-delete")
 )
 
 // level is what a path names, by its depth.
@@ -97,11 +98,11 @@ func (x *txn) newEntry(shape *blobindex.Shape, s stat, k kind, bringsRow bool) (
 	switch {
 	case at == partitionLevel:
 		dirs, _ := shape.Split(s.path)
-		return nil, node.Errorf(syscall.EPERM, "the table is partitioned, so files go in a directory %s=VALUE", shape.Schema.PartitionKeys[len(dirs)-1])
+		return nil, refusal.Errorf(syscall.EPERM, "the table is partitioned, so files go in a directory %s=VALUE", shape.Schema.PartitionKeys[len(dirs)-1])
 	case at == rowLevel && k == putFile:
-		return nil, node.Errorf(syscall.EPERM, "a row of the ARRAY column %q is a directory; make one, and put files in it", shape.Column.Name)
+		return nil, refusal.Errorf(syscall.EPERM, "a row of the ARRAY column %q is a directory; make one, and put files in it", shape.Column.Name)
 	case k == putNull && (at == elementLevel && shape.Column.Type.Element.NotNull || at != elementLevel && shape.Column.Type.NotNull):
-		return nil, node.Errorf(syscall.EINVAL, "column %q is %s, and cannot take a NULL", shape.Column.Name, shape.Column.Type)
+		return nil, refusal.Errorf(syscall.EINVAL, "column %q is %s, and cannot take a NULL", shape.Column.Name, shape.Column.Type)
 	}
 	if err := checkName(shape, s.name); err != nil {
 		return nil, err
@@ -247,9 +248,9 @@ func checkDir(shape *blobindex.Shape, s stat) error {
 		_, err := partitionValues(shape, s.path)
 		return err
 	case at == elementLevel:
-		return node.Errorf(syscall.EPERM, "a row of the ARRAY column %q holds only files", shape.Column.Name)
+		return refusal.Errorf(syscall.EPERM, "a row of the ARRAY column %q holds only files", shape.Column.Name)
 	case at == fileLevel && shape.Name == nil:
-		return node.Errorf(syscall.EPERM, "the table has no name column, so it has no directories; set the option paimonfs.name-column")
+		return refusal.Errorf(syscall.EPERM, "the table has no name column, so it has no directories; set the option paimonfs.name-column")
 	}
 	return checkName(shape, s.name)
 }
@@ -277,7 +278,7 @@ func (q *queue) vacatedBy(f *file) *entry {
 func (x *txn) checkCanRemove(shape *blobindex.Shape, path string) error {
 	if levelOf(shape, path) == elementLevel {
 		if e := x.q.entries[path]; shape.ElementNames == nil && shape.Column.Type.Element.NotNull && (e == nil || !e.fresh) {
-			return node.Errorf(syscall.EPERM, "the elements of column %q are NOT NULL and have no names, so removing one would rename the rest", shape.Column.Name)
+			return refusal.Errorf(syscall.EPERM, "the elements of column %q are NOT NULL and have no names, so removing one would rename the rest", shape.Column.Name)
 		}
 		return nil
 	}
@@ -299,7 +300,7 @@ func (d *dir) Unlink(ctx context.Context, name string) error {
 		case s.isDir:
 			return errIsDir
 		case s.file == nil:
-			return node.ErrNotFound
+			return refusal.ErrNotFound
 		}
 		if err := cmp.Or(x.checkMayRemove(s), x.checkNotStray(d, s)); err != nil {
 			return err
@@ -347,7 +348,7 @@ func (d *dir) Rmdir(ctx context.Context, name string) error {
 	return d.change(ctx, name, func(x *txn, shape *blobindex.Shape, s stat) error {
 		switch {
 		case !s.exists():
-			return node.ErrNotFound
+			return refusal.ErrNotFound
 		case !s.isDir:
 			return errNotDir
 		}

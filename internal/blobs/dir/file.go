@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
@@ -70,7 +71,7 @@ var _ interface {
 	node.Syncer
 } = (*file)(nil)
 
-var errReplaced = node.Errorf(syscall.ESTALE, "the file has been replaced or removed")
+var errReplaced = refusal.Errorf(syscall.ESTALE, "the file has been replaced or removed")
 
 func (q *queue) newFile() *file {
 	id := q.m.serial.Add(1)

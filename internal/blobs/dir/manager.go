@@ -31,6 +31,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
@@ -159,7 +160,7 @@ func (m *Manager) queueFor(ctx context.Context, table catalog.Table, column stri
 	}
 	field, found := schema.Field(column)
 	if !found {
-		return nil, node.ErrNotFound
+		return nil, refusal.ErrNotFound
 	}
 	identity, err := table.Identity(ctx)
 	if err != nil {

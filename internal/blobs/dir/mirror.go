@@ -5,7 +5,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // Some files open under a name that is not the listed one: a row id's written
@@ -73,7 +73,7 @@ func (x *txn) checkNotStray(d *dir, s stat) error {
 	for ; at.path != ""; at.path = parent(at.path) {
 		dir := visit{at.process, parent(at.path)}
 		if v.listed[dir] && (v.respelled[at] || v.missed[dir] && x.q.aliasOf[at.path] != "") {
-			return node.Errorf(syscall.EPERM, "this process has used %q under another name than the listed one, and both are one file; "+
+			return refusal.Errorf(syscall.EPERM, "this process has used %q under another name than the listed one, and both are one file; "+
 				"give rsync --delete-before, or sync the directory and then remove it", unescape(at.path))
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // maxAliases is how many written names, in all tables together, go on opening files that have no stored name.
@@ -23,7 +23,7 @@ type directory struct {
 // spell returns the path that a name in the directory stands for, and the name to store for it.
 func (d directory) spell(name string) (path, stored string, err error) {
 	if len(name) > blobindex.MaxName {
-		return "", "", node.Errorf(syscall.ENAMETOOLONG, "a name may have at most %d bytes", blobindex.MaxName)
+		return "", "", refusal.Errorf(syscall.ENAMETOOLONG, "a name may have at most %d bytes", blobindex.MaxName)
 	}
 	if dirs, _ := d.shape.Split(d.path); len(dirs) < d.shape.Levels() {
 		if readable, err := d.shape.Partitions.Canonical(append(dirs, name)); err == nil {

@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/paimonfs/paimonfs/blob"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
@@ -102,8 +102,8 @@ func (p *planner) record(b *batch, receipt *commit.Receipt) {
 
 // rejectIfRefused turns a refusal of some changes into their rejection, and passes on any other error.
 func (p *planner) rejectIfRefused(err error, changes ...*change) error {
-	var refusal *node.Error
-	if !errors.As(err, &refusal) {
+	var refused *refusal.Error
+	if !errors.As(err, &refused) {
 		return err
 	}
 	if p.rejected == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -14,9 +15,9 @@ import (
 const maxMoved = maxEntries / 2
 
 var (
-	errOtherColumn = node.Errorf(syscall.EXDEV, "a file moves to another table or column only by being copied")
-	errOtherLevel  = node.Errorf(syscall.EXDEV, "a partition directory can be renamed only to another value of its key")
-	errPartition   = node.Errorf(syscall.EXDEV, "a row cannot change its partition, and a copy would leave its other columns behind")
+	errOtherColumn = refusal.Errorf(syscall.EXDEV, "a file moves to another table or column only by being copied")
+	errOtherLevel  = refusal.Errorf(syscall.EXDEV, "a partition directory can be renamed only to another value of its key")
+	errPartition   = refusal.Errorf(syscall.EXDEV, "a row cannot change its partition, and a copy would leave its other columns behind")
 
 	// errCommittedRow says that a rename needs renameCommittedRow.
 	errCommittedRow = errors.New("the row has been committed")
@@ -48,7 +49,7 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 		}
 		switch {
 		case !from.exists():
-			return node.ErrNotFound
+			return refusal.ErrNotFound
 		case dest.exists() && !replace:
 			return errExists
 		case from.path == dest.path:
@@ -84,7 +85,7 @@ func (x *txn) renameFile(shape *blobindex.Shape, from, dest stat) error {
 		return errPartition
 	}
 	if q.m.isScratch(dest.path) && (f.origin != nil || from.replaces != "") {
-		return node.Errorf(syscall.EPERM, "Finder's files are never committed, so a committed file cannot take such a name")
+		return refusal.Errorf(syscall.EPERM, "Finder's files are never committed, so a committed file cannot take such a name")
 	}
 	e, err := x.newEntry(shape, dest, putFile, f.origin != nil && samePartition(shape, f.origin.Path, dest.path))
 	if err != nil {
@@ -122,7 +123,7 @@ func readTree(ctx context.Context, ix *blobindex.Index, path string) (*tree, err
 			return nil, err
 		}
 		if len(t.files)+listing.Len() > maxMoved {
-			return nil, node.Errorf(syscall.E2BIG, "one rename can move at most %d files; move the directory in parts", maxMoved)
+			return nil, refusal.Errorf(syscall.E2BIG, "one rename can move at most %d files; move the directory in parts", maxMoved)
 		}
 		for i := range listing.Len() {
 			if child := listing.At(i); child.File == nil {
@@ -139,7 +140,7 @@ func (x *txn) checkDirRename(d *dir, shape *blobindex.Shape, from, dest stat) er
 	fromLevel, destLevel := levelOf(shape, from.path), levelOf(shape, dest.path)
 	switch {
 	case within(dest.path, from.path):
-		return node.Errorf(syscall.EINVAL, "a directory cannot be moved into itself")
+		return refusal.Errorf(syscall.EINVAL, "a directory cannot be moved into itself")
 	case dest.exists() && !dest.isDir:
 		return errNotDir
 	case (fromLevel == partitionLevel || destLevel == partitionLevel) && strings.Count(from.path, "/") != strings.Count(dest.path, "/"):

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -25,7 +26,7 @@ func (w *world) appendTo(path, text string) {
 		found, err := d.Lookup(ctx, name)
 		if err == nil {
 			out, err = found.(*file).OpenWrite(ctx, false)
-		} else if errors.Is(err, node.ErrNotFound) {
+		} else if errors.Is(err, refusal.ErrNotFound) {
 			_, out, err = d.CreateIfAbsent(ctx, name)
 		}
 		return err

@@ -7,9 +7,9 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
@@ -116,10 +116,10 @@ func (x *txn) writable() (*blobindex.Shape, error) {
 		return nil, err
 	}
 	if x.q.m.closing.Load() {
-		return nil, node.Errorf(syscall.EROFS, "the mount is shutting down")
+		return nil, refusal.Errorf(syscall.EROFS, "the mount is shutting down")
 	}
 	if len(x.q.entries) >= maxEntries {
-		return nil, node.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.q.entries))
+		return nil, refusal.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.q.entries))
 	}
 	location := x.q.table.Info().Location
 	if _, err := ask(x, "access", func() (bool, error) { return true, checkAccess(location) }); err != nil {

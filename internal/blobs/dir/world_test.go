@@ -19,6 +19,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
@@ -145,12 +146,12 @@ func (w *world) check(err error) {
 }
 
 func errnoOf(err error) syscall.Errno {
-	var refusal *node.Error
+	var refused *refusal.Error
 	switch {
 	case err == nil:
 		return 0
-	case errors.As(err, &refusal):
-		return refusal.Errno
+	case errors.As(err, &refused):
+		return refused.Errno
 	}
 	return syscall.EIO
 }
@@ -235,7 +236,7 @@ func (w *world) openWrite(path string, truncate bool) (out node.Writer, err erro
 			out, err = existing.OpenWrite(ctx, truncate)
 		} else if err == nil {
 			err = errIsDir
-		} else if errors.Is(err, node.ErrNotFound) {
+		} else if errors.Is(err, refusal.ErrNotFound) {
 			_, out, err = d.Create(ctx, name)
 		}
 		return err

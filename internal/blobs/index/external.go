@@ -11,8 +11,8 @@ import (
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -68,11 +68,11 @@ func (ix *Index) followView(ctx context.Context, stored []byte, depth int) (*Fil
 		return nil, err
 	}
 	if depth == maxViewDepth {
-		return nil, node.Errorf(syscall.ELOOP, "BLOB views into %s lead to more than %d other views", view.Table, maxViewDepth)
+		return nil, refusal.Errorf(syscall.ELOOP, "BLOB views into %s lead to more than %d other views", view.Table, maxViewDepth)
 	}
 	target, err := ix.viewedColumn(ctx, view)
-	var refusal *node.Error
-	if errors.Is(err, catalog.ErrNotFound) || errors.As(err, &refusal) && refusal.Errno == syscall.ENOENT {
+	var refused *refusal.Error
+	if errors.Is(err, catalog.ErrNotFound) || errors.As(err, &refused) && refused.Errno == syscall.ENOENT {
 		// The file is listed, so this must not look like a missing name.
 		return nil, fmt.Errorf("a BLOB view points into %s, which this mount does not have: %s", view.Table, err.Error())
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/access"
@@ -352,8 +353,8 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 				_, err = deferred.Wait(background)
 				got = "unsized "
 			}
-			var refusal *node.Error
-			if errors.As(err, &refusal) && refusal.Errno == syscall.EACCES {
+			var refused *refusal.Error
+			if errors.As(err, &refused) && refused.Errno == syscall.EACCES {
 				got += "EACCES"
 			} else if err != nil {
 				got += "EIO"

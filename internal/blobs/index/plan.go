@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // plan is what the manifests alone say of a column.
@@ -132,7 +132,7 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 		return nil, nil
 	}
 	if !ix.Schema.Enabled("data-evolution.enabled") {
-		return nil, node.Errorf(syscall.ENOTSUP, "BLOB column %q is in a table with neither a primary key nor data-evolution.enabled", ix.Column.Name)
+		return nil, refusal.Errorf(syscall.ENOTSUP, "BLOB column %q is in a table with neither a primary key nor data-evolution.enabled", ix.Column.Name)
 	}
 	sources, err := ix.view.Groups(ctx)
 	if err != nil {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -93,7 +93,7 @@ func (p *pathRows) wrap(plain *column.Rows) (*column.Rows, error) {
 	}
 	for _, name := range p.wanted {
 		if p.at(name) < 0 {
-			return nil, node.Errorf(syscall.EINVAL, "the table has no column %q", name)
+			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q", name)
 		}
 		rows.Fields = append(rows.Fields, p.fields[p.at(name)])
 	}

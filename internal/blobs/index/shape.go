@@ -10,9 +10,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -60,7 +60,7 @@ func ShapeOf(ctx context.Context, view *scan.View, column string) (*Shape, error
 	columns := Columns(schema)
 	at := slices.IndexFunc(columns, func(f spec.Field) bool { return f.Name == column })
 	if at < 0 {
-		return nil, node.Errorf(syscall.ENOENT, "the table has no BLOB column %q", column)
+		return nil, refusal.Errorf(syscall.ENOENT, "the table has no BLOB column %q", column)
 	}
 	s := &Shape{Schema: schema, Column: columns[at], Partitions: view.Layout}
 	if err := s.findNames(ctx, view); err != nil {
@@ -86,7 +86,7 @@ func (s *Shape) findNames(ctx context.Context, view *scan.View) (err error) {
 		return err
 	}
 	if s.Name == nil && chosen != "" {
-		return node.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
+		return refusal.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
 			"correct or remove the option", nameColumnOption, chosen)
 	}
 	if s.Column.Type.Kind == spec.Array {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -56,7 +56,7 @@ func newValueCast(from, to *spec.DataType) (vectorCast, error) {
 	}
 	convert := findRule(from, to)
 	if convert == nil {
-		return nil, node.Errorf(syscall.ENOTSUP, "a cast from %s to %s is not supported", from, to)
+		return nil, refusal.Errorf(syscall.ENOTSUP, "a cast from %s to %s is not supported", from, to)
 	}
 	return func(in *column.Vector) (*column.Vector, error) {
 		out := column.New(to, in.Len)

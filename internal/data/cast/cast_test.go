@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -117,8 +117,8 @@ func TestRefusals(t *testing.T) {
 		{"VARIANT", "STRING"}, {"BLOB", "BYTES"}, {"STRING", `{"type": "ARRAY", "element": "INT"}`},
 		{`{"type": "ARRAY", "element": "DATE"}`, `{"type": "ARRAY", "element": "BOOLEAN"}`},
 	} {
-		var refusal *node.Error
-		if _, err := New(parseType(t, c[0]), parseType(t, c[1])); !errors.As(err, &refusal) || refusal.Errno != syscall.ENOTSUP {
+		var refused *refusal.Error
+		if _, err := New(parseType(t, c[0]), parseType(t, c[1])); !errors.As(err, &refused) || refused.Errno != syscall.ENOTSUP {
 			t.Errorf("%s to %s gave %v, want ENOTSUP", c[0], c[1], err)
 		}
 	}

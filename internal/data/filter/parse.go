@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -34,7 +34,7 @@ func Parse(text string, fields []spec.Field) (*Expr, error) {
 	e, err := parse(text, fields)
 	if fault, ok := errors.AsType[*problem](err); ok {
 		position := utf8.RuneCountInString(text[:fault.offset]) + 1
-		return nil, node.Errorf(syscall.EINVAL, "bad filter at position %d: %s", position, fault.cause)
+		return nil, refusal.Errorf(syscall.EINVAL, "bad filter at position %d: %s", position, fault.cause)
 	}
 	return e, err
 }

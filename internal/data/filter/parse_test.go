@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -121,7 +121,7 @@ var faults = map[string]string{
 func TestErrorsGivePositionAndCause(t *testing.T) {
 	for text, want := range faults {
 		_, err := Parse(text, fields)
-		if refusal, ok := errors.AsType[*node.Error](err); !ok || refusal.Errno != syscall.EINVAL || !strings.Contains(err.Error(), want) {
+		if refused, ok := errors.AsType[*refusal.Error](err); !ok || refused.Errno != syscall.EINVAL || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want EINVAL with %q", text, err, want)
 		}
 	}

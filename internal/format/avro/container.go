@@ -16,7 +16,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"github.com/twmb/avro/ocf"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 const (
@@ -200,7 +200,7 @@ func decompressor(codec string) (func([]byte) ([]byte, error), error) {
 			return readBlock(decoder)
 		}, err
 	}
-	return nil, node.Errorf(syscall.ENOTSUP, "codec %.40q is not supported", codec)
+	return nil, refusal.Errorf(syscall.ENOTSUP, "codec %.40q is not supported", codec)
 }
 
 func bounded(codec ocf.Codec) (func([]byte) ([]byte, error), error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // maxBlockSize is the most that a chunk's 23-bit length can describe.
@@ -64,9 +64,9 @@ func newCodec(compression, blockSize int64) (*codec, error) {
 		}
 		c.decode = func(dst, src []byte) ([]byte, error) { return decoder.DecodeAll(src, dst[:0]) }
 	case 6:
-		return nil, node.Errorf(syscall.ENOTSUP, "compression BROTLI is not supported")
+		return nil, refusal.Errorf(syscall.ENOTSUP, "compression BROTLI is not supported")
 	default:
-		return nil, node.Errorf(syscall.ENOTSUP, "compression %d is not supported", compression)
+		return nil, refusal.Errorf(syscall.ENOTSUP, "compression %d is not supported", compression)
 	}
 	return c, nil
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 const (
@@ -95,7 +95,7 @@ func (f *file) parsePostscript(message []byte) (footerLength int64, err error) {
 	}
 	f.intDecimals = slices.Equal(version, []uint64{1, 9999})
 	if len(version) > 0 && version[0] != 0 && !f.intDecimals {
-		return 0, node.Errorf(syscall.ENOTSUP, "format version %v is not supported", version)
+		return 0, refusal.Errorf(syscall.ENOTSUP, "format version %v is not supported", version)
 	}
 	f.codec, err = newCodec(compression, blockSize)
 	return footerLength, err
@@ -118,7 +118,7 @@ func (f *file) parseFooter(message []byte, end int64) error {
 		case 9:
 			f.writer = p.count(field)
 		case 10:
-			return node.Errorf(syscall.ENOTSUP, "encrypted columns are not supported")
+			return refusal.Errorf(syscall.ENOTSUP, "encrypted columns are not supported")
 		}
 		if len(types) > maxColumns || len(f.stripes) > maxStripes {
 			return fmt.Errorf("it passes the limit of %d columns or %d stripes", maxColumns, maxStripes)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // streamKind is Stream.Kind of the ORC specification. Later kinds are indexes.
@@ -120,7 +120,7 @@ func (s *stripe) checkEncoding(t *orcType) error {
 	e := s.encodings[t.id]
 	isText := t.kind == kindString || t.kind == kindVarChar || t.kind == kindChar
 	if e.kind > dictionaryBit|version2Bit || e.kind&dictionaryBit != 0 && !isText {
-		return node.Errorf(syscall.ENOTSUP, "encoding %d of a %s is not supported", e.kind, t.kind)
+		return refusal.Errorf(syscall.ENOTSUP, "encoding %d of a %s is not supported", e.kind, t.kind)
 	}
 	return nil
 }

@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // timestampValues reads seconds since 2015 began in the writer's zone, and
@@ -103,7 +103,7 @@ func loadZone(name string) (*zone, error) {
 	}
 	location, err := javazone.Load(name)
 	if err != nil {
-		return nil, node.Errorf(syscall.ENOTSUP, "the writer's time zone %.60q is unknown", name)
+		return nil, refusal.Errorf(syscall.ENOTSUP, "the writer's time zone %.60q is unknown", name)
 	}
 	z := newZone(location)
 	zones.Store(name, z)

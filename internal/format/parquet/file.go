@@ -13,8 +13,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -149,7 +149,7 @@ func corrupt(format string, args ...any) error {
 }
 
 func unsupported(format string, args ...any) error {
-	return node.Errorf(syscall.ENOTSUP, format+" is not supported", args...)
+	return refusal.Errorf(syscall.ENOTSUP, format+" is not supported", args...)
 }
 
 // errPanic marks input that got past the checks, so that fuzzing can find it.

@@ -13,9 +13,9 @@ import (
 	library "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -119,7 +119,7 @@ func TestFieldsAreMatchedByName(t *testing.T) {
 func wantUnsupported(t *testing.T, err error, text string) {
 	t.Helper()
 	wantError(t, err, text)
-	if refusal := (*node.Error)(nil); !errors.As(err, &refusal) || refusal.Errno != syscall.ENOTSUP {
+	if refused := (*refusal.Error)(nil); !errors.As(err, &refused) || refused.Errno != syscall.ENOTSUP {
 		t.Errorf("%v is not ENOTSUP", err)
 	}
 }

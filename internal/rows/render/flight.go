@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // trialTime is how long a render may run while every full slot is taken. Small
@@ -21,7 +21,7 @@ import (
 const trialTime = time.Second
 
 // errChanged is ESTALE so that the kernel looks the name up again.
-var errChanged = node.Errorf(syscall.ESTALE, "the file left the disk cache and came back with other bytes; open it again")
+var errChanged = refusal.Errorf(syscall.ESTALE, "the file left the disk cache and came back with other bytes; open it again")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -155,7 +155,7 @@ func (f *flight) render(ctx context.Context, slots chan struct{}) error {
 		err = f.writeEntry(ctx, src)
 	}
 	if errors.Is(err, cache.ErrTooLarge) {
-		return node.Errorf(syscall.EFBIG, "the rows do not fit in the disk cache of %d bytes, beside the files that are open; "+
+		return refusal.Errorf(syscall.EFBIG, "the rows do not fit in the disk cache of %d bytes, beside the files that are open; "+
 			"read a part from partitions/ or where/, stream them with `paimonfs cat`, or raise --cache-size", f.pool.cache.DiskSize())
 	}
 	return err

@@ -7,9 +7,9 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // Format is a kind of file, named by its extension.
@@ -43,7 +43,7 @@ func write(ctx context.Context, w io.Writer, f Format, src *source) error {
 	case XLSX:
 		return writeXLSX(ctx, w, src)
 	default:
-		return node.Errorf(syscall.EINVAL, "rows cannot be rendered as %q; the formats are %v", f, Formats)
+		return refusal.Errorf(syscall.EINVAL, "rows cannot be rendered as %q; the formats are %v", f, Formats)
 	}
 }
 

@@ -15,10 +15,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -37,8 +37,8 @@ func rendered(t testing.TB, f Format, rows *column.Rows, limit int64) string {
 
 func wantErrno(t *testing.T, err error, errno syscall.Errno, words ...string) {
 	t.Helper()
-	var refusal *node.Error
-	if !errors.As(err, &refusal) || refusal.Errno != errno {
+	var refused *refusal.Error
+	if !errors.As(err, &refused) || refused.Errno != errno {
 		t.Fatalf("got %v, want %v", err, errno)
 	}
 	for _, word := range words {

@@ -12,9 +12,9 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/xuri/excelize/v2"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/valuetext"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -29,7 +29,7 @@ const (
 )
 
 func errSheetLimit(format string, args ...any) error {
-	return node.Errorf(syscall.EFBIG, format+"; take less with partitions/, where/ or select/, or read data.csv", args...)
+	return refusal.Errorf(syscall.EFBIG, format+"; take less with partitions/, where/ or select/, or read data.csv", args...)
 }
 
 var errTooManyRows = errSheetLimit("a spreadsheet holds only %d rows under its header", excelize.TotalRows-1)

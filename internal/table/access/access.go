@@ -16,7 +16,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -66,7 +66,7 @@ func (p *Policy) check(table catalog.Table, uri string, external bool) (string, 
 	if _, authority, _ := storage.Split(uri); authority != "" {
 		uri = mask.URI(uri)
 	}
-	return "", node.Errorf(syscall.EACCES, "table %s points to %q, which is outside the warehouse; to follow it, pass --allow-uri with a prefix of it",
+	return "", refusal.Errorf(syscall.EACCES, "table %s points to %q, which is outside the warehouse; to follow it, pass --allow-uri with a prefix of it",
 		table.Info().ID, uri)
 }
 

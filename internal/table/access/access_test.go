@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 func tableAt(location string) catalog.Table {
@@ -20,8 +20,8 @@ func tableAt(location string) catalog.Table {
 // verdict is the location, or "" for a proper refusal.
 func verdict(t *testing.T, location string, err error) string {
 	t.Helper()
-	var refusal *node.Error
-	if err != nil && (!errors.As(err, &refusal) || refusal.Errno != syscall.EACCES || !strings.Contains(err.Error(), "--allow-uri") || strings.Contains(err.Error(), "hunter2")) {
+	var refused *refusal.Error
+	if err != nil && (!errors.As(err, &refused) || refused.Errno != syscall.EACCES || !strings.Contains(err.Error(), "--allow-uri") || strings.Contains(err.Error(), "hunter2")) {
 		t.Errorf("got the refusal %v", err)
 	}
 	return location

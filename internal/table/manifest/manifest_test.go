@@ -18,12 +18,12 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -200,7 +200,7 @@ func futureManifest(t *testing.T, d Dir, version int64) ListEntry {
 func TestFilesOfALaterPaimon(t *testing.T) {
 	ctx, d := t.Context(), dirIn(t, t.TempDir())
 	_, err := d.Read(ctx, futureManifest(t, d, 3))
-	if refusal, is := errors.AsType[*node.Error](err); !is || refusal.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), "_VERSION") {
+	if refused, is := errors.AsType[*refusal.Error](err); !is || refused.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), "_VERSION") {
 		t.Errorf("version 3: %v", err)
 	}
 

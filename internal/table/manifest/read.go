@@ -12,12 +12,12 @@ import (
 	"unsafe"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -184,7 +184,7 @@ func decodeFile[T any](data []byte, t *recordType, decode decoder[T]) (records [
 		for row := range batch.Len {
 			r.columns, r.row = batch.Columns, row
 			if version := r.long(); version != t.version {
-				return nil, 0, node.Errorf(syscall.ENOTSUP, "its _VERSION is %d, and paimonfs reads only %d", version, t.version)
+				return nil, 0, refusal.Errorf(syscall.ENOTSUP, "its _VERSION is %d, and paimonfs reads only %d", version, t.version)
 			}
 			value, err := decode(r, foreign)
 			if err != nil {

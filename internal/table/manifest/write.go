@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -68,7 +68,7 @@ func (d Dir) WriteIndex(ctx context.Context, entries []IndexEntry) (name string,
 }
 
 func notRewritable(file string) error {
-	return node.Errorf(syscall.ENOTSUP, "cannot copy the manifest entry of %s: %w", file, ErrNotRewritable)
+	return refusal.Errorf(syscall.ENOTSUP, "cannot copy the manifest entry of %s: %w", file, ErrNotRewritable)
 }
 
 // store writes a new file. It decodes it into the cache first, since its writer reads it next.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -229,7 +229,7 @@ func bitmapUnion(a *aggregator) {
 func sketch(name string) func(*aggregator) {
 	return func(a *aggregator) {
 		a.add = skippingNull(func(_, _ cell) (cell, error) {
-			return cell{}, node.Errorf(syscall.ENOTSUP, "the aggregate function %s is not supported; compact the table, or select other columns", name)
+			return cell{}, refusal.Errorf(syscall.ENOTSUP, "the aggregate function %s is not supported; compact the table, or select other columns", name)
 		})
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -33,7 +33,7 @@ func New(schema *spec.Schema, wanted []string) (*Merger, error) {
 	}
 	m := o.plan(wanted)
 	if o.err != nil {
-		return nil, node.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", o.err)
+		return nil, refusal.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", o.err)
 	}
 	return m, nil
 }

@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/merge"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -225,9 +225,9 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"merge-engine=partial-update @s.sequence-group=v @t.sequence-group=v":          "two sequence groups",
 		"merge-engine=partial-update partial-update.remove-record-on-sequence-group=s": "no sequence field",
 	} {
-		var refusal *node.Error
+		var refused *refusal.Error
 		_, err := merge.New(keyed("k INT; v STRING; s INT; t INT", options, "k"), []string{"v"})
-		if !errors.As(err, &refusal) || refusal.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {
+		if !errors.As(err, &refused) || refused.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", options, err)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -196,7 +196,7 @@ func (l *Layout) pythonValue(v *column.Vector, zone string) string {
 // no partition could have are EINVAL.
 func (l *Layout) Parse(dirs []string) ([]*column.Vector, error) {
 	if len(dirs) > len(l.Fields) {
-		return nil, node.Errorf(syscall.EINVAL, "%q has more levels than the table has partition keys", strings.Join(dirs, "/"))
+		return nil, refusal.Errorf(syscall.EINVAL, "%q has more levels than the table has partition keys", strings.Join(dirs, "/"))
 	}
 	values := make([]*column.Vector, len(dirs))
 	for level, dir := range dirs {
@@ -213,7 +213,7 @@ func (l *Layout) Parse(dirs []string) ([]*column.Vector, error) {
 			values[level], found = l.ParseValue(level, text)
 		}
 		if !found {
-			return nil, node.Errorf(syscall.EINVAL, "%q is not a partition name: expected %s=VALUE with a value of type %s", dir, f.Name, f.Type)
+			return nil, refusal.Errorf(syscall.EINVAL, "%q is not a partition name: expected %s=VALUE with a value of type %s", dir, f.Name, f.Type)
 		}
 	}
 	return values, nil
@@ -250,7 +250,7 @@ func (l *Layout) Canonical(dirs []string) ([]string, error) {
 // Row returns the partition that a directory name for every key stands for.
 func (l *Layout) Row(dirs []string) ([]byte, error) {
 	if len(dirs) < len(l.Fields) {
-		return nil, node.Errorf(syscall.EINVAL, "%q lacks the partition key %s", strings.Join(dirs, "/"), l.Fields[len(dirs)].Name)
+		return nil, refusal.Errorf(syscall.EINVAL, "%q lacks the partition key %s", strings.Join(dirs, "/"), l.Fields[len(dirs)].Name)
 	}
 	values, err := l.Parse(dirs)
 	if err != nil {

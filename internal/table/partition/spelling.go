@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -49,7 +49,7 @@ func (j jvm) text(v *column.Vector) (string, error) {
 	case j.legacy && v.Layout == column.Instant:
 		return localDateTime(instant(v)), nil
 	case j.legacy && (kind == spec.Binary || kind == spec.VarBinary):
-		return "", node.Errorf(syscall.ENOTSUP, "Java names a binary partition at random unless partition.legacy-name is false")
+		return "", refusal.Errorf(syscall.ENOTSUP, "Java names a binary partition at random unless partition.legacy-name is false")
 	case j.before19 && kind == spec.Float && hasDigits(v.Floats[0]):
 		return oldJavaFloat(v.Floats[0], 32), nil
 	case j.before19 && kind == spec.Double && hasDigits(v.Floats[0]):

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 func unsupported(format string, args ...any) error {
-	return node.Errorf(syscall.ENOTSUP, format, args...)
+	return refusal.Errorf(syscall.ENOTSUP, format, args...)
 }
 
 // choice returns an option whose values are names, in lower case.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -97,9 +97,9 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 		case !found && name == RowID && v.Schema.Enabled("row-tracking.enabled"):
 			f = rowIDField
 		case !found:
-			return nil, node.Errorf(syscall.EINVAL, "the table has no column %q", name)
+			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q", name)
 		case InBlobFiles(v.Schema, f):
-			return nil, node.Errorf(syscall.EINVAL, "column %q is kept in blob files, and its values are under blobs/", name)
+			return nil, refusal.Errorf(syscall.EINVAL, "column %q is kept in blob files, and its values are under blobs/", name)
 		}
 		if err := checkColumn(v.Schema, f); err != nil {
 			return nil, err

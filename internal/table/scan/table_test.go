@@ -16,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
@@ -26,7 +27,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -283,8 +283,8 @@ func (tb *table) fails(q scan.Query, errno syscall.Errno, words string) {
 		_, err = tryLines(tb.t, view, q)
 	}
 	got := syscall.EIO
-	if refusal, is := errors.AsType[*node.Error](err); is {
-		got = refusal.Errno
+	if refused, is := errors.AsType[*refusal.Error](err); is {
+		got = refused.Errno
 	}
 	if err == nil || got != errno || !strings.Contains(err.Error(), words) {
 		tb.t.Errorf("got %v (%v), want %q (%v)", err, got, words, errno)

@@ -2,7 +2,7 @@
 // Java's default batch read, in an order that is fixed for the snapshot: by
 // partition directory, then by bucket.
 //
-// A feature that it cannot honour is a node.Error with ENOTSUP. A missing or
+// A feature that it cannot honour is a refusal.Error with ENOTSUP. A missing or
 // corrupt file is a plain error that names the file.
 package scan
 

@@ -44,7 +44,7 @@ type Attr struct {
 type Dir interface {
 	Node
 
-	// Lookup finds a child, listed or not. A name that is not there is ErrNotFound.
+	// Lookup finds a child, listed or not. A name that is not there is refusal.ErrNotFound.
 	Lookup(ctx context.Context, name string) (Node, error)
 
 	// List returns the children that are listed.

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -33,11 +33,11 @@ var definitions = map[string]definition{
 var Names = slices.Sorted(maps.Keys(definitions))
 
 // Rows returns a system table, and a key that names its content. It reads no
-// manifest itself. An unknown name is node.ErrNotFound.
+// manifest itself. An unknown name is refusal.ErrNotFound.
 func Rows(ctx context.Context, view *scan.View, name string) (key string, rows Source, err error) {
 	define, known := definitions[name]
 	if !known {
-		return "", nil, node.ErrNotFound
+		return "", nil, refusal.ErrNotFound
 	}
 	content, rows, err := define(ctx, view)
 	if err != nil {

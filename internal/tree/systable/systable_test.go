@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 // read returns a system table's key, and its values by column. NULL is "-".
@@ -70,7 +70,7 @@ func TestJavasTables(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if _, _, err := Rows(t.Context(), nil, "audit_log"); !errors.Is(err, node.ErrNotFound) {
+	if _, _, err := Rows(t.Context(), nil, "audit_log"); !errors.Is(err, refusal.ErrNotFound) {
 		t.Errorf("an unknown table: %v", err)
 	}
 }

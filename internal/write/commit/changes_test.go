@@ -17,13 +17,13 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -100,8 +100,8 @@ func (f *fixture) files(t *testing.T) []*manifest.Entry {
 
 func wantRefusal(t *testing.T, err error, errno syscall.Errno, text string) {
 	t.Helper()
-	var refusal *node.Error
-	if !errors.As(err, &refusal) || refusal.Errno != errno || !strings.Contains(err.Error(), text) {
+	var refused *refusal.Error
+	if !errors.As(err, &refused) || refused.Errno != errno || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v, want %v about %q", err, errno, text)
 	}
 }

@@ -6,15 +6,15 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // Check says why values cannot be written to a BLOB column of a table, as a
-// *node.Error, or returns nil.
+// *refusal.Error, or returns nil.
 func Check(schema *spec.Schema, blobColumn string) error {
 	if err := checkTable(schema); err != nil {
 		return err
@@ -30,7 +30,7 @@ func Check(schema *spec.Schema, blobColumn string) error {
 }
 
 // CheckAppend says why a Row that has values for only the given columns cannot be
-// appended, as a *node.Error, or returns nil.
+// appended, as a *refusal.Error, or returns nil.
 func CheckAppend(schema *spec.Schema, given []string) error {
 	for _, field := range schema.Fields {
 		if !slices.Contains(given, field.Name) {
@@ -168,9 +168,9 @@ func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map
 }
 
 func unsupported(format string, args ...any) error {
-	return node.Errorf(syscall.ENOTSUP, format, args...)
+	return refusal.Errorf(syscall.ENOTSUP, format, args...)
 }
 
 func invalid(format string, args ...any) error {
-	return node.Errorf(syscall.EINVAL, format, args...)
+	return refusal.Errorf(syscall.EINVAL, format, args...)
 }

@@ -62,7 +62,7 @@ func Fixed(changes Changes) func(context.Context, *scan.View) (Changes, error) {
 //
 // After an error the commit may or may not have landed if Record was called: run
 // it again with Previous set, or ask Landed. A table or change that can never be
-// written gives a *node.Error.
+// written gives a *refusal.Error.
 func Run(ctx context.Context, request Request) (*Receipt, error) {
 	return run(ctx, request, func(ctx context.Context, p *plan) error {
 		changes, err := request.Changes(ctx, p.view)

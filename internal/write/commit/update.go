@@ -111,7 +111,7 @@ func setCells[T any](columns map[string]map[int64]T, rowID int64, values map[str
 }
 
 // CheckUpdate says why the columns cannot be set on the rows of a view, as a
-// *node.Error, or returns nil.
+// *refusal.Error, or returns nil.
 func CheckUpdate(ctx context.Context, view *scan.View, columns []string) error {
 	indexes, err := view.IndexFiles(ctx)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 const (
@@ -290,7 +290,7 @@ func (s *Store) cost(size int64) int64 { return fileOverhead + size + min(size, 
 func (d *Data) reserve(ctx context.Context, size int64) error {
 	s := d.store
 	if size < 0 || size > s.limit || s.cost(size) > s.limit {
-		return node.Errorf(syscall.ENOSPC, "the file is larger than all of staging, which holds %d bytes; "+
+		return refusal.Errorf(syscall.ENOSPC, "the file is larger than all of staging, which holds %d bytes; "+
 			"allow it more, or use a --state-dir with more room", s.limit)
 	}
 	var start, lastHope time.Time
@@ -320,7 +320,7 @@ func (d *Data) reserve(ctx context.Context, size int64) error {
 			lastHope = now
 		}
 		if now.Sub(lastHope) > s.config.Wait || now.Sub(start) > longestWait {
-			return node.Errorf(syscall.ENOSPC, "staging is full at %d bytes, and no commit is making room; "+
+			return refusal.Errorf(syscall.ENOSPC, "staging is full at %d bytes, and no commit is making room; "+
 				"sys/status.json says what is pending and why", s.limit)
 		}
 		select {
@@ -359,7 +359,7 @@ func (s *Store) delete(garbage []*Data) {
 // diskError passes on a full disk as such. Any other failure is an EIO.
 func diskError(action string, err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return node.Errorf(syscall.ENOSPC, "%s: %w; free some space on the disk of --state-dir", action, err)
+		return refusal.Errorf(syscall.ENOSPC, "%s: %w; free some space on the disk of --state-dir", action, err)
 	}
 	return fmt.Errorf("%s: %w", action, err)
 }

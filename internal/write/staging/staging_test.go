@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 func open(t testing.TB, config Config) *Store {
@@ -51,8 +51,8 @@ func contents(s *Store) map[string]string {
 }
 
 func isFull(err error) bool {
-	var refusal *node.Error
-	return errors.As(err, &refusal) && refusal.Errno == syscall.ENOSPC
+	var refused *refusal.Error
+	return errors.As(err, &refused) && refused.Errno == syscall.ENOSPC
 }
 
 func TestRecordsSurviveAPowerCut(t *testing.T) {

@@ -1,4 +1,5 @@
-package node
+// Package refusal is the error of an operation that is refused: a sentence, with the errno that its caller gets.
+package refusal
 
 import (
 	"fmt"
