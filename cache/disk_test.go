@@ -95,7 +95,7 @@ func TestEntryUnderAnotherNameIsRefused(t *testing.T) {
 	c := newCache(t, Config{Dir: t.TempDir()})
 	must.Get(store(c, "a", []byte("a"))).Close()
 	for _, suffix := range []string{"", sumSuffix} {
-		must.OK(os.Rename(c.disk.path(fileName(entryDir, "a"))+suffix, c.disk.path(fileName(entryDir, "b"))+suffix))
+		must.Succeed(t, os.Rename(c.disk.path(fileName(entryDir, "a"))+suffix, c.disk.path(fileName(entryDir, "b"))+suffix))
 	}
 	if holds(t, c, "b", nil) || c.Stats().DiskErrors != 1 {
 		t.Errorf("the entry was served, or not counted: %+v", c.Stats())
@@ -108,7 +108,7 @@ func TestProcessesShareTheLimitAndKeepOpenEntries(t *testing.T) {
 	caches := []*Cache{newCache(t, config), newCache(t, config)}
 	bystander := filepath.Join(config.Dir, entryDir, "notes.txt")
 	open := must.Get(store(caches[0], "open", data))
-	must.OK(os.WriteFile(bystander, nil, 0o600))
+	must.Succeed(t, os.WriteFile(bystander, nil, 0o600))
 	for i := range 20 {
 		must.Get(store(caches[i%2], fmt.Sprint(i), data)).Close()
 		if _, size := filesIn(config.Dir); size > limit+limit/scansPerLimit {
@@ -138,7 +138,7 @@ func TestRestartClearsCrashesButNotNeighbours(t *testing.T) {
 	living := must.Get(newCache(t, config).CreateEntry("living"))
 	must.Get(living.Write([]byte("x")))
 	dead := filepath.Join(config.Dir, fileName(partialDir, "dead")+"-1")
-	must.OK(os.WriteFile(dead, []byte("x"), 0o600))
+	must.Succeed(t, os.WriteFile(dead, []byte("x"), 0o600))
 	next := newCache(t, config)
 	eventually(t, "the dead process's file is gone", func() bool { _, err := os.Stat(dead); return err != nil })
 	must.Get(living.Commit()).Close()
@@ -189,7 +189,7 @@ func TestEntriesWithoutADirectory(t *testing.T) {
 	if !holds(t, c, "k", []byte("data")) {
 		t.Error("the entry was not kept")
 	}
-	must.OK(c.Close())
+	must.Succeed(t, c.Close())
 	if left := must.Get(os.ReadDir(temp)); len(left) != 0 || must.Get(entry.ReadAt(make([]byte, 4), 0)) != 4 {
 		t.Errorf("Close left %v", left)
 	}

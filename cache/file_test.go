@@ -157,7 +157,7 @@ func TestReadersShareAFetchAndLeaveAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	close(release)
-	must.OK(<-second)
+	must.Succeed(t, <-second)
 	r.requests(2)
 }
 

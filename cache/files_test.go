@@ -90,7 +90,7 @@ func TestInvalidateOvertakesARequest(t *testing.T) {
 	r.Invalidate(remote)
 	during := must.Get(r.List(t.Context(), remote+"/d"))
 	close(release)
-	must.OK(<-slow)
+	must.Succeed(t, <-slow)
 	if after := must.Get(r.List(t.Context(), remote+"/d")); len(during) != 2 || len(after) != 2 {
 		t.Errorf("got %v, then %v", during, after)
 	}

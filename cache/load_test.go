@@ -164,7 +164,7 @@ func TestCloseEndsLoads(t *testing.T) {
 	}
 	waiting := async(load)
 	eventually(t, "the load has begun", func() bool { return c.waiters() == 1 })
-	must.OK(c.Close())
+	must.Succeed(t, c.Close())
 	if before, after := <-waiting, load(); before == nil || !errors.Is(after, errClosed) {
 		t.Errorf("got %v and %v", before, after)
 	}

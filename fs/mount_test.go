@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -26,10 +26,10 @@ import (
 func mount(t *testing.T, warehouse string, memory int64, wrap func(catalog.Catalog) catalog.Catalog) *Server {
 	files := catalogtest.Files(t, local.New(), cache.Config{Memory: memory})
 	opened, err := metastore.Open(t.Context(), map[string]string{"warehouse": warehouse}, files)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	server, err := Mount(t.Context(), t.TempDir(), Options{Catalog: wrap(opened), Cache: files.Cache()})
-	storetest.Must(t, err)
-	t.Cleanup(func() { storetest.Must(t, server.Close(context.Background())) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, server.Close(context.Background())) })
 	return server
 }
 
@@ -62,12 +62,12 @@ func (c trapped) Tables(ctx context.Context, database string) ([]string, error) 
 
 func TestAPanicFailsOneRequest(t *testing.T) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
 	warehouse := t.TempDir()
-	storetest.Must(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
+	must.Succeed(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
 	server := mount(t, warehouse, 0, func(c catalog.Catalog) catalog.Catalog { return trapped{c} })
 
 	for _, step := range [][2]string{
@@ -90,18 +90,18 @@ func TestAPanicFailsOneRequest(t *testing.T) {
 func TestASweepLeavesWhatIsInUse(t *testing.T) {
 	warehouse := t.TempDir()
 	_, err := sample.Create(t.Context(), catalogtest.Local(t, warehouse), catalog.Identifier{Database: "db", Object: "t"}, sample.Schema("id INT"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	server := mount(t, warehouse, 0, func(c catalog.Catalog) catalog.Catalog { return c })
 	user := exec.CommandContext(t.Context(), "sh", "-c", `cd "$0/db/t"; exec 3< schema.json; cat README *.json > /dev/null; echo; read go; cat <&3; pwd -P; ls`, server.dir)
 	resume, err := user.StdinPipe()
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	output, err := user.StdoutPipe()
-	storetest.Must(t, err)
-	storetest.Must(t, user.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, user.Start())
 	defer user.Wait() //nolint:errcheck // its output is checked
 	defer resume.Close()
 	_, err = output.Read(make([]byte, 1))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 
 	table := server.fsys.root.GetChild("db").GetChild("t")
 	unused := table.GetChild("README")
@@ -123,9 +123,9 @@ func TestASweepLeavesWhatIsInUse(t *testing.T) {
 func TestInodesAreBoundedByMemory(t *testing.T) {
 	const snapshots, memory = 3000, 8 << 20
 	warehouse := t.TempDir()
-	storetest.Must(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
+	must.Succeed(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
 	for id := 100; id < 100+snapshots; id++ {
-		storetest.Must(t, os.WriteFile(fmt.Sprint(warehouse, "/shop.db/orders/snapshot/snapshot-", id), []byte("x"), 0o644))
+		must.Succeed(t, os.WriteFile(fmt.Sprint(warehouse, "/shop.db/orders/snapshot/snapshot-", id), []byte("x"), 0o644))
 	}
 	server := mount(t, warehouse, memory, func(c catalog.Catalog) catalog.Catalog { return c })
 	if got := server.shell(t, "find shop/orders/snapshots -size 1c -type f | wc -l"); strings.TrimSpace(got) != fmt.Sprint(snapshots) {

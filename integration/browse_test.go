@@ -16,7 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func TestTreeOfAJavaWarehouse(t *testing.T) {
@@ -49,7 +49,7 @@ func TestTreeOfAJavaWarehouse(t *testing.T) {
 		"branches/dev/snapshots/3.json": "branch/branch-dev/snapshot/snapshot-3", "files/snapshot/LATEST": "snapshot/LATEST",
 	} {
 		want, err := os.ReadFile(filepath.Join(warehouse, "shop.db/orders", stored))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		equal(t, name, m.Read("shop/orders/"+name), string(want))
 	}
 	for name, want := range map[string]string{
@@ -68,7 +68,7 @@ func TestTreeOfAJavaWarehouse(t *testing.T) {
 	}
 	label := make([]byte, 16)
 	size, err := unix.Getxattr(m.Path("media/photos/blobs/dog.jpg"), "user.paimon.label", label)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "xattr", string(label[:size]), "dog")
 	contains(t, "partition.json", m.Read("shop/orders/partitions/dt=2026-01-30/partition.json"), `"dt": "2026-01-30"`, `"records": 2`)
 	equal(t, "Paimon's spelling", m.Read("shop/orders/partitions/dt=20483/partition.json"), m.Read("shop/orders/partitions/dt=2026-01-30/partition.json"))
@@ -96,7 +96,7 @@ func TestInodesAndTimesAreStable(t *testing.T) {
 	t.Parallel()
 	warehouse := fixture.Copy(t)
 	written := time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC)
-	storetest.Must(t, os.Chtimes(filepath.Join(warehouse, "shop.db/orders/snapshot/snapshot-2"), written, written))
+	must.Succeed(t, os.Chtimes(filepath.Join(warehouse, "shop.db/orders/snapshot/snapshot-2"), written, written))
 	m := mounttest.Start(t, warehouse)
 	const inodes = "find shop media shop/orders/data.csv -printf '%i %p\n' | sort"
 	first := m.Shell(inodes)
@@ -129,9 +129,9 @@ func TestReadOnlyByDefault(t *testing.T) {
 func TestBrokenTablesSpoilNothingElse(t *testing.T) {
 	t.Parallel()
 	warehouse := fixture.Copy(t)
-	storetest.Must(t, os.WriteFile(filepath.Join(warehouse, "media.db/albums/schema/schema-0"), []byte(`{"id": 0, "fie`), 0o644))
-	storetest.Must(t, os.WriteFile(filepath.Join(warehouse, "media.db/photos/snapshot/snapshot-4"), []byte("{"), 0o644))
-	storetest.Must(t, os.RemoveAll(filepath.Join(warehouse, "media.db/links/schema")))
+	must.Succeed(t, os.WriteFile(filepath.Join(warehouse, "media.db/albums/schema/schema-0"), []byte(`{"id": 0, "fie`), 0o644))
+	must.Succeed(t, os.WriteFile(filepath.Join(warehouse, "media.db/photos/snapshot/snapshot-4"), []byte("{"), 0o644))
+	must.Succeed(t, os.RemoveAll(filepath.Join(warehouse, "media.db/links/schema")))
 	m := mounttest.Start(t, "--list-data", "csv", warehouse)
 
 	equal(t, "tables", m.List("media"), "albums avatars bundles photos views")
@@ -152,7 +152,7 @@ func TestHintsNeverShowAnOldSnapshot(t *testing.T) {
 	warehouse := fixture.Copy(t)
 	m := mounttest.Start(t, "--ttl", "0", warehouse)
 	for _, hint := range []string{"1", "2", "", "garbage", "99", "-1", "3\n"} {
-		storetest.Must(t, os.WriteFile(filepath.Join(warehouse, "shop.db/orders/snapshot/LATEST"), []byte(hint), 0o644))
+		must.Succeed(t, os.WriteFile(filepath.Join(warehouse, "shop.db/orders/snapshot/LATEST"), []byte(hint), 0o644))
 		equal(t, "hint "+hint, m.Shell("cd shop/orders; readlink snapshots/latest.json at/latest; wc -l < data.csv"), "3.json\nsnapshot=3\n6\n")
 	}
 }
@@ -170,17 +170,17 @@ func TestRollbackAndRecreationLeaveNoOldBytes(t *testing.T) {
 		eventuallyReads(t, m, "db/t/data.csv", numbersCSV(rows))
 		eventuallyReads(t, m, "db/t/at/snapshot=2/data.csv", numbersCSV(rows))
 		stored, err := os.ReadFile(filepath.Join(warehouse, "db.db/t/snapshot/snapshot-2"))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		eventuallyReads(t, m, "db/t/snapshots/2.json", string(stored))
 	}
 	check(2)
 
-	storetest.Must(t, os.Remove(filepath.Join(warehouse, "db.db/t/snapshot/snapshot-2")))
+	must.Succeed(t, os.Remove(filepath.Join(warehouse, "db.db/t/snapshot/snapshot-2")))
 	table.rows = 1
 	table.append(t, 2)
 	check(3)
 
-	storetest.Must(t, c.DropTable(t.Context(), catalog.Identifier{Database: "db", Object: "t"}, false))
+	must.Succeed(t, c.DropTable(t.Context(), catalog.Identifier{Database: "db", Object: "t"}, false))
 	table = newNumbers(t, c)
 	table.append(t, 2)
 	table.append(t, 2)
@@ -201,10 +201,10 @@ func TestOthersCommitsShowWithinTheTTL(t *testing.T) {
 		committed := time.Now()
 		time.Sleep(ttl * 3 / 4)
 		_, err := os.Readlink(m.Path("db/t/at/latest"))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		time.Sleep(time.Until(committed.Add(ttl + 30*time.Millisecond))) // the kernel counts in ticks
 		target, err := os.Readlink(m.Path("db/t/at/latest"))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		equal(t, "at/latest", target, fmt.Sprint("snapshot=", id))
 	}
 }
@@ -218,13 +218,13 @@ func TestADirectoryReadHalfwayKeepsItsEntries(t *testing.T) {
 	m.Sync()
 	before := m.List(blobs)
 	dir, err := syscall.Open(m.Path(blobs), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer syscall.Close(dir)
 	read := func(calls int) (names []string) {
 		buffer := make([]byte, 2048)
 		for ; calls != 0; calls-- {
 			n, err := syscall.ReadDirent(dir, buffer)
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			if n == 0 {
 				break
 			}
@@ -234,17 +234,17 @@ func TestADirectoryReadHalfwayKeepsItsEntries(t *testing.T) {
 	}
 	head := read(2)
 	mark, err := syscall.Seek(dir, 0, 1)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	read(5)
 
 	m.Write(blobs+"/a-first", "")
-	storetest.Must(t, os.Remove(m.Path(blobs, head[3])))
+	must.Succeed(t, os.Remove(m.Path(blobs, head[3])))
 	m.Sync()
 	_, err = syscall.Seek(dir, mark, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "sought back", strings.Join(append(head, read(-1)...), " "), before)
 	_, err = syscall.Seek(dir, 0, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "rewound", strings.Join(read(-1), " "), "a-first "+strings.Replace(before, head[3]+" ", "", 1))
 }
 
@@ -268,8 +268,8 @@ func TestTableDataNeverWidensAccess(t *testing.T) {
 	t.Parallel()
 	warehouse, outside := fixture.Copy(t), t.TempDir()
 	external := filepath.Join(warehouse, "media.db/links/external.bin")
-	storetest.Must(t, os.Rename(external, outside+"/private"))
-	storetest.Must(t, os.Symlink(outside+"/private", external))
+	must.Succeed(t, os.Rename(external, outside+"/private"))
+	must.Succeed(t, os.Symlink(outside+"/private", external))
 	m := mounttest.Start(t, warehouse)
 	fails(t, "a descriptor", readError(m.Path("media/links/blobs/middle.txt")), syscall.EACCES)
 	fails(t, "files/", readError(m.Path("media/links/files/external.bin")), syscall.EACCES)
@@ -286,7 +286,7 @@ func TestStatusIsJSON(t *testing.T) {
 		PID     int
 		Storage struct{ Healthy bool }
 	}
-	storetest.Must(t, json.Unmarshal([]byte(mounttest.MustRun(t, "status", "--json", m.Dir)), &status))
+	must.Succeed(t, json.Unmarshal([]byte(mounttest.MustRun(t, "status", "--json", m.Dir)), &status))
 	equal(t, "pid", status.PID, m.PID())
 	equal(t, "healthy", status.Storage.Healthy, true)
 	contains(t, "status", mounttest.MustRun(t, "status", m.Dir), status.Version, "read-only")

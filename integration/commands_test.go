@@ -8,8 +8,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // eachMetastore runs a test with the flags of an empty filesystem catalog, and of an empty REST one.
@@ -41,7 +41,7 @@ func TestLsAndCatShowTheMountedTree(t *testing.T) {
 func TestCreateDropAndRename(t *testing.T) {
 	eachMetastore(t, func(t *testing.T, flags []string) {
 		schema := filepath.Join(t.TempDir(), "schema.json")
-		storetest.Must(t, os.WriteFile(schema, []byte(`{"fields": [{"name": "id", "type": "INT"}, {"name": "dt", "type": "STRING"}], "partitionKeys": ["dt"]}`), 0o644))
+		must.Succeed(t, os.WriteFile(schema, []byte(`{"fields": [{"name": "id", "type": "INT"}, {"name": "dt", "type": "STRING"}], "partitionKeys": ["dt"]}`), 0o644))
 		flags = append(flags, "-o", "table-default.file.compression=snappy")
 		for _, c := range []struct {
 			args string
@@ -98,9 +98,9 @@ func TestFileOperationsOnEachMetastore(t *testing.T) {
 func TestPut(t *testing.T) {
 	t.Parallel()
 	warehouse, src := t.TempDir(), t.TempDir()
-	storetest.Must(t, os.MkdirAll(src+"/dir/sub", 0o755))
+	must.Succeed(t, os.MkdirAll(src+"/dir/sub", 0o755))
 	for name, content := range map[string]string{"a": "0123456789", "dir/b": "b", "dir/sub/c": "c"} {
-		storetest.Must(t, os.WriteFile(src+"/"+name, []byte(content), 0o644))
+		must.Succeed(t, os.WriteFile(src+"/"+name, []byte(content), 0o644))
 	}
 	run := func(args string) mounttest.Result {
 		return mounttest.Run(t, append(strings.Fields(strings.ReplaceAll(args, "SRC", src)), "-w", warehouse)...)
@@ -140,7 +140,7 @@ func TestCreateChecksItsSchema(t *testing.T) {
 	warehouse, path := t.TempDir(), t.TempDir()+"/schema.json"
 	mounttest.MustRun(t, "create", "-w", warehouse, "db")
 	create := func(table, schema string) mounttest.Result {
-		storetest.Must(t, os.WriteFile(path, []byte(schema), 0o644))
+		must.Succeed(t, os.WriteFile(path, []byte(schema), 0o644))
 		return mounttest.Run(t, "create", "-w", warehouse, "--schema", path, table)
 	}
 	const fields = `{"fields": [{"name": "id", "type": "INT"}],` + "\n"

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 var kills = flag.Int("kills", 200, "how many times the random crash test kills a daemon")
@@ -38,7 +38,7 @@ func TestAFaultAtEveryStepOfACommit(t *testing.T) {
 			t.Parallel()
 			remote := mounttest.FakeS3(t)
 			m := remote.Mount("--writable", "--allow-delete")
-			storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+			must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 			want := map[string]string{}
 			for step := int64(1); ; step++ {
 				dir := fmt.Sprint(step, "/")
@@ -172,9 +172,9 @@ func TestAFileCutOffMidWriteIsSetAside(t *testing.T) {
 	m.Write(blobs+"/report", "whole")
 	m.Sync()
 	file, err := os.Create(m.Path(blobs, "report"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	_, err = file.WriteString("the first half")
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	m.Signal(syscall.SIGKILL)
 	file.Close()
 	m.Restart()

@@ -14,14 +14,14 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func modTime(t *testing.T, m *mounttest.Mount, dir string) time.Time {
 	t.Helper()
 	info, err := os.Stat(m.Path(dir))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return info.ModTime()
 }
 
@@ -45,16 +45,16 @@ func newTable(t *testing.T, c catalog.Catalog, database, name string, partitionK
 	schema := sample.Schema("a INT", "b INT", "id INT")
 	schema.PartitionKeys = partitionKeys
 	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: database, Object: name}, schema)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return table
 }
 
 func appendRow(t *testing.T, table catalog.Table, values ...string) {
 	schema, _, err := table.LatestSchema(t.Context())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	batch, err := sample.Batch(schema.Fields, values)
-	storetest.Must(t, err)
-	storetest.Must(t, sample.Append(t.Context(), table, batch))
+	must.Succeed(t, err)
+	must.Succeed(t, sample.Append(t.Context(), table, batch))
 }
 
 func TestADirectorysTimeMovesWithItsListing(t *testing.T) {
@@ -80,7 +80,7 @@ func TestADirectorysTimeMovesWithItsListing(t *testing.T) {
 		check("nothing", func() { m.Shell("ls -lR > /dev/null") })
 		check("a commit", func() { appendRow(t, table, "1", "2", "2") }, rows...)
 		check("a commit to a partition", func() { appendRow(t, table, "1", "2", "3") }, append(rows, "db/t/partitions/a=1/b=2")...)
-		check("a tag", func() { storetest.Must(t, sample.Tag(t.Context(), table, "v1")) }, "db/t/tags", "db/t/at/tag")
+		check("a tag", func() { must.Succeed(t, sample.Tag(t.Context(), table, "v1")) }, "db/t/tags", "db/t/at/tag")
 		check("a tag's removal", shell("rm tag/tag-v1"), "db/t/tags", "db/t/at/tag")
 		check("a rollback", shell("rm snapshot/snapshot-3"), rows...)
 		check("a branch", shell("mkdir -p branch/branch-b; cp -r schema branch/branch-b"), "db/t/branches")
@@ -133,7 +133,7 @@ func TestEveryWayToStatADirectoryGivesOneTime(t *testing.T) {
 	held := map[string]*os.File{}
 	for _, dir := range []string{"db/t/snapshots", "db/t/partitions", "db/t/partitions/a=1", "db/t/partitions/a=1/b=1"} {
 		file, err := os.Open(m.Path(dir))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		defer file.Close()
 		held[dir] = file
 	}
@@ -142,7 +142,7 @@ func TestEveryWayToStatADirectoryGivesOneTime(t *testing.T) {
 	seen := map[string]time.Time{}
 	for dir, file := range held {
 		info, err := file.Stat()
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		seen[dir] = info.ModTime()
 	}
 	for dir, want := range seen {
@@ -160,15 +160,15 @@ func TestTimesTakeNoRequestForEachEntry(t *testing.T) {
 	var rows [][]string
 	for i := range many {
 		newTable(t, c, "db", fmt.Sprint("t", i))
-		storetest.Must(t, c.CreateDatabase(t.Context(), fmt.Sprint("db", i), false))
+		must.Succeed(t, c.CreateDatabase(t.Context(), fmt.Sprint("db", i), false))
 		rows = append(rows, []string{fmt.Sprint(i), "1", "1"})
 	}
 	table := newTable(t, c, "parts", "t", "a", "b")
 	schema, _, err := table.LatestSchema(t.Context())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	batch, err := sample.Batch(schema.Fields, rows...)
-	storetest.Must(t, err)
-	storetest.Must(t, sample.Append(t.Context(), table, batch))
+	must.Succeed(t, err)
+	must.Succeed(t, sample.Append(t.Context(), table, batch))
 
 	m := remote.Mount("--ttl", "1h")
 	for _, dir := range []string{".", "db", "parts/t/partitions"} {

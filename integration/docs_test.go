@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func readDoc(t *testing.T, name string) string {
 	data, err := os.ReadFile(filepath.Join("..", name))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }
 
@@ -46,7 +46,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 func TestEveryPromiseNamesATest(t *testing.T) {
 	t.Parallel()
 	var sources strings.Builder
-	storetest.Must(t, filepath.WalkDir("..", func(path string, entry os.DirEntry, err error) error {
+	must.Succeed(t, filepath.WalkDir("..", func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == ".tools" {
 			return filepath.SkipDir
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
@@ -32,8 +33,8 @@ func wantHealth(t *testing.T, m *mounttest.Mount, member, want string) {
 	type health struct{ Healthy, Refused bool }
 	var members map[string]json.RawMessage
 	var got health
-	storetest.Must(t, json.Unmarshal([]byte(m.Read("sys/status.json")), &members))
-	storetest.Must(t, json.Unmarshal(members[member], &got))
+	must.Succeed(t, json.Unmarshal([]byte(m.Read("sys/status.json")), &members))
+	must.Succeed(t, json.Unmarshal(members[member], &got))
 	equal(t, "status.json", got, health{want == isOK, want == isRefused})
 }
 

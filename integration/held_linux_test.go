@@ -15,7 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // sendFile copies a file with no stat, so that it has only the kernel's own idea of the size.
@@ -44,7 +44,7 @@ func sendFile(path, scratch string) (string, error) {
 func holdInode(t *testing.T, path string) string {
 	t.Helper()
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { unix.Close(fd) })
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)
 }
@@ -66,7 +66,7 @@ func TestRowsOpenThroughAHeldInode(t *testing.T) {
 	equal(t, "cat gets every row", m.Shell("cat "+cat) == want, true)
 	equal(t, "stat", m.Shell("stat -Lc %s "+size), fmt.Sprintln(len(want)))
 	got, err := sendFile(sent, m.Home)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "sendfile gets every row", got == want, true)
 	equal(t, "no rows", m.Shell("cat "+holdInode(t, m.Path("db/t/where/id < 0/data.jsonl"))), "")
 
@@ -80,15 +80,15 @@ func TestABlobWhoseTargetAppearsLaterOpensThroughAHeldInode(t *testing.T) {
 	t.Parallel()
 	warehouse := fixture.Copy(t)
 	external := warehouse + "/media.db/photos"
-	storetest.Must(t, os.Rename(external, external+".away"))
+	must.Succeed(t, os.Rename(external, external+".away"))
 	m := mounttest.Start(t, "--ttl", "50ms", warehouse)
 	const name = "media/views/blobs/kit.jpg"
 	held := holdInode(t, m.Path(name))
 	fails(t, "while the target is away", readError(held), unix.EIO)
-	storetest.Must(t, os.Rename(external+".away", external))
+	must.Succeed(t, os.Rename(external+".away", external))
 	mounttest.Eventually(t, func() error { return statError(held) })
 	got, err := sendFile(held, m.Home)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "through the inode", got, "new kit")
 	equal(t, "by name", m.Read(name), "new kit")
 }
@@ -194,7 +194,7 @@ func TestOurOwnCommitShowsToWhoeverSyncs(t *testing.T) {
 	want := "key\n"
 	for name, look := range map[string]func(){
 		"read": func() { m.Read(keys) },
-		"stat": func() { _, err := os.Stat(m.Path(keys)); storetest.Must(t, err) },
+		"stat": func() { _, err := os.Stat(m.Path(keys)); must.Succeed(t, err) },
 	} {
 		look()
 		m.Write(blobs+"/"+name, "")

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // readRowsScript prints a line for each directory and each reader that looks for Hive partitions in a path.
@@ -39,13 +39,13 @@ func TestNoQueryPathIsTakenForAHivePartition(t *testing.T) {
 	warehouse := t.TempDir()
 	schema := sample.Schema("region STRING", "tag STRING", "snapshot STRING", "time STRING")
 	table, err := sample.Create(t.Context(), catalogtest.Local(t, warehouse), catalog.Identifier{Database: "db", Object: "t"}, schema)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	appendRow(t, table, "eu", "red", "first", "noon")
-	storetest.Must(t, sample.Tag(t.Context(), table, "v1"))
+	must.Succeed(t, sample.Tag(t.Context(), table, "v1"))
 	appendRow(t, table, "us", "blue", "second", "night")
 	m := mounttest.Start(t, warehouse)
 	script := m.Home + "/read.py"
-	storetest.Must(t, os.WriteFile(script, []byte(readRowsScript), 0o644))
+	must.Succeed(t, os.WriteFile(script, []byte(readRowsScript), 0o644))
 
 	const eu, both = "eu,red,first,noon\n", "eu,red,first,noon;us,blue,second,night\n"
 	args, want := []string{}, ""
@@ -57,6 +57,6 @@ func TestNoQueryPathIsTakenForAHivePartition(t *testing.T) {
 	equal(t, strings.Join(args, "\n"), string(harness.Python(t, script, args...)), want)
 
 	// The recipes warn of this.
-	storetest.Must(t, os.WriteFile(script, []byte(`import duckdb, sys; print(*duckdb.execute("from read_parquet(?)", sys.argv[1:]).fetchone())`), 0o644))
+	must.Succeed(t, os.WriteFile(script, []byte(`import duckdb, sys; print(*duckdb.execute("from read_parquet(?)", sys.argv[1:]).fetchone())`), 0o644))
 	equal(t, "the spellings with =", string(harness.Python(t, script, m.Path("db/t/at/tag=v1/where/region='eu'/data.parquet"))), "'eu' v1 first noon\n")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
@@ -68,7 +69,7 @@ func TestPypaimonSharesARESTCatalogWithTheMount(t *testing.T) {
 	server := resttest.New(t, resttest.Config{})
 	server.AddDatabase("default") // pypaimon checks its mount by this one
 	m := mountREST(t, server, "--writable")
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	m.Write(blobs+"/cat.jpg", "meow")
 	m.Sync()
 	want := map[string]map[string]string{"media.files": {"cat.jpg": "meow"}}
@@ -116,10 +117,10 @@ func TestAFileCopiedToEachStoreIsReadByAnotherEngine(t *testing.T) {
 
 		// The big file is on its way while it is open.
 		big, err := os.Create(m.Path(blobs, "big"))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { big.Close() })
 		_, err = big.WriteString(want["big"])
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		mounttest.Eventually(t, func() error {
 			if sent := m.Count("storage.bytes_written"); sent < bigSize/2 {
 				return fmt.Errorf("%d bytes have been sent", sent)
@@ -127,7 +128,7 @@ func TestAFileCopiedToEachStoreIsReadByAnotherEngine(t *testing.T) {
 			return nil
 		})
 		m.Shell("cd " + blobs + "; cp $WORK/in/f* .; echo a > small; sleep 0.7; sync .")
-		storetest.Must(t, big.Close())
+		must.Succeed(t, big.Close())
 		m.Shell("cd " + blobs + "; echo b >> small; sync .")
 		if sent := m.Count("storage.bytes_written"); sent >= 2*bigSize {
 			t.Errorf("%d bytes were sent to %s, so the big file went twice", sent, c.server.Base)
@@ -146,6 +147,6 @@ func TestTheRecipesRun(t *testing.T) {
 	eventuallyReads(t, m, "media/backup/where/key like 'orders%'/select/key/data.csv", "key\norders.jsonl.gz\n")
 
 	script := m.Home + "/recipes.py"
-	storetest.Must(t, os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+codeBlocks(t, "docs/recipes.md", "python")), 0o644))
+	must.Succeed(t, os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+codeBlocks(t, "docs/recipes.md", "python")), 0o644))
 	contains(t, "the output", string(harness.Python(t, script, m.Dir)), "2026-01-31")
 }

@@ -10,16 +10,16 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // emptyMountpoint is for a mount that mounttest.Start does not make.
 func emptyMountpoint(t *testing.T) string {
 	dir, err := mountpoint.Resolve(t.TempDir())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() {
 		if mountpoint.Mounted(dir) && mounttest.Run(t, "unmount", dir).Code != 0 {
-			storetest.Must(t, mountpoint.Detach(dir))
+			must.Succeed(t, mountpoint.Detach(dir))
 		}
 	})
 	return dir
@@ -28,8 +28,8 @@ func emptyMountpoint(t *testing.T) string {
 // closedPort returns a loopback address on which nothing listens.
 func closedPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	storetest.Must(t, err)
-	storetest.Must(t, listener.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -37,7 +37,7 @@ func TestBadInputFailsBeforeMountingAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	warehouse, dir := sampleWarehouse(t), emptyMountpoint(t)
 	config := filepath.Join(t.TempDir(), "paimon.yaml")
-	storetest.Must(t, os.WriteFile(config, []byte("metastore: filesystem\nwarehouse: [\n"), 0o644))
+	must.Succeed(t, os.WriteFile(config, []byte("metastore: filesystem\nwarehouse: [\n"), 0o644))
 	for _, c := range []struct {
 		args string
 		code int
@@ -93,7 +93,7 @@ func TestSignalsUnmountCleanly(t *testing.T) {
 	}
 
 	inUse, err := os.Open(m.Path("shop"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer inUse.Close()
 	result := mounttest.Run(t, "unmount", m.Dir)
 	equal(t, "unmount of a busy mount", result.Code, 1)
@@ -127,7 +127,7 @@ func TestDaemonAndMountHelper(t *testing.T) {
 	t.Parallel()
 	warehouse, home := sampleWarehouse(t), t.TempDir()
 	helper := filepath.Join(home, "mount.paimonfs")
-	storetest.Must(t, os.Symlink(mounttest.Program, helper))
+	must.Succeed(t, os.Symlink(mounttest.Program, helper))
 	dir := emptyMountpoint(t)
 	for _, command := range [][]string{
 		{mounttest.Program, "mount", warehouse, dir, "--daemon", "--root=shop", "--log-format=json", "--log-file", home + "/log"},
@@ -136,12 +136,12 @@ func TestDaemonAndMountHelper(t *testing.T) {
 		if result := mounttest.Exec(t, home, "", command[0], command[1:]...); result.Code != 0 {
 			t.Fatal(result)
 		}
-		storetest.Must(t, readError(dir+"/orders/data.csv"))
+		must.Succeed(t, readError(dir+"/orders/data.csv"))
 		fails(t, "writing", os.Mkdir(dir+"/t", 0o755), syscall.EROFS)
 		mounttest.MustRun(t, "unmount", dir)
 	}
 	log, err := os.ReadFile(home + "/log")
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	contains(t, "the log", string(log), `"msg":"unmounted"`, "msg=unmounted")
 }
 

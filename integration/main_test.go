@@ -14,7 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func TestMain(m *testing.M) { mounttest.Main(m) }
@@ -61,7 +61,7 @@ func eventuallyReads(t testing.TB, m *mounttest.Mount, name, want string) {
 
 func sampleWarehouse(t testing.TB) string {
 	warehouse := t.TempDir()
-	storetest.Must(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
+	must.Succeed(t, sample.Write(t.Context(), catalogtest.Local(t, warehouse)))
 	return warehouse
 }
 
@@ -73,7 +73,7 @@ type numbers struct {
 
 func newNumbers(t testing.TB, c catalog.Catalog) *numbers {
 	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: "t"}, sample.Schema("id BIGINT", "text STRING"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return &numbers{table: table}
 }
 
@@ -105,7 +105,7 @@ const blobs = "media/files/blobs"
 func fileTable(t testing.TB, flags ...string) (m *mounttest.Mount, warehouse string) {
 	warehouse = t.TempDir()
 	m = mounttest.Start(t, append(flags, "--writable", warehouse)...)
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	return m, warehouse
 }
 
@@ -114,7 +114,7 @@ func readTree(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	entries, err := os.ReadDir(dir)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	for _, entry := range entries {
 		path := dir + "/" + entry.Name()
 		if entry.IsDir() {
@@ -124,7 +124,7 @@ func readTree(t testing.TB, dir string) map[string]string {
 			continue
 		}
 		data, err := os.ReadFile(path)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		files[entry.Name()] = string(data)
 	}
 	return files

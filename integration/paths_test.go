@@ -11,7 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -25,7 +25,7 @@ func TestEveryQueryHasASpellingWithoutSigns(t *testing.T) {
 	warehouse := fixture.Copy(t)
 	m := mounttest.Start(t, warehouse)
 	second, err := spec.ParseSnapshot([]byte(m.Read("shop/orders/snapshots/2.json")))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	then := time.UnixMilli(second.TimeMillis).UTC()
 	const basic = "20060102T150405.000Z0700"
 	for dir, want := range map[string]string{
@@ -149,7 +149,7 @@ func TestHousekeepingMakesNoDatabaseOrTable(t *testing.T) {
 		fails(t, "a table "+name, os.Mkdir(m.Path("media", name), 0o755), syscall.EPERM)
 		fails(t, "a rename to "+name, syscall.Rename(m.Path("media/files"), m.Path("media", name)), syscall.EPERM)
 		contains(t, "sys/errors", m.Read("sys/errors"), fmt.Sprintf("%q", name), "paimonfs create")
-		storetest.Must(t, os.MkdirAll(m.Path(blobs, name), 0o755))
+		must.Succeed(t, os.MkdirAll(m.Path(blobs, name), 0o755))
 	}
 	equal(t, "the catalog", m.List("")+", "+m.List("media"), "media sys, files")
 	mounttest.MustRun(t, "create", "-w", warehouse, "media.__pycache__")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
@@ -71,7 +72,7 @@ func TestBlobsOnS3TakeNoRequestEach(t *testing.T) {
 	t.Parallel()
 	remote := mounttest.FakeS3(t)
 	m := remote.Mount("--writable", "--ttl", "1h")
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	want := map[string]string{}
 	for i := range 500 {
 		name := fmt.Sprintf("%03d", i)
@@ -127,17 +128,17 @@ func TestSignalsToAWaitingReader(t *testing.T) {
 		var out bytes.Buffer
 		cmd := exec.CommandContext(t.Context(), "bash", "-c", script, "bash", m.Path("db/t/data.csv"))
 		cmd.Stdout = &out
-		storetest.Must(t, cmd.Start())
+		must.Succeed(t, cmd.Start())
 		<-reached
 		awaitBlocked(t, cmd)
 		return cmd, &out
 	}
 	// bash does not repeat a stat that fails with EINTR.
 	patient, out := start(`trap : USR1; [ -s "$1" ] && cat "$1"`)
-	storetest.Must(t, patient.Process.Signal(syscall.SIGUSR1))
+	must.Succeed(t, patient.Process.Signal(syscall.SIGUSR1))
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		impatient, _ := start(`exec cat "$1"`)
-		storetest.Must(t, impatient.Process.Signal(signal))
+		must.Succeed(t, impatient.Process.Signal(signal))
 		if impatient.Wait() == nil {
 			t.Errorf("cat outlived %v", signal)
 		}
@@ -145,7 +146,7 @@ func TestSignalsToAWaitingReader(t *testing.T) {
 	contains(t, "sys/status.json during the render", m.Read("sys/status.json"), "db/t/data.csv")
 	equal(t, "ls during the render", m.List("db/t/snapshots"), "1.json latest.json")
 	release()
-	storetest.Must(t, patient.Wait())
+	must.Succeed(t, patient.Wait())
 	equal(t, "the reader that had a harmless signal", out.String(), numbersCSV(10))
 	equal(t, "renders", m.Count("renders.started"), 1)
 	equal(t, "sys/errors", m.Read("sys/errors"), "")
@@ -160,13 +161,13 @@ func TestTheMountOutlivesAnOutage(t *testing.T) {
 	fails(t, "a stalled read", readError(m.Path("db/t/data.csv")), syscall.EIO)
 	release()
 
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	file, err := os.Create(m.Path(blobs, "late"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	remote.Intercept(hangUp)
 	_, err = file.WriteString("written in the outage")
-	storetest.Must(t, err)
-	storetest.Must(t, file.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, file.Close())
 	fails(t, "a name that cannot be looked up", readError(m.Path("other/t/schema.json")), syscall.EIO)
 	sync := mounttest.Run(t, "sync", m.Dir)
 	equal(t, "sync", sync.Code, 1)
@@ -211,10 +212,10 @@ func TestASnapshotThatIsOverwrittenIsCommittedAgain(t *testing.T) {
 	other := mounttest.Start(t, "--writable", warehouse)
 	other.Write(blobs+"/theirs", "theirs")
 	other.Unmount()
-	storetest.Must(t, os.Rename(snapshot, warehouse+"/held"))
+	must.Succeed(t, os.Rename(snapshot, warehouse+"/held"))
 	m.Write(blobs+"/ours", "ours")
 	m.Sync()
-	storetest.Must(t, os.Rename(warehouse+"/held", snapshot))
+	must.Succeed(t, os.Rename(warehouse+"/held", snapshot))
 	m.Unmount()
 	sameFiles(t, "the table", committed(t, warehouse, blobs), map[string]string{"ours": "ours", "theirs": "theirs"})
 }
@@ -262,7 +263,7 @@ func TestACanarySecretShowsNowhere(t *testing.T) {
 	contains(t, "sys/errors", shown, "/media/other", "Proxy-Authorization", "Customer-Key")
 	m.Write(blobs+"/staged", "y")
 	m.Signal(syscall.SIGKILL)
-	storetest.Must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
 		if path == m.Dir {
 			return filepath.SkipDir
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func mountREST(t *testing.T, server *resttest.Server, flags ...string) *mounttest.Mount {
@@ -36,7 +36,7 @@ func TestRESTGivesTheSameTree(t *testing.T) {
 func TestRESTViewsAndFormatTables(t *testing.T) {
 	t.Parallel()
 	server, files := resttest.New(t, resttest.Config{}), t.TempDir()
-	storetest.Must(t, os.WriteFile(files+"/part-0.csv", []byte("1\n"), 0o644))
+	must.Succeed(t, os.WriteFile(files+"/part-0.csv", []byte("1\n"), 0o644))
 	server.AddView("db", "recent", "SELECT 1")
 	server.AddTable("db", "plain", resttest.Table{Location: files, Schema: sample.Schema("id INT"), Options: map[string]string{"type": "format-table", "file.format": "csv"}})
 	m := mountREST(t, server)
@@ -127,7 +127,7 @@ func TestRESTCommitWhoseReplyIsLost(t *testing.T) {
 	t.Parallel()
 	server := resttest.New(t, resttest.Config{})
 	m := mountREST(t, server, "--writable")
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	server.DropReplies(resttest.Commit, 1)
 	m.Write(blobs+"/once", "once")
 	m.Sync()

@@ -15,7 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func TestRowsAndQueries(t *testing.T) {
@@ -96,18 +96,18 @@ func TestToolsReadRowsThatAreNotRenderedYet(t *testing.T) {
 	equal(t, "tar of a directory", listed.Shell("tar -cf $WORK/t.tar db/t; tar -xOf $WORK/t.tar db/t/data.csv") == want, true)
 
 	file, err := os.Open(mounttest.Start(t, warehouse).Path("db/t/data.csv"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	info, err := file.Stat()
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	mapped, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-	storetest.Must(t, err)
-	defer func() { storetest.Must(t, syscall.Munmap(mapped)) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, syscall.Munmap(mapped)) }()
 	// The kernel touches the pages: a fault in this process would stop its collector while it waits.
 	copied := filepath.Join(t.TempDir(), "copy")
-	storetest.Must(t, os.WriteFile(copied, mapped, 0o644))
+	must.Succeed(t, os.WriteFile(copied, mapped, 0o644))
 	got, err := os.ReadFile(copied)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "mmap gets every row", string(got) == want, true)
 }
 
@@ -186,14 +186,14 @@ func TestAnOpenFileKeepsItsSnapshot(t *testing.T) {
 	table.append(t, 10)
 	m := mounttest.Start(t, "--ttl", "100ms", warehouse)
 	file, err := os.Open(m.Path("db/t/data.csv"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	table.append(t, 10)
 	eventuallyReads(t, m, "db/t/data.csv", numbersCSV(20))
 	info, err := file.Stat()
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	data, err := io.ReadAll(file)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "bytes", string(data), numbersCSV(10))
 	equal(t, "size", info.Size(), int64(len(data)))
 }
@@ -211,7 +211,7 @@ func TestDamagedDataIsAnErrorNeverFewerRows(t *testing.T) {
 			"media.db/avatars/manifest/manifest-[^l]*":   "media/avatars/data.csv",
 		} {
 			paths, _ := filepath.Glob(filepath.Join(warehouse, pattern))
-			storetest.Must(t, damage(paths[0]))
+			must.Succeed(t, damage(paths[0]))
 			fails(t, name+" "+pattern, readError(m.Path(file)), syscall.EIO)
 			contains(t, "sys/errors", m.Read("sys/errors"), filepath.Base(paths[0]))
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // twoMounts are of one file table, and would keep what they have seen for an hour.
@@ -46,13 +46,13 @@ func TestAnAppendToAReplacedFileIsSetAside(t *testing.T) {
 	a.Sync()
 	for name, flag := range map[string]int{"old": os.O_APPEND, "new": os.O_APPEND, "whole": os.O_TRUNC} {
 		file, err := os.OpenFile(a.Path(blobs, name), os.O_WRONLY|os.O_CREATE|flag, 0o644)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		b.Write(blobs+"/"+name, "theirs")
 		b.Sync()
 		_, err = file.WriteString("ours")
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		if err = file.Sync(); flag == os.O_TRUNC {
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 		} else {
 			fails(t, "fsync of "+name, err, syscall.EIO)
 			contains(t, "sync", mounttest.Run(t, "sync", a.Dir).Stderr, name, "someone else changed", "lost+found")

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // spellingTables mounts db.named, db.nameless and db.parted. The kernel may keep what it likes for an hour.
@@ -24,7 +24,7 @@ func spellingTables(t *testing.T) (m *mounttest.Mount, warehouse string) {
 		"parted":   `{"partitionKeys": ["p"], "fields": [{"id": 2, "name": "p", "type": "STRING"}, ` + key,
 	} {
 		schema := t.TempDir() + "/schema.json"
-		storetest.Must(t, os.WriteFile(schema, []byte(start+rest), 0o644))
+		must.Succeed(t, os.WriteFile(schema, []byte(start+rest), 0o644))
 		mounttest.MustRun(t, "create", "-w", warehouse, "--schema", schema, "db."+table)
 	}
 	return mounttest.Start(t, "--writable", "--allow-delete", "--ttl", "1h", warehouse), warehouse
@@ -57,7 +57,7 @@ func TestTablesThatShareBlobFilesShareNoInode(t *testing.T) {
 	m, warehouse := fileTable(t)
 	m.Write(blobs+"/f", "old")
 	m.Unmount()
-	storetest.Must(t, os.CopyFS(warehouse+"/media.db/copy", os.DirFS(warehouse+"/media.db/files")))
+	must.Succeed(t, os.CopyFS(warehouse+"/media.db/copy", os.DirFS(warehouse+"/media.db/files")))
 	m.Restart()
 	equal(t, "values", m.Shell("cd media; cat {files,copy}/blobs/f; echo -n NEW > copy/blobs/f; sync .; cat {files,copy}/blobs/f"), "oldoldoldNEW")
 }

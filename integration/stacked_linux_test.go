@@ -17,20 +17,20 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // These tests mount other filesystems on top of ours, so they need root.
 
 func kernelMount(t *testing.T, source, target, kind string, flags uintptr, options string) {
 	t.Helper()
-	storetest.Must(t, unix.Mount(source, target, kind, flags, options))
-	t.Cleanup(func() { storetest.Must(t, unix.Unmount(target, unix.MNT_DETACH)) })
+	must.Succeed(t, unix.Mount(source, target, kind, flags, options))
+	t.Cleanup(func() { must.Succeed(t, unix.Unmount(target, unix.MNT_DETACH)) })
 }
 
 func bindFile(t *testing.T, path string) string {
 	target := filepath.Join(t.TempDir(), "bound")
-	storetest.Must(t, os.WriteFile(target, nil, 0o644))
+	must.Succeed(t, os.WriteFile(target, nil, 0o644))
 	kernelMount(t, path, target, "", unix.MS_BIND, "")
 	return target
 }
@@ -39,8 +39,8 @@ func bindFile(t *testing.T, path string) string {
 func overlayOn(t *testing.T, lower string) string {
 	layers, merged := t.TempDir(), t.TempDir()
 	kernelMount(t, "tmpfs", layers, "tmpfs", 0, "") // the test's own directory may be an overlay, which cannot be an upper layer
-	storetest.Must(t, os.Mkdir(layers+"/upper", 0o755))
-	storetest.Must(t, os.Mkdir(layers+"/work", 0o755))
+	must.Succeed(t, os.Mkdir(layers+"/upper", 0o755))
+	must.Succeed(t, os.Mkdir(layers+"/work", 0o755))
 	kernelMount(t, "overlay", merged, "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s/upper,workdir=%[2]s/work", lower, layers))
 	return merged
 }
@@ -65,9 +65,9 @@ func TestACacheOnAnOverlayIsReadThroughTheDaemon(t *testing.T) {
 	m := mounttest.Start(t, append(withoutPassthrough(t), warehouse)...)
 	written := func() int {
 		counters, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", m.PID()))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		count, err := strconv.Atoi(string(regexp.MustCompile(`wchar: (\d+)`).FindSubmatch(counters)[1]))
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		return count
 	}
 	m.Shell("stat db/t/data.csv")
@@ -108,7 +108,7 @@ func TestRowsOpenThroughBindMountsAndOverlays(t *testing.T) {
 				equal(t, tool+" through "+way+" gets every row", m.Shell(fmt.Sprintf("f='%s'; %s", reach(), script)) == want, true)
 			}
 			got, err := sendFile(reach(), m.Home)
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			equal(t, "sendfile through "+way+" gets every row", got == want, true)
 		}
 		copyUp := fmt.Sprintf(`f='%s/%s'; echo end >> "$f"; cat "$f"`, overlay, next())
@@ -145,19 +145,19 @@ read only = no
 // shareBySamba serves a mount on loopback, and returns a function that runs smbclient's commands in m.Home.
 func shareBySamba(t *testing.T, m *mounttest.Mount) func(commands string) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	storetest.Must(t, listener.Close())
+	must.Succeed(t, listener.Close())
 	state, err := os.MkdirTemp("", "smb") // a socket's path must be short
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { os.RemoveAll(state) })
 	config := filepath.Join(state, "smb.conf")
-	storetest.Must(t, os.WriteFile(config, fmt.Appendf(nil, sambaConfig, port, state, m.Dir), 0o644))
+	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, sambaConfig, port, state, m.Dir), 0o644))
 
 	// smbd signals its whole process group when it ends.
 	smbd := exec.Command("/usr/sbin/smbd", "--foreground", "--no-process-group", "--configfile", config, "--log-basename", state)
 	smbd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	storetest.Must(t, smbd.Start())
+	must.Succeed(t, smbd.Start())
 	t.Cleanup(func() {
 		_ = syscall.Kill(-smbd.Process.Pid, syscall.SIGKILL)
 		_ = smbd.Wait()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
@@ -23,7 +24,7 @@ func runWith(t *testing.T, options map[string]string, args string) mounttest.Res
 
 func sourceFile(t *testing.T) string {
 	path := t.TempDir() + "/a"
-	storetest.Must(t, os.WriteFile(path, []byte("content"), 0o644))
+	must.Succeed(t, os.WriteFile(path, []byte("content"), 0o644))
 	return path
 }
 
@@ -163,7 +164,7 @@ func TestCommandsFromBelowTheTop(t *testing.T) {
 	t.Parallel()
 	m, warehouse := fileTable(t)
 	outside := t.TempDir()
-	storetest.Must(t, os.Symlink(m.Path(blobs), outside+"/link"))
+	must.Succeed(t, os.Symlink(m.Path(blobs), outside+"/link"))
 	m.Shell("mkdir " + blobs + "/d; echo 1 > " + blobs + "/one; cd " + blobs + "/d; paimonfs sync .")
 	sameFiles(t, "after sync .", committed(t, warehouse, blobs), map[string]string{"one": "1\n"})
 	for _, path := range []string{m.Path("sys"), m.Path(blobs, "one"), outside + "/link", outside + "/link/.."} {

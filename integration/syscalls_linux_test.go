@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 func TestFallocateGrowsABlob(t *testing.T) {
@@ -35,13 +35,13 @@ func TestFallocateGrowsABlob(t *testing.T) {
 	m.Sync()
 	for _, c := range cases {
 		file, err := os.OpenFile(m.Path(blobs, c.name), os.O_WRONLY, 0)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		if err := unix.Fallocate(int(file.Fd()), c.mode, c.offset, c.length); c.errno == 0 {
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 		} else {
 			fails(t, c.name, err, c.errno)
 		}
-		storetest.Must(t, file.Close())
+		must.Succeed(t, file.Close())
 		want[c.name] = c.want
 	}
 	m.Shell("fallocate -l 100000 " + blobs + "/new")

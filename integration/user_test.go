@@ -7,15 +7,15 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // openDir makes a directory that every user can reach and write to.
 func openDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "paimonfs-open-")
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	storetest.Must(t, os.Chmod(dir, 0o777))
+	must.Succeed(t, os.Chmod(dir, 0o777))
 	return dir
 }
 
@@ -37,8 +37,8 @@ func TestATableThatThisUserCannotWriteToIsRefusedAtOpen(t *testing.T) {
 	warehouse := openDir(t)
 	mounttest.MustRun(t, "create", "-w", warehouse, "db")
 	mounttest.MustRun(t, "create", "-w", warehouse, "db.t")
-	storetest.Must(t, os.Chmod(warehouse+"/db.db/t", 0o555))
-	t.Cleanup(func() { storetest.Must(t, os.Chmod(warehouse+"/db.db/t", 0o755)) })
+	must.Succeed(t, os.Chmod(warehouse+"/db.db/t", 0o555))
+	t.Cleanup(func() { must.Succeed(t, os.Chmod(warehouse+"/db.db/t", 0o755)) })
 	output, err := runUnprivileged(t, "put", "-w", warehouse, os.DevNull, "db/t/blobs/f")
 	equal(t, "it fails", err != nil, true)
 	contains(t, "the message", output, "cannot write to the table's directory", "permission denied")

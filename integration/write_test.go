@@ -11,8 +11,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // committed reads a directory through a new mount, which sees only what is in the table.
@@ -87,22 +87,22 @@ func TestRemovingNeedsAllowDelete(t *testing.T) {
 func TestHandlesFollowTheirFile(t *testing.T) {
 	t.Parallel()
 	m, warehouse := fileTable(t)
-	storetest.Must(t, os.Mkdir(m.Path(blobs, "dir"), 0o755))
+	must.Succeed(t, os.Mkdir(m.Path(blobs, "dir"), 0o755))
 	m.Write(blobs+"/dir/log", "one ")
 	m.Sync()
 	reader, err := os.Open(m.Path(blobs, "dir/log"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer reader.Close()
 	writer, err := os.OpenFile(m.Path(blobs, "dir/log"), os.O_WRONLY|os.O_APPEND, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	// A shell that is in the directory follows it, and its old name is free again.
 	m.Shell("cd " + blobs + "/dir; mv ../dir ../moved; mkdir ../dir; echo -n new > ../dir/log; echo -n here > here; test ! log -ef ../dir/log")
 	_, err = writer.WriteString("two")
-	storetest.Must(t, err)
-	storetest.Must(t, writer.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, writer.Close())
 	m.Sync()
 	data, err := io.ReadAll(reader)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	equal(t, "an open reader", string(data), "one two")
 	sameFiles(t, "committed", committed(t, warehouse, blobs), map[string]string{"moved/log": "one two", "moved/here": "here", "dir/log": "new"})
 }
@@ -159,10 +159,10 @@ func TestACorruptValueIsAnError(t *testing.T) {
 	m.Unmount()
 	paths, _ := filepath.Glob(warehouse + "/media.db/files/bucket-0/*.blob")
 	stored, err := os.OpenFile(paths[0], os.O_WRONLY, 0)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	_, err = stored.WriteAt([]byte("X"), 1000)
-	storetest.Must(t, err)
-	storetest.Must(t, stored.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, stored.Close())
 	m.Restart()
 	// The kernel keeps the pages that the first reader got.
 	for range 3 {
@@ -176,7 +176,7 @@ func TestFullStagingIsENOSPC(t *testing.T) {
 	// On a REST catalog a commit frees its room at once, with no wait to see that it stands.
 	server := resttest.New(t, resttest.Config{})
 	m := mountREST(t, server, "--writable", "--staging-size", "1MiB")
-	storetest.Must(t, os.MkdirAll(m.Path(blobs), 0o755))
+	must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 	want := map[string]string{}
 	for i := range 4 { // each waits for the last to be committed
 		want[fmt.Sprint(i)] = strings.Repeat(fmt.Sprint(i), 700_000)
@@ -193,11 +193,11 @@ func TestALossInTheBackgroundIsReportedOnce(t *testing.T) {
 		t.Run(by, func(t *testing.T) {
 			m, warehouse := fileTable(t)
 			file, err := os.Create(m.Path(blobs, "precious"))
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			_, err = file.WriteString("bytes")
-			storetest.Must(t, err)
-			storetest.Must(t, os.RemoveAll(warehouse+"/media.db/files"))
-			storetest.Must(t, file.Close())
+			must.Succeed(t, err)
+			must.Succeed(t, os.RemoveAll(warehouse+"/media.db/files"))
+			must.Succeed(t, file.Close())
 			mounttest.Eventually(t, func() error {
 				if !strings.Contains(m.Read("sys/errors"), "lost+found") {
 					return os.ErrNotExist

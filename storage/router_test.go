@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/health"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/watch"
@@ -87,7 +88,7 @@ func TestOnlyRefusedCredentialsAreUnhealthy(t *testing.T) {
 func TestRetriesOnlyWhatMayPass(t *testing.T) {
 	withRig(t, func(t *testing.T, r rig) {
 		r.faults.Set(Times(4, Fail(errDown)))
-		Must(t, r.stat(t.Context()))
+		must.Succeed(t, r.stat(t.Context()))
 		for _, final := range []error{fs.ErrNotExist, fs.ErrPermission} {
 			r.faults.Set(Times(1, Fail(final)))
 			WantError(t, r.stat(t.Context()), final)
@@ -116,7 +117,7 @@ func TestOutageFailsFastAndPasses(t *testing.T) {
 			t.Errorf("the stats are %s, %v", text, err)
 		}
 		r.faults.Set(nil)
-		if Must(t, r.stat(t.Context())); !r.router.Stats().Healthy {
+		if must.Succeed(t, r.stat(t.Context())); !r.router.Stats().Healthy {
 			t.Error("still unhealthy after a success")
 		}
 	})
@@ -148,16 +149,16 @@ func TestSlowIsNotStalled(t *testing.T) {
 			}
 			return do()
 		})
-		Must(t, r.stat(t.Context()))
+		must.Succeed(t, r.stat(t.Context()))
 
 		r.faults.Set(Delay(timeout - time.Second))
 		Put(t, r.store, r.file, make([]byte, 3<<20))
 		stream, err := r.store.Open(t.Context(), r.file, 0, -1)
-		Must(t, err)
+		must.Succeed(t, err)
 		defer stream.Close()
 		time.Sleep(time.Hour) // the caller's pause is not the store's
 		_, err = io.ReadFull(stream, make([]byte, 3<<20))
-		Must(t, err)
+		must.Succeed(t, err)
 		if s := r.router.Stats(); s.Retries != 0 || s.BytesRead != 3<<20 || s.BytesWritten != 3<<20 {
 			t.Errorf("the counters are %+v", s)
 		}
@@ -197,14 +198,14 @@ func TestReadNeverJoinsTwoFiles(t *testing.T) {
 	for _, replaced := range []bool{true, false} {
 		withRig(t, func(t *testing.T, r rig) {
 			stream, err := r.store.Open(t.Context(), r.file, 0, -1)
-			Must(t, err)
+			must.Succeed(t, err)
 			defer stream.Close()
 			_, err = stream.Read(make([]byte, 10))
-			Must(t, err)
+			must.Succeed(t, err)
 			if replaced {
 				Put(t, r.store, r.file, make([]byte, len(r.data)))
 			} else {
-				Must(t, r.store.Remove(t.Context(), r.file))
+				must.Succeed(t, r.store.Remove(t.Context(), r.file))
 			}
 			r.faults.Set(On(Read, Times(1, Fail(errDown))))
 			for range 2 {
@@ -218,14 +219,14 @@ func TestReadNeverJoinsTwoFiles(t *testing.T) {
 func TestLostReplies(t *testing.T) {
 	withRig(t, func(t *testing.T, r rig) {
 		r.faults.Set(Times(1, LoseReply(errDown)))
-		Must(t, r.store.Publish(t.Context(), r.file+"2", r.data))
+		must.Succeed(t, r.store.Publish(t.Context(), r.file+"2", r.data))
 
 		r.faults.Set(Times(1, LoseReply(errDown)))
 		WantError(t, r.store.Rename(t.Context(), r.file, r.file+"3"), storage.ErrUnavailable)
 
 		r.faults.Set(On(Write, Times(1, Fail(errDown))))
 		w, err := r.store.Create(t.Context(), r.file)
-		Must(t, err)
+		must.Succeed(t, err)
 		_, _ = w.Write(r.data)
 		WantError(t, w.Commit(), storage.ErrUnavailable)
 		WantError(t, r.stat(t.Context()), fs.ErrNotExist)
@@ -236,7 +237,7 @@ func TestLimitsRequestsButNotOpenStreams(t *testing.T) {
 	withRig(t, func(t *testing.T, r rig) {
 		for range 100 {
 			stream, err := r.store.Open(t.Context(), r.file, 0, -1)
-			Must(t, err)
+			must.Succeed(t, err)
 			defer stream.Close()
 		}
 		release := make(chan struct{})
@@ -299,12 +300,12 @@ func TestBackEndsAreSharedAndBounded(t *testing.T) {
 	}
 	WantError(t, stat("broken"), nil, "its configuration")
 	for i := range 1000 {
-		Must(t, errors.Join(stat("steady"), stat(i)))
+		must.Succeed(t, errors.Join(stat("steady"), stat(i)))
 	}
 	if opened.Load() != 1001 || open.Load() != 256 {
 		t.Errorf("%d back ends were opened and %d are open, want 1001 and 256", opened.Load(), open.Load())
 	}
-	if Must(t, router.Close()); open.Load() != 0 {
+	if must.Succeed(t, router.Close()); open.Load() != 0 {
 		t.Errorf("%d back ends are open after Close", open.Load())
 	}
 	WantError(t, stat("steady"), fs.ErrClosed)

@@ -60,7 +60,7 @@ func TestReadOutlastsItsDataTokens(t *testing.T) {
 	w, ctx := guardedWorld(t, 2*time.Hour), t.Context()
 	table := w.create("t")
 	location, content := storage.Join(table.Info().Location, "big"), bytes.Repeat([]byte("0123456789abcde"), 2<<20)
-	must.OK(table.Files().Store().Publish(ctx, location, content))
+	must.Succeed(t, table.Files().Store().Publish(ctx, location, content))
 	file := table.Files().Open(location, int64(len(content)), "")
 	defer file.Close()
 	for _, offset := range []int64{20 << 20, 10 << 20, 1} {
@@ -89,7 +89,7 @@ func TestDataTokenIsNeverBypassed(t *testing.T) {
 		"not implemented": func() { w.server.Fail(resttest.GetDataToken, resttest.Always, 501) },
 		"no route":        func() { w.server.Lack(resttest.GetDataToken) },
 		"empty":           func() { w.server.Reply(resttest.GetDataToken, resttest.Always, 200, "{}") },
-		"dropped":         func() { must.OK(w.DropTable(t.Context(), named("dropped"), false)) },
+		"dropped":         func() { must.Succeed(t, w.DropTable(t.Context(), named("dropped"), false)) },
 	} {
 		table := w.create(name)
 		w.server.Heal()
@@ -103,7 +103,7 @@ func TestDataTokenIsNeverBypassed(t *testing.T) {
 func TestQueryAuth(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
-	must.OK(table.Authorize(ctx))
+	must.Succeed(t, table.Authorize(ctx))
 	same(t, w.server.Count(resttest.AuthorizeQuery), 0)
 	for _, auth := range []resttest.QueryAuth{{Deny: true}, {Filters: []string{"{}"}}, {Masks: map[string]string{"v": `{"name":"NULL"}`}}} {
 		w.server.SetQueryAuth("db", "t", auth)
@@ -122,7 +122,7 @@ func TestQueryAuth(t *testing.T) {
 		isFailure(t, body, table.Authorize(ctx))
 	}
 	w.server.Reset()
-	must.OK(errors.Join(table.Authorize(ctx), table.Authorize(ctx)))
+	must.Succeed(t, errors.Join(table.Authorize(ctx), table.Authorize(ctx)))
 	same(t, w.server.Count(), 1)
 	same(t, string(w.server.Requests()[0].Body), `{"select":null}`)
 

@@ -20,7 +20,7 @@ func partitionOf(dt string, hr any) catalog.Partition {
 
 func partitionedWorld(t *testing.T, partitions []catalog.Partition, options ...string) *world {
 	w := newWorld(t, resttest.Config{})
-	must.OK(w.CreateTable(t.Context(), id, schemaOf(append(options, "partition", "dt,hr")...), false))
+	must.Succeed(t, w.CreateTable(t.Context(), id, schemaOf(append(options, "partition", "dt,hr")...), false))
 	w.server.AddPartitions("db", "t", partitions...)
 	w.server.Reset()
 	return w
@@ -109,7 +109,7 @@ func TestPartitionRequests(t *testing.T) {
 	table := must.Get(w.Table(ctx, id))
 	must.Get(w.where(w, "dt = 'a'"))
 	var body map[string]any
-	must.OK(json.Unmarshal(w.server.Requests(resttest.PartitionsByFilter)[0].Body, &body))
+	must.Succeed(t, json.Unmarshal(w.server.Requests(resttest.PartitionsByFilter)[0].Body, &body))
 	same(t, body, map[string]any{
 		"filter":               `{"kind":"LEAF","transform":{"name":"FIELD_REF","fieldRef":{"index":0,"name":"dt","type":"STRING"}},"function":"EQUAL","literals":["a"]}`,
 		"partitionNamePattern": "dt=a/%", "maxResults": 1000.0,
@@ -130,7 +130,7 @@ func TestPartitionRequests(t *testing.T) {
 
 	commit := following(nil, "u")
 	commit.Partitions = []catalog.Partition{partitionOf("new", 1)}
-	must.OK(table.Publish(ctx, commit))
+	must.Succeed(t, table.Publish(ctx, commit))
 	same(t, len(must.Get(table.Partitions(ctx, nil, nil))), 4)
 	is(t, errOf(table.Partitions(ctx, []string{"a", "1", "2"}, nil)), catalog.ErrInvalid)
 }

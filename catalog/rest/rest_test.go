@@ -70,7 +70,7 @@ func localStores(map[string]string) storage.Store { return local.New() }
 func (w *world) config(options ...string) rest.Config {
 	start := time.Now()
 	c := must.Get(cache.New(cache.Config{TTL: ttl, Now: func() time.Time { return start.Add(time.Duration(w.elapsed.Load())) }}))
-	w.t.Cleanup(func() { must.OK(c.Close()) })
+	w.t.Cleanup(func() { must.Succeed(w.t, c.Close()) })
 	config := rest.Config{Options: w.server.Options(), Cache: c, Stores: localStores}
 	for i := 0; i < len(options); i += 2 {
 		config.Options[options[i]] = options[i+1]
@@ -80,7 +80,7 @@ func (w *world) config(options ...string) rest.Config {
 
 func (w *world) open(config rest.Config) *rest.Catalog {
 	c := must.Get(rest.Open(w.t.Context(), config))
-	w.t.Cleanup(func() { must.OK(c.Close()) })
+	w.t.Cleanup(func() { must.Succeed(w.t, c.Close()) })
 	return c
 }
 
@@ -107,7 +107,7 @@ func schemaOf(options ...string) *spec.Schema {
 }
 
 func (w *world) create(object string, options ...string) catalog.Table {
-	must.OK(w.CreateTable(w.t.Context(), named(object), schemaOf(options...), false))
+	must.Succeed(w.t, w.CreateTable(w.t.Context(), named(object), schemaOf(options...), false))
 	return must.Get(w.Table(w.t.Context(), named(object)))
 }
 
@@ -179,11 +179,11 @@ func TestNoWarehouseAndNoPrefix(t *testing.T) {
 func TestNamesAreEncoded(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	odd := catalog.Identifier{Database: "a b+c%2F?#", Object: "é*~ %"}
-	must.OK(w.CreateDatabase(ctx, odd.Database, false))
-	must.OK(w.CreateTable(ctx, odd, schemaOf(), false))
+	must.Succeed(t, w.CreateDatabase(ctx, odd.Database, false))
+	must.Succeed(t, w.CreateTable(ctx, odd, schemaOf(), false))
 	same(t, must.Get(w.Table(ctx, odd)).Info().ID, odd)
-	must.OK(w.DropTable(ctx, odd, false))
-	must.OK(w.DropDatabase(ctx, odd.Database, false))
+	must.Succeed(t, w.DropTable(ctx, odd, false))
+	must.Succeed(t, w.DropDatabase(ctx, odd.Database, false))
 }
 
 func TestPaging(t *testing.T) {
@@ -278,7 +278,7 @@ func TestAFailureIsNeverAnAnswer(t *testing.T) {
 		w.expire()
 		w.server.Reply(route, 1, 404, "a proxy's page")
 		isFailure(t, route, calls[route]())
-		must.OK(calls[route]()) // and it was not remembered
+		must.Succeed(t, calls[route]()) // and it was not remembered
 	}
 	w.server.Reply(resttest.LatestSnapshot, 1, 200, "{}")
 	isFailure(t, "a reply without a snapshot", calls[resttest.LatestSnapshot]())
@@ -292,16 +292,16 @@ func TestAnswersLastForTheTTL(t *testing.T) {
 		return []any{len(must.Get(w.Databases(ctx))), len(must.Get(w.Tables(ctx, "db"))), err == nil}
 	}
 	same(t, look(), []any{1, 0, false})
-	must.OK(other.CreateDatabase(ctx, "more", false))
-	must.OK(other.CreateTable(ctx, id, schemaOf(), false))
+	must.Succeed(t, other.CreateDatabase(ctx, "more", false))
+	must.Succeed(t, other.CreateTable(ctx, id, schemaOf(), false))
 	w.server.Reset()
 	same(t, look(), []any{1, 0, false})
 	same(t, w.server.Count(), 0)
 	is(t, w.DropDatabase(ctx, "db", false), catalog.ErrNotEmpty) // which must not trust the cache
 	w.expire()
 	same(t, look(), []any{2, 1, true})
-	must.OK(w.DropDatabase(ctx, "more", false))
-	must.OK(w.RenameTable(ctx, id, named("u"), false))
+	must.Succeed(t, w.DropDatabase(ctx, "more", false))
+	must.Succeed(t, w.RenameTable(ctx, id, named("u"), false))
 	same(t, look(), []any{1, 1, false})
 }
 

@@ -36,12 +36,12 @@ func following(base *spec.Snapshot, user string) catalog.Commit {
 
 func (w *world) commit(table catalog.Table, user string) *spec.Snapshot {
 	commit := following(must.Get(table.LatestSnapshot(w.t.Context())), user)
-	must.OK(table.Publish(w.t.Context(), commit))
+	must.Succeed(w.t, table.Publish(w.t.Context(), commit))
 	return commit.Snapshot
 }
 
 func (w *world) put(table catalog.Table, path string, content any) {
-	must.OK(local.New().Publish(w.t.Context(), storage.Join(table.Info().Location, path), must.Get(json.Marshal(content))))
+	must.Succeed(w.t, local.New().Publish(w.t.Context(), storage.Join(table.Info().Location, path), must.Get(json.Marshal(content))))
 }
 
 func (w *world) names(table catalog.Table, kind catalog.DocumentKind) (names []string) {
@@ -72,7 +72,7 @@ func TestTableReply(t *testing.T) {
 		return got, table, err
 	}
 	schema, table, err := load(`"fields":[` + nested + `,{"id":1073741823,"name":"s","type":"INT"}],` + keys)
-	must.OK(err)
+	must.Succeed(t, err)
 	same(t, []any{schema.ID, schema.HighestFieldID, schema.Option("file.format", "parquet")}, []any{int64(4), 7, "parquet"})
 	same(t, schema.Options, map[string]string{"k": "v", "path": dir, "branch": "b", "owner": "o", "createdAt": "5"})
 	same(t, table.Info(), catalog.TableInfo{ID: id, Branch: "b", Location: dir, Owner: "o", CreatedAt: time.UnixMilli(5)})
@@ -202,7 +202,7 @@ func TestReadRefusesOtherContent(t *testing.T) {
 	table := w.create("t")
 	w.commit(table, "before")
 	doc := must.Get(table.Document(ctx, catalog.SnapshotDocument, "1"))
-	must.OK(local.New().Remove(ctx, storage.Join(table.Info().Location, "snapshot")))
+	must.Succeed(t, local.New().Remove(ctx, storage.Join(table.Info().Location, "snapshot")))
 	table.Refresh()
 	w.commit(table, "behind")
 	is(t, errOf(table.Read(ctx, doc)), cache.ErrChanged)
@@ -224,9 +224,9 @@ func TestSnapshotOfASuccessorBringsItsSchema(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table, other := w.create("t"), w.open(w.config())
 	w.server.Intercept(resttest.LatestSnapshot, 1, func(reply http.ResponseWriter, serve func(http.ResponseWriter)) {
-		must.OK(other.DropTable(ctx, id, false))
-		must.OK(other.CreateTable(ctx, id, schemaOf("second", "yes"), false))
-		must.OK(must.Get(other.Table(ctx, id)).Publish(ctx, following(nil, "second")))
+		must.Succeed(t, other.DropTable(ctx, id, false))
+		must.Succeed(t, other.CreateTable(ctx, id, schemaOf("second", "yes"), false))
+		must.Succeed(t, must.Get(other.Table(ctx, id)).Publish(ctx, following(nil, "second")))
 		time.Sleep(300 * time.Millisecond) // longer than a description counts as current
 		serve(reply)
 	})
@@ -241,13 +241,13 @@ func TestCommitRequest(t *testing.T) {
 	table := w.create("t")
 	second := following(w.commit(table, "u"), "u")
 	second.Partitions = []catalog.Partition{{RecordCount: -1, FileSizeInBytes: 2, FileCount: 3, LastFileCreationTime: 4, TotalBuckets: -1}}
-	must.OK(table.Publish(ctx, second))
+	must.Succeed(t, table.Publish(ctx, second))
 	for i, want := range [][2]string{
 		{"null", "[]"},
 		{`"u1"`, `[{"spec":{},"recordCount":-1,"fileSizeInBytes":2,"fileCount":3,"lastFileCreationTime":4,"totalBuckets":-1}]`},
 	} {
 		var sent map[string]json.RawMessage
-		must.OK(json.Unmarshal(w.server.Requests(resttest.Commit)[i].Body, &sent))
+		must.Succeed(t, json.Unmarshal(w.server.Requests(resttest.Commit)[i].Body, &sent))
 		same(t, [2]string{string(sent["baseSnapshotUuid"]), string(sent["statistics"])}, want)
 		same(t, string(sent["tableId"]), `"`+must.Get(table.Identity(ctx))+`"`)
 		same(t, strings.Contains(string(sent["snapshot"]), `"commitIdentifier":4611686018427387904`), true)
@@ -297,7 +297,7 @@ func TestCommitCannotLandInASuccessor(t *testing.T) {
 	w, ctx := newWorld(t, resttest.Config{}), t.Context()
 	table := w.create("t")
 	before := must.Get(table.Identity(ctx))
-	must.OK(w.DropTable(ctx, id, false))
+	must.Succeed(t, w.DropTable(ctx, id, false))
 	successor := w.create("t")
 	if must.Get(table.Identity(ctx)) == before {
 		t.Error("the identity is the same")

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 var (
@@ -119,8 +119,8 @@ const sha256Filter = " | sha256sum | cut -d' ' -f1"
 // peak returns a process's highest resident memory.
 func peak(t *testing.T, pid int) int64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	kilobytes, err := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return kilobytes << 10
 }

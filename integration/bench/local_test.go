@@ -11,7 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // disk is a warehouse on the local disk. pypaimon writes its tables of rows.
@@ -74,7 +74,7 @@ func (d disk) warm(target float64, operation func(t *testing.T, path string) (di
 func statOften(t *testing.T, path string) string {
 	var stat syscall.Stat_t
 	for range 300_000 {
-		storetest.Must(t, syscall.Stat(path, &stat))
+		must.Succeed(t, syscall.Stat(path, &stat))
 	}
 	return fmt.Sprint(stat.Size)
 }
@@ -83,11 +83,11 @@ func readThrough(t *testing.T, path string) string {
 	buffer, total, sum := make([]byte, 128<<10), 0, 0
 	for range 4 {
 		file, err := os.Open(path)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		for n, _ := file.Read(buffer); n > 0; n, _ = file.Read(buffer) {
 			total, sum = total+n, sum+int(buffer[n-1])
 		}
-		storetest.Must(t, file.Close())
+		must.Succeed(t, file.Close())
 	}
 	return fmt.Sprint(total, sum)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 const rcloneFlags = `--vfs-cache-mode full --use-server-modtime --vfs-fast-fingerprint --attr-timeout 1h --dir-cache-time 1h
@@ -33,7 +33,7 @@ func installPeers(t *testing.T) {
 // python runs a command of peers.py, in the venv that has the peer.
 func python(t *testing.T, peer, command string, options map[string]string, args ...string) []byte {
 	encoded, err := json.Marshal(options)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	cmd := harness.PythonCommand(t, harness.Path("integration", "bench", "peers.py"), append([]string{command, string(encoded)}, args...)...)
 	if peer == "pypaimon-rust" {
 		cmd.Path = harness.Path(".tools", "peers", "rust", "bin", "python")
@@ -43,14 +43,14 @@ func python(t *testing.T, peer, command string, options map[string]string, args 
 }
 
 func timedPython(t *testing.T, peer, command string, options map[string]string, args ...string) (m measurement) {
-	storetest.Must(t, json.Unmarshal(python(t, peer, command, options, args...), &m))
+	must.Succeed(t, json.Unmarshal(python(t, peer, command, options, args...), &m))
 	return m
 }
 
 // mountPeer mounts the bucket with rclone or s3fs, and an empty cache.
 func mountPeer(t *testing.T, peer string, options map[string]string) (dir string, pid int) {
 	work, err := os.MkdirTemp("", "peer") // the test's own has commas, which split s3fs's options
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { os.RemoveAll(work) })
 	dir = t.TempDir()
 	endpoint := options["s3.endpoint"]
@@ -65,7 +65,7 @@ func mountPeer(t *testing.T, peer string, options map[string]string) (dir string
 		"AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secret, "AWSACCESSKEYID=" + key, "AWSSECRETACCESSKEY=" + secret,
 	}
 	cmd.Stderr = os.Stderr
-	storetest.Must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	watchdog := time.AfterFunc(mounttest.Timeout, func() { _ = cmd.Process.Kill() })
 	t.Cleanup(func() {
 		watchdog.Stop()

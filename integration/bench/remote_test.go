@@ -17,6 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -94,7 +95,7 @@ func (b *bucket) writing(name string, target float64, source string, files int64
 			mount.Unmount()
 			reader := mounttest.Start(t, append(mounttest.Flags(b.direct.Options), b.direct.Base)...)
 			m.Digest = shell(t, reader.Path("bench", place, "blobs"), "cat *"+sha256Filter)
-			storetest.Must(t, b.direct.Files.Remove(t.Context(), storage.Join(b.direct.Base, "bench.db", place)))
+			must.Succeed(t, b.direct.Files.Remove(t.Context(), storage.Join(b.direct.Base, "bench.db", place)))
 			return m
 		}
 		root, pid := mountPeer(t, name, b.slow.Options)
@@ -108,7 +109,7 @@ func (b *bucket) writing(name string, target float64, source string, files int64
 		})
 		reader, _ := mountPeer(t, "rclone", b.direct.Options)
 		m.Digest = shell(t, reader+"/"+place, "cat *"+sha256Filter)
-		storetest.Must(t, b.direct.Files.Remove(t.Context(), "s3://bucket/"+place))
+		must.Succeed(t, b.direct.Files.Remove(t.Context(), "s3://bucket/"+place))
 		return m
 	}}
 }
@@ -140,14 +141,14 @@ func (b *bucket) partitionedTable(t *testing.T, name string, partitions int) cat
 	schema := sample.Schema("v INT", "p STRING")
 	schema.PartitionKeys = []string{"p"}
 	table, err := sample.Create(t.Context(), b.direct.Catalog(), catalog.Identifier{Database: "bench", Object: name}, schema)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	rows := make([][]string, partitions)
 	for i := range rows {
 		rows[i] = []string{"1", fmt.Sprintf("%04d", i)}
 	}
 	batch, err := sample.Batch(schema.Fields, rows...)
-	storetest.Must(t, err)
-	storetest.Must(t, sample.Append(t.Context(), table, batch))
+	must.Succeed(t, err)
+	must.Succeed(t, sample.Append(t.Context(), table, batch))
 	return table
 }
 
@@ -159,7 +160,7 @@ func remoteWork(t *testing.T) []work {
 		dir := t.TempDir()
 		for _, name := range storetest.Names(t, b.direct.Files, location+"/snapshot") {
 			if id, numbered := strings.CutPrefix(name, "snapshot-"); numbered {
-				storetest.Must(t, os.WriteFile(dir+"/"+id+".json", storetest.Get(t, b.direct.Files, location+"/snapshot/"+name), 0o644))
+				must.Succeed(t, os.WriteFile(dir+"/"+id+".json", storetest.Get(t, b.direct.Files, location+"/snapshot/"+name), 0o644))
 			}
 		}
 		storetest.Upload(t, b.direct.Files, dir, "s3://bucket/"+plain+"/snapshots")

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // speed is how many times as fast as the peer paimonfs was.
@@ -88,8 +88,8 @@ func chart(done []work) string {
 func publish(t *testing.T, done []work) {
 	page := harness.Path("docs", "performance.md")
 	text, err := os.ReadFile(page)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	text = regexp.MustCompile(`(?m)^\| Work \| By \|.*\n(\|.*\n)*`).ReplaceAllLiteral(text, []byte(table(done)))
-	storetest.Must(t, os.WriteFile(page, text, 0o644))
-	storetest.Must(t, os.WriteFile(harness.Path("docs", "performance.svg"), []byte(chart(done)), 0o644))
+	must.Succeed(t, os.WriteFile(page, text, 0o644))
+	must.Succeed(t, os.WriteFile(harness.Path("docs", "performance.svg"), []byte(chart(done)), 0o644))
 }

@@ -130,7 +130,7 @@ func TestReleasedRecipesDoTheSame(t *testing.T) {
 			},
 			"Python recipes": func(t *testing.T, m *mounttest.Mount, _ string) string {
 				script := filepath.Join(m.Home, "recipes.py")
-				must.OK(os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+r.blocks(t, "docs/recipes.md", "python")), 0o644))
+				must.Succeed(t, os.WriteFile(script, []byte("import os, sys\nos.chdir(sys.argv[1])\n"+r.blocks(t, "docs/recipes.md", "python")), 0o644))
 				// DuckDB gives groups in any order.
 				return strings.Join(slices.Sorted(strings.Lines(string(harness.Python(t, script, m.Dir)))), "")
 			},

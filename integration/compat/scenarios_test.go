@@ -102,7 +102,7 @@ func (s scenario) create(t *testing.T, flags ...string) {
 	args := []string{"create", "db." + s.table, fmt.Sprint("--array=", s.array)}
 	if s.schema != "" {
 		file := filepath.Join(t.TempDir(), "schema.json")
-		must.OK(os.WriteFile(file, []byte(s.schema), 0o644))
+		must.Succeed(t, os.WriteFile(file, []byte(s.schema), 0o644))
 		args = append(args, "--schema", file)
 	}
 	mounttest.MustRun(t, append(args, flags...)...)

@@ -20,6 +20,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -34,13 +35,13 @@ func TestJavasRows(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	if keep := os.Getenv("PAIMONFS_KEEP"); keep != "" {
-		dir = must(filepath.Abs(filepath.Join(keep, "seed-"+seed)))(t)
+		dir = must.Get(filepath.Abs(filepath.Join(keep, "seed-"+seed)))
 	}
 	index := filepath.Join(dir, "reads.jsonl")
 	if _, err := os.Stat(index); err != nil {
 		harness.Java(t, "Differential", dir, seed, cmp.Or(os.Getenv("PAIMONFS_TABLES"), ".*"))
 	}
-	reads := decodeLines[javaRead](t, must(os.ReadFile(index))(t))
+	reads := decodeLines[javaRead](t, must.Get(os.ReadFile(index)))
 	total := len(reads)
 	reads = slices.DeleteFunc(reads, func(r javaRead) bool {
 		if r.Failure != "" {
@@ -58,19 +59,19 @@ func TestJavasRows(t *testing.T) {
 		t.Run(strings.TrimSuffix(r.File, ".jsonl"), func(t *testing.T) {
 			t.Parallel()
 			table := catalogtest.OpenTable(t, filepath.Join(warehouse, "db.db", r.Table))
-			view := must(scan.Latest(t.Context(), table, policy))(t)
+			view := must.Get(scan.Latest(t.Context(), table, policy))
 			switch {
 			case r.Tag != "":
-				tag := must(table.Document(t.Context(), catalog.TagDocument, r.Tag))(t)
-				snapshot := must(spec.ParseSnapshot(must(table.Read(t.Context(), tag))(t)))(t)
-				view = must(scan.At(t.Context(), table, snapshot, policy))(t)
+				tag := must.Get(table.Document(t.Context(), catalog.TagDocument, r.Tag))
+				snapshot := must.Get(spec.ParseSnapshot(must.Get(table.Read(t.Context(), tag))))
+				view = must.Get(scan.At(t.Context(), table, snapshot, policy))
 			case r.Snapshot != 0:
-				view = must(scan.At(t.Context(), table, must(table.Snapshot(t.Context(), r.Snapshot))(t), policy))(t)
+				view = must.Get(scan.At(t.Context(), table, must.Get(table.Snapshot(t.Context(), r.Snapshot)), policy))
 			}
 			if strings.HasPrefix(r.Table, "refusable_") && isRefused(t, view) {
 				return
 			}
-			checkView(t, view, r.RowIDs, decodeLines[row](t, must(os.ReadFile(filepath.Join(dir, "rows", r.File)))(t)))
+			checkView(t, view, r.RowIDs, decodeLines[row](t, must.Get(os.ReadFile(filepath.Join(dir, "rows", r.File)))))
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -103,7 +104,7 @@ func TestPypaimonsRows(t *testing.T) {
 				t.Fatal("pypaimon read no rows")
 			}
 			table := catalogtest.OpenTable(t, filepath.Join(warehouse, "db.db", name))
-			checkView(t, must(scan.Latest(t.Context(), table, nil))(t), false, want)
+			checkView(t, must.Get(scan.Latest(t.Context(), table, nil)), false, want)
 		})
 	}
 }

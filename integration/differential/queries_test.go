@@ -17,6 +17,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -63,7 +64,7 @@ func checkPartitions(t *testing.T, view *scan.View, want []row) {
 		return
 	}
 	var got []row
-	for _, p := range must(view.Partitions(t.Context(), scan.Query{}))(t) {
+	for _, p := range must.Get(view.Partitions(t.Context(), scan.Query{})) {
 		_, rows := read(t, view, scan.Query{Partition: p.Dirs})
 		got = append(got, rows...)
 	}
@@ -96,7 +97,7 @@ func checkFilters(t *testing.T, view *scan.View, random *rand.Rand, all []row) {
 		}
 		text := `"` + f.Name + `" ` + condition
 		selected := []string{fields[random.IntN(len(fields))].Name}
-		gotFields, got := read(t, view, scan.Query{Columns: selected, Filter: must(filter.Parse(text, fields))(t)})
+		gotFields, got := read(t, view, scan.Query{Columns: selected, Filter: must.Get(filter.Parse(text, fields))})
 		want := slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !matches(r[f.Name]) })
 		expectRows(t, fmt.Sprintf("select %s where %s", selected, text), gotFields, got, want)
 	}

@@ -15,20 +15,11 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 type row = map[string]any
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 func decodeLines[T any](t *testing.T, data []byte) (values []T) {
 	t.Helper()
@@ -47,7 +38,7 @@ func decodeLines[T any](t *testing.T, data []byte) (values []T) {
 // read returns what data.jsonl holds.
 func read(t *testing.T, view *scan.View, q scan.Query) ([]spec.Field, []row) {
 	t.Helper()
-	rows := must(view.Rows(t.Context(), q))(t)
+	rows := must.Get(view.Rows(t.Context(), q))
 	var out bytes.Buffer
 	if err := render.Write(t.Context(), &out, render.JSONL, rows, 0); err != nil {
 		t.Fatal(err)

@@ -120,23 +120,23 @@ func randomRow(r *rand.Rand, fields []spec.Field) harness.Row {
 // readOurs returns the rows by key, with numbers as float64.
 func readOurs(t *testing.T, table catalog.Table, columns []string) map[float64]harness.Row {
 	rows, err := must.Get(scan.Latest(t.Context(), table, nil)).Rows(t.Context(), scan.Query{Columns: columns})
-	must.OK(err)
+	must.Succeed(t, err)
 	byKey := map[float64]harness.Row{}
 	for _, split := range rows.Splits {
 		reader := must.Get(split(t.Context()))
 		for batch, err := reader.Next(); !errors.Is(err, io.EOF); batch, err = reader.Next() {
-			must.OK(err)
+			must.Succeed(t, err)
 			for i := range batch.Len {
 				row := harness.Row{}
 				for c, f := range rows.Fields {
 					var value any
-					must.OK(json.Unmarshal(column.AppendJSON(nil, batch.Columns[c], i), &value))
+					must.Succeed(t, json.Unmarshal(column.AppendJSON(nil, batch.Columns[c], i), &value))
 					row[f.Name] = value
 				}
 				byKey[row["k"].(float64)] = row
 			}
 		}
-		must.OK(reader.Close())
+		must.Succeed(t, reader.Close())
 	}
 	return byKey
 }
@@ -145,12 +145,12 @@ func TestEnginesAgreeWithJava(t *testing.T) {
 	const commits, keys = 5, 300
 	dir, ctx := t.TempDir(), t.Context()
 	c := catalogtest.Local(t, dir)
-	must.OK(c.CreateDatabase(ctx, "d", false))
+	must.Succeed(t, c.CreateDatabase(ctx, "d", false))
 	var steps []harness.Step
 	scans := map[string]int{}
 	for name, table := range tables {
 		r, schema := rand.New(rand.NewPCG(1, uint64(len(name)))), describe(table.columns, table.options)
-		must.OK(c.CreateTable(ctx, catalog.Identifier{Database: "d", Object: name}, schema, false))
+		must.Succeed(t, c.CreateTable(ctx, catalog.Identifier{Database: "d", Object: name}, schema, false))
 		kinds := []string{"+I", "+U"}
 		if table.retracts {
 			kinds = append(kinds, "+I", "-U", "-D")
@@ -171,7 +171,7 @@ func TestEnginesAgreeWithJava(t *testing.T) {
 	for name, step := range scans {
 		t.Run(name, func(t *testing.T) {
 			var want []harness.Row
-			must.OK(json.NewDecoder(bytes.NewReader(must.Get(json.Marshal(results[step])))).Decode(&want))
+			must.Succeed(t, json.NewDecoder(bytes.NewReader(must.Get(json.Marshal(results[step])))).Decode(&want))
 			table := catalogtest.OpenTable(t, dir+"/d.db/"+name)
 			// A column is the same whether it is read alone or with the others.
 			selections := [][]string{nil}

@@ -34,11 +34,11 @@ func TestJavaGivesTheSameVerdictsOnSchemas(t *testing.T) {
 func TestOthersOpenTheTablesWeCreate(t *testing.T) {
 	dir := t.TempDir()
 	c := catalogtest.Local(t, dir)
-	must.OK(c.CreateDatabase(t.Context(), "d", false))
+	must.Succeed(t, c.CreateDatabase(t.Context(), "d", false))
 	var tables []string
 	for i, valid := range catalogtest.SchemaCases {
 		if id := (catalog.Identifier{Database: "d", Object: fmt.Sprint("t", i)}); valid.Refusal == "" {
-			must.OK(c.CreateTable(t.Context(), id, catalogtest.Describe(valid.Columns, valid.Options), false))
+			must.Succeed(t, c.CreateTable(t.Context(), id, catalogtest.Describe(valid.Columns, valid.Options), false))
 			tables = append(tables, id.String())
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -60,8 +59,8 @@ func (tw twin) append(r *harness.Release, rows []row) {
 	tw.do(r, step{Op: harness.Append, Rows: rows})
 	for _, file := range filesOf(rows, "data") {
 		path := filepath.Join(tw.dir, file["path"].(string))
-		storetest.Must(tw.t, os.MkdirAll(filepath.Dir(path), 0o755))
-		storetest.Must(tw.t, os.WriteFile(path, []byte(file["content"].(string)), 0o644))
+		must.Succeed(tw.t, os.MkdirAll(filepath.Dir(path), 0o755))
+		must.Succeed(tw.t, os.WriteFile(path, []byte(file["content"].(string)), 0o644))
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -30,32 +30,32 @@ func localStores(map[string]string) storage.Store { return local.New() }
 func connect(t *testing.T, options map[string]string, stores func(map[string]string) storage.Store) *rest.Catalog {
 	t.Helper()
 	c, err := cache.New(cache.Config{TTL: -1})
-	storetest.Must(t, err)
-	t.Cleanup(func() { storetest.Must(t, c.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, c.Close()) })
 	client, err := rest.Open(t.Context(), rest.Config{Options: options, Cache: c, Stores: stores})
-	storetest.Must(t, err)
-	t.Cleanup(func() { storetest.Must(t, client.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, client.Close()) })
 	return client
 }
 
 func open(t *testing.T, c catalog.Catalog, object string) catalog.Table {
 	t.Helper()
 	table, err := c.Table(t.Context(), catalog.Identifier{Database: "db", Object: object})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return table
 }
 
 func read(t *testing.T, table catalog.Table) (result []harness.Row) {
 	t.Helper()
 	view, err := scan.Latest(t.Context(), table, nil)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	rows, err := view.Rows(t.Context(), scan.Query{})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	var out bytes.Buffer
-	storetest.Must(t, render.Write(t.Context(), &out, render.JSONL, rows, 0))
+	must.Succeed(t, render.Write(t.Context(), &out, render.JSONL, rows, 0))
 	for decoder := json.NewDecoder(&out); decoder.More(); {
 		var row harness.Row
-		storetest.Must(t, decoder.Decode(&row))
+		must.Succeed(t, decoder.Decode(&row))
 		result = append(result, row)
 	}
 	return result
@@ -64,7 +64,7 @@ func read(t *testing.T, table catalog.Table) (result []harness.Row) {
 func parseSchema(t *testing.T, text string) *spec.Schema {
 	t.Helper()
 	schema, err := spec.ParseSchema([]byte(text))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return schema
 }
 
@@ -94,10 +94,10 @@ func TestEnginesWriteThroughTheServer(t *testing.T) {
 			table := open(t, client, "t")
 			harness.Same(t, "our read", read(t, table), want)
 			condition, err := filter.Parse("dt < 'c'", schema.Fields)
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			prefix, predicate := condition.Pushdown(schema.PartitionFields())
 			partitions, err := table.Partitions(t.Context(), prefix, predicate)
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			var got string
 			for _, p := range partitions {
 				got += fmt.Sprintf("%s:%d ", p.Spec["dt"], p.RecordCount)
@@ -108,7 +108,7 @@ func TestEnginesWriteThroughTheServer(t *testing.T) {
 			if writer == harness.JavaPaimon {
 				harness.Same(t, "our read of the branch", read(t, open(t, client, "t$branch_b")), first)
 				_, err := table.Document(t.Context(), catalog.TagDocument, "v1")
-				storetest.Must(t, err)
+				must.Succeed(t, err)
 			}
 		})
 	}
@@ -119,8 +119,8 @@ func TestEnginesReadOurCommits(t *testing.T) {
 	t.Parallel()
 	server := resttest.New(t, resttest.Config{DataTokens: 2 * time.Hour})
 	client := connect(t, server.Options(), server.Guard(localStores))
-	storetest.Must(t, client.CreateDatabase(t.Context(), "db", false))
-	storetest.Must(t, client.CreateTable(t.Context(), catalog.Identifier{Database: "db", Object: "files"}, commit.FileTableSchema(false), false))
+	must.Succeed(t, client.CreateDatabase(t.Context(), "db", false))
+	must.Succeed(t, client.CreateTable(t.Context(), catalog.Identifier{Database: "db", Object: "files"}, commit.FileTableSchema(false), false))
 	var want []harness.Row
 	for i, fault := range []func(){
 		func() {},
@@ -137,7 +137,7 @@ func TestEnginesReadOurCommits(t *testing.T) {
 		_, err := commit.Run(t.Context(), commit.Request{
 			Table: open(t, client, "files"), User: "test", Identifier: int64(i), Changes: commit.Fixed(commit.Changes{Appends: []commit.Row{row}}),
 		})
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		want = append(want, harness.Row{"key": name, "size": nil, "content_type": nil, "mtime": nil, "data": harness.Digest([]byte(name))})
 	}
 	for _, engine := range harness.Engines {

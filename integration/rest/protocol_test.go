@@ -17,8 +17,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -27,13 +27,13 @@ func askJava[T any](t *testing.T, mode string, questions []harness.Row) []T {
 	t.Helper()
 	var in bytes.Buffer
 	for _, question := range questions {
-		storetest.Must(t, json.NewEncoder(&in).Encode(question))
+		must.Succeed(t, json.NewEncoder(&in).Encode(question))
 	}
 	cmd := harness.JavaCommand(t, "RestPeer", mode)
 	cmd.Stdin = &in
 	answers, decoder := make([]T, len(questions)), json.NewDecoder(bytes.NewReader(harness.Output(t, cmd)))
 	for i := range answers {
-		storetest.Must(t, decoder.Decode(&answers[i]))
+		must.Succeed(t, decoder.Decode(&answers[i]))
 	}
 	return answers
 }
@@ -63,7 +63,7 @@ func TestJavaEvaluatesOurPredicates(t *testing.T) {
 			if specs[i][key.Name] = row[k]; row[k] == null {
 				v.AppendNull()
 			} else {
-				storetest.Must(t, column.ParseText(v, row[k]))
+				must.Succeed(t, column.ParseText(v, row[k]))
 			}
 		}
 		batch.Columns = append(batch.Columns, v)
@@ -73,7 +73,7 @@ func TestJavaEvaluatesOurPredicates(t *testing.T) {
 	var want [][]int
 	add := func(p *spec.Predicate, passing []int) {
 		text, err := json.Marshal(p)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		questions = append(questions, harness.Row{"filter": string(text), "keys": &spec.DataType{Kind: spec.Row, Fields: keys}, "specs": specs})
 		want = append(want, passing)
 	}
@@ -84,7 +84,7 @@ func TestJavaEvaluatesOurPredicates(t *testing.T) {
 		"day is not null", "i = null", "i = 1 or (h = 300 and not b) or t = 127",
 	} {
 		condition, err := filter.Parse(text, keys)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		_, predicate := condition.Pushdown(keys)
 		add(predicate, condition.Select(keys, batch))
 	}
@@ -119,11 +119,11 @@ func TestJavaAgreesWithOurSignatures(t *testing.T) {
 			client, id := connect(t, options, localStores), catalog.Identifier{Database: "db", Object: "é +*~%"}
 			schema := catalogtest.Schema("dt", "hr", "v")
 			schema.PartitionKeys, schema.Options = []string{"dt", "hr"}, map[string]string{"metastore.partitioned-table": "true"}
-			storetest.Must(t, client.CreateDatabase(t.Context(), id.Database, false))
-			storetest.Must(t, client.CreateTable(t.Context(), id, schema, false))
+			must.Succeed(t, client.CreateDatabase(t.Context(), id.Database, false))
+			must.Succeed(t, client.CreateTable(t.Context(), id, schema, false))
 			_, err := open(t, client, id.Object).Partitions(t.Context(), []string{"a b&é"}, nil)
-			storetest.Must(t, err)
-			storetest.Must(t, client.DropTable(t.Context(), id, false))
+			must.Succeed(t, err)
+			must.Succeed(t, client.DropTable(t.Context(), id, false))
 			for _, request := range server.Requests() {
 				questions = append(questions, describeRequest(t, options, request))
 			}
@@ -148,10 +148,10 @@ func describeRequest(t *testing.T, options map[string]string, r resttest.Request
 	for i, segment := range segments {
 		var err error
 		segments[i], err = url.QueryUnescape(segment)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 	}
 	values, err := url.ParseQuery(rawQuery)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	query, headers := map[string]string{}, map[string]string{"host": strings.TrimPrefix(options["uri"], "http://")}
 	for key := range values {
 		query[key] = values.Get(key)

@@ -21,7 +21,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -59,7 +59,7 @@ func openFiles(t *testing.T, blobs int) ([]string, func(*mounttest.Mount)) {
 				return err
 			})
 		}
-		storetest.Must(t, opens.Wait())
+		must.Succeed(t, opens.Wait())
 		reads.SetLimit(readers)
 		for _, n := range rand.Perm(readsEach * len(files)) {
 			reads.Go(func() error {
@@ -68,7 +68,7 @@ func openFiles(t *testing.T, blobs int) ([]string, func(*mounttest.Mount)) {
 				return checkRange(files[n/readsEach], offset, length, at(offset, length))
 			})
 		}
-		storetest.Must(t, reads.Wait())
+		must.Succeed(t, reads.Wait())
 	}
 }
 
@@ -82,7 +82,7 @@ func writeNames(t *testing.T, warehouse string, count int) {
 		for i := first; i < count; i += 10 {
 			files = append(files, sample.File{Name: blobName(i), Data: []byte("x")})
 		}
-		storetest.Must(t, sample.AppendFiles(t.Context(), table, files...))
+		must.Succeed(t, sample.AppendFiles(t.Context(), table, files...))
 	}
 }
 
@@ -110,7 +110,7 @@ func manyCommits(t *testing.T, commits int) ([]string, func(*mounttest.Mount)) {
 		for i := range commits {
 			m.Write(fmt.Sprint(blobsDir, "/new-", i), "y")
 			m.Sync()
-			storetest.Must(t, checkFile(m.Path(blobsDir, blobName(i)), []byte("x")))
+			must.Succeed(t, checkFile(m.Path(blobsDir, blobName(i)), []byte("x")))
 		}
 	}
 }
@@ -120,7 +120,7 @@ func manyTables(t *testing.T, count int) ([]string, func(*mounttest.Mount)) {
 	create(t, catalogtest.Local(t, warehouse), "t0")
 	first := os.DirFS(filepath.Join(warehouse, "db.db/t0"))
 	for i := 1; i < count; i++ {
-		storetest.Must(t, os.CopyFS(filepath.Join(warehouse, fmt.Sprint("db.db/t", i)), first))
+		must.Succeed(t, os.CopyFS(filepath.Join(warehouse, fmt.Sprint("db.db/t", i)), first))
 	}
 	return localFlags(warehouse), func(m *mounttest.Mount) {
 		expect(t, m, "ls -l db | grep -c ^d", count)
@@ -149,7 +149,7 @@ func manyPartitions(t *testing.T, count int) ([]string, func(*mounttest.Mount)) 
 	warehouse, schema := t.TempDir(), sample.Schema("day BIGINT", "text STRING")
 	schema.PartitionKeys = []string{"day"}
 	table, err := sample.Create(t.Context(), catalogtest.Open(t, withoutData{local.New()}, warehouse), catalog.Identifier{Database: "db", Object: "t"}, schema)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	days := column.New(column.BigIntType, count)
 	for day := range count {
 		days.AppendInt(int64(day))
@@ -160,7 +160,7 @@ func manyPartitions(t *testing.T, count int) ([]string, func(*mounttest.Mount)) 
 			files[i].Entry = manifest.Entry{Partition: column.EncodeRow([]*column.Vector{days}, first+i), TotalBuckets: -1, File: manifest.FileMeta{RowCount: 1}}
 			files[i].Write = func(io.Writer) error { return nil }
 		}
-		storetest.Must(t, commit.AddFiles(t.Context(), table, func(*scan.View) ([]commit.File, error) { return files, nil }))
+		must.Succeed(t, commit.AddFiles(t.Context(), table, func(*scan.View) ([]commit.File, error) { return files, nil }))
 	}
 	return localFlags(warehouse), func(m *mounttest.Mount) {
 		expect(t, m, `find db/t/partitions -type f -exec cat {} + | grep -c '"records": 1'`, count)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
 // killWait is how long a killed process may take to go, on a busy machine.
@@ -67,7 +67,7 @@ func TestEveryCallerCanBeKilled(t *testing.T) {
 		}
 		before := remote.Requests()
 		cmd, err := startIn(m, "exec "+script)
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		mounttest.Eventually(t, func() error {
 			if remote.Requests() == before {
 				return fmt.Errorf("%s has made no request", script)

@@ -21,7 +21,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -75,7 +75,7 @@ func checkFile(path string, want []byte) error {
 
 func create(t testing.TB, c catalog.Catalog, name string) catalog.Table {
 	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: name}, commit.FileTableSchema(false))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return table
 }
 
@@ -88,7 +88,7 @@ func writeBlobs(t testing.TB, c catalog.Catalog, count int, size int64) []conten
 		contents[i] = content{fmt.Sprintf("seeded/%04d", i), size + int64(i)}
 		files = append(files, sample.File{Name: contents[i].seed, Data: contents[i].bytes()})
 		if len(files) == 25 || i == count-1 {
-			storetest.Must(t, sample.AppendFiles(t.Context(), table, files...))
+			must.Succeed(t, sample.AppendFiles(t.Context(), table, files...))
 			files = nil
 		}
 	}
@@ -103,7 +103,7 @@ type numbers struct {
 
 func writeNumbers(t testing.TB, c catalog.Catalog, rows int) numbers {
 	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: "numbers"}, sample.Schema("id BIGINT", "text STRING"))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	n := numbers{csv: []byte("id,text\n")}
 	ids, texts := column.New(column.BigIntType, rows), column.New(column.StringType, rows)
 	for id := range rows {
@@ -113,7 +113,7 @@ func writeNumbers(t testing.TB, c catalog.Catalog, rows int) numbers {
 		n.csv = fmt.Appendf(n.csv, "%d,%s\n", id, text)
 		n.ends = append(n.ends, len(n.csv))
 	}
-	storetest.Must(t, sample.Append(t.Context(), table, &column.Batch{Len: rows, Columns: []*column.Vector{ids, texts}}))
+	must.Succeed(t, sample.Append(t.Context(), table, &column.Batch{Len: rows, Columns: []*column.Vector{ids, texts}}))
 	return n
 }
 
@@ -124,7 +124,7 @@ func (n numbers) upTo(id int) (name string, csv []byte) {
 
 func procFile(t testing.TB, m *mounttest.Mount, name string) string {
 	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", m.PID(), name))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }
 
@@ -132,7 +132,7 @@ func procFile(t testing.TB, m *mounttest.Mount, name string) string {
 func memory(t testing.TB, m *mounttest.Mount, field string) (size int64) {
 	_, rest, _ := strings.Cut(procFile(t, m, "status"), field+":")
 	_, err := fmt.Sscan(rest, &size)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return size << 10
 }
 
@@ -140,19 +140,19 @@ func cpuTime(t testing.TB, m *mounttest.Mount) time.Duration {
 	_, rest, _ := strings.Cut(procFile(t, m, "stat"), ") ")
 	var user, system time.Duration
 	_, err := fmt.Sscan(strings.Join(strings.Fields(rest)[11:13], " "), &user, &system)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return (user + system) * 10 * time.Millisecond
 }
 
 func descriptors(t testing.TB, m *mounttest.Mount) int64 {
 	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", m.PID()))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return int64(len(entries))
 }
 
 func requests(t testing.TB, m *mounttest.Mount) (total int64) {
 	var status struct{ Storage storage.Stats }
-	storetest.Must(t, json.Unmarshal([]byte(m.Read("sys/status.json")), &status))
+	must.Succeed(t, json.Unmarshal([]byte(m.Read("sys/status.json")), &status))
 	for _, backend := range status.Storage.Backends {
 		for _, count := range backend.Requests {
 			total += count

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
@@ -33,7 +34,7 @@ type link struct {
 // newLink puts a link between the remote and its later mounts.
 func newLink(t testing.TB, remote *mounttest.Remote) *link {
 	l := &link{t: t, address: "127.0.0.1:0", server: strings.TrimPrefix(remote.URL, "http://"), open: map[*net.TCPConn]bool{}}
-	storetest.Must(t, l.listen())
+	must.Succeed(t, l.listen())
 	t.Cleanup(l.down)
 	l.address = l.listener.Addr().String()
 	remote.Options = maps.Clone(remote.Options)

@@ -20,6 +20,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -45,7 +46,7 @@ func TestMinIOEncrypts(t *testing.T) {
 			for _, size := range []int{1, 9 << 20} {
 				Put(t, store, "s3://bucket/file", Bytes(size))
 				stored, err := client.HeadObject(t.Context(), &sdk.HeadObjectInput{Bucket: aws.String("bucket"), Key: aws.String("file")})
-				if Must(t, err); string(stored.ServerSideEncryption) != header {
+				if must.Succeed(t, err); string(stored.ServerSideEncryption) != header {
 					t.Errorf("%d bytes are stored with %q", size, stored.ServerSideEncryption)
 				}
 			}
@@ -80,17 +81,17 @@ func withTLS(t *testing.T, plain harness.Server) harness.Server {
 	donor.Close()
 	certs, data := t.TempDir(), t.TempDir()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	Must(t, err)
-	Must(t, os.WriteFile(certs+"/private.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	Must(t, os.WriteFile(certs+"/public.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
-	Must(t, os.Mkdir(data+"/bucket", 0o755))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(certs+"/private.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	must.Succeed(t, os.WriteFile(certs+"/public.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
+	must.Succeed(t, os.Mkdir(data+"/bucket", 0o755))
 	t.Setenv("AWS_CA_BUNDLE", certs+"/public.crt")
 
 	cmd := exec.CommandContext(t.Context(), harness.Path(".tools", "minio", "bin", "minio"),
 		"server", "--quiet", "--address", donor.Listener.Addr().String(), "--certs-dir", certs, data)
 	cmd.Env = append(os.Environ(), "MINIO_ROOT_USER="+plain.Options["s3.access-key"], "MINIO_ROOT_PASSWORD="+plain.Options["s3.secret-key"],
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off")
-	Must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	server := harness.Server{Options: maps.Clone(plain.Options), Base: plain.Base}
 	server.Options["s3.endpoint"] = donor.URL

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -16,7 +17,7 @@ import (
 func checkJava(t *testing.T, cluster *harness.Cluster) {
 	schema, err := spec.ParseSchema([]byte(`{"version": 3, "id": 0, "highestFieldId": 1, "partitionKeys": ["part"], "options": {},
 		"fields": [{"id": 0, "name": "part", "type": "STRING"}, {"id": 1, "name": "name", "type": "STRING"}]}`))
-	Must(t, err)
+	must.Succeed(t, err)
 	rows := []harness.Row{{"part": "a b+c:é%", "name": "one"}, {"part": "plain", "name": "two"}}
 	harness.Do(t, harness.JavaPaimon, cluster.Catalog(),
 		harness.Step{Op: harness.Create, Table: "db.t", Schema: schema},
@@ -32,13 +33,13 @@ func checkJava(t *testing.T, cluster *harness.Cluster) {
 
 func copyTree(t *testing.T, store storage.Store, from, to string) {
 	children, err := store.List(t.Context(), from)
-	Must(t, err)
+	must.Succeed(t, err)
 	for _, child := range children {
 		source, target := storage.Join(from, child.Name), storage.Join(to, child.Name)
 		if child.IsDir {
 			copyTree(t, store, source, target)
 		} else {
-			Must(t, store.Publish(t.Context(), target, Get(t, store, source)))
+			must.Succeed(t, store.Publish(t.Context(), target, Get(t, store, source)))
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -38,7 +39,7 @@ func checkPaging(t *testing.T, store storage.Store, dir string) {
 	for i := range 1002 {
 		group.Go(func() error { return store.Mkdir(t.Context(), fmt.Sprint(dir, "/a+ ", i)) })
 	}
-	Must(t, group.Wait())
+	must.Succeed(t, group.Wait())
 	if n := len(Names(t, store, dir)); n != 1002 {
 		t.Errorf("%s has %d names, want 1002", dir, n)
 	}
@@ -53,7 +54,7 @@ func TestMinIO(t *testing.T) {
 	t.Run("as OSS", func(t *testing.T) {
 		store := connect(t, server, "fs.oss.endpoint", server.Options["s3.endpoint"],
 			"fs.oss.accessKeyId", server.Options["s3.access-key"], "fs.oss.accessKeySecret", server.Options["s3.secret-key"])
-		Must(t, store.Publish(t.Context(), "oss://bucket/oss/snapshot-1", []byte("first")))
+		must.Succeed(t, store.Publish(t.Context(), "oss://bucket/oss/snapshot-1", []byte("first")))
 		WantError(t, store.Publish(t.Context(), "oss://bucket/oss/snapshot-1", []byte("second")), fs.ErrExist)
 	})
 	t.Run("wrong settings", func(t *testing.T) {
@@ -101,10 +102,10 @@ func TestHDFS(t *testing.T) {
 	})
 	bothProtocols(t, "failover", cluster, func(t *testing.T, server harness.Server) {
 		store, dir := connect(t, server), server.Base+"/failover"
-		Must(t, store.Publish(t.Context(), dir+"/1", []byte("before")))
+		must.Succeed(t, store.Publish(t.Context(), dir+"/1", []byte("before")))
 		cluster.Failover(t)
 		WantError(t, store.Publish(t.Context(), dir+"/1", []byte("after")), fs.ErrExist)
-		Must(t, store.Publish(t.Context(), dir+"/2", []byte("after")))
+		must.Succeed(t, store.Publish(t.Context(), dir+"/2", []byte("after")))
 		WantNames(t, store, dir, "1", "2")
 	})
 	bothProtocols(t, "a hang", cluster, func(t *testing.T, server harness.Server) { checkHang(t, cluster, server) })
@@ -160,14 +161,14 @@ func TestKerberos(t *testing.T) {
 	renewed := func(t *testing.T, store storage.Store, server harness.Server, file, good, remedy string) {
 		for _, content := range []string{"", "\x05"} {
 			if content != "" {
-				Must(t, os.WriteFile(file, []byte(content), 0o600))
+				must.Succeed(t, os.WriteFile(file, []byte(content), 0o600))
 			}
 			_, err := store.Stat(t.Context(), server.Base)
 			WantError(t, err, fs.ErrPermission, remedy)
 		}
 		data, err := os.ReadFile(filepath.Join(cluster.Dir, good))
-		Must(t, err)
-		Must(t, os.WriteFile(file, data, 0o600))
+		must.Succeed(t, err)
+		must.Succeed(t, os.WriteFile(file, data, 0o600))
 		Put(t, store, server.Base+"/renewed", []byte(good))
 		WantContent(t, store, server.Base+"/renewed", []byte(good))
 	}

@@ -156,7 +156,7 @@ func TestCastsAreThoseOfAJVMInTheZone(t *testing.T) {
 		w.java(create("t", sample.Schema(before...)), harness.Step{Op: harness.Append, Table: "db.t", Rows: rows})
 		altered := create("t", sample.Schema(after...)).Schema
 		altered.ID, altered.Version = 1, 3
-		must.OK(os.WriteFile(filepath.Join(w.warehouse, "db.db/t/schema/schema-1"), must.Get(json.Marshal(altered)), 0o644))
+		must.Succeed(t, os.WriteFile(filepath.Join(w.warehouse, "db.db/t/schema/schema-1"), must.Get(json.Marshal(altered)), 0o644))
 		sameRows(t, fmt.Sprint(before, " to ", after), w.rows("db/t/data.jsonl"), w.java(harness.Step{Op: harness.Scan, Table: "db.t"})[0])
 	})
 }

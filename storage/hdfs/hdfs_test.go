@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -38,7 +39,7 @@ var (
 // nameNode serves Hadoop RPC. A nil answer is never sent.
 func nameNode(t *testing.T, respond func(method string, request []byte) *answer) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	must.Succeed(t, err)
 	var serving sync.WaitGroup
 	t.Cleanup(func() {
 		listener.Close()
@@ -107,7 +108,7 @@ func connect(t *testing.T, timeout time.Duration, first, second string) storage.
 
 func closedPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	must.Succeed(t, err)
 	listener.Close()
 	return listener.Addr().String()
 }
@@ -163,5 +164,5 @@ func TestCallsAreParallelAndCancellable(t *testing.T) {
 	_, err := store.Stat(t.Context(), "hdfs://lake/other")
 	cancel()
 	WantError(t, <-hung, context.Canceled)
-	Must(t, err)
+	must.Succeed(t, err)
 }

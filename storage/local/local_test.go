@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -26,10 +27,10 @@ func TestSpellings(t *testing.T) {
 
 func TestLinksAndPipes(t *testing.T) {
 	store, dir := local.New(), t.TempDir()
-	storetest.Must(t, os.Symlink(t.TempDir(), dir+"/linked.db"))
-	storetest.Must(t, os.Symlink("nowhere", dir+"/dangling"))
-	storetest.Must(t, os.Symlink("loop", dir+"/loop"))
-	storetest.Must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
+	must.Succeed(t, os.Symlink(t.TempDir(), dir+"/linked.db"))
+	must.Succeed(t, os.Symlink("nowhere", dir+"/dangling"))
+	must.Succeed(t, os.Symlink("loop", dir+"/loop"))
+	must.Succeed(t, syscall.Mkfifo(dir+"/pipe", 0o600))
 	storetest.WantNames(t, store, dir, "linked.db/", "pipe")
 	_, err := store.Open(t.Context(), dir+"/pipe", 0, -1)
 	storetest.WantError(t, err, nil, "not a regular file")

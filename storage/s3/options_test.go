@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -111,12 +112,12 @@ func TestEachRequestHasTheHeadersThatItNeeds(t *testing.T) {
 			store := connect(t, with(server.Options, strings.ReplaceAll(c.options, "@", c.prefix)+
 				" fs.oss.accessKeyId=id fs.oss.accessKeySecret=hunter2 fs.oss.endpoint="+server.URL))
 			Put(t, store, base+"/large", large)
-			Must(t, store.Publish(t.Context(), base+"/small", []byte("small")))
-			Must(t, store.Mkdir(t.Context(), base+"/dir"))
+			must.Succeed(t, store.Publish(t.Context(), base+"/small", []byte("small")))
+			must.Succeed(t, store.Mkdir(t.Context(), base+"/dir"))
 			WantContent(t, store, base+"/small", []byte("small"))
 			_, err := store.Stat(t.Context(), base+"/large")
-			Must(t, err)
-			Must(t, store.Remove(t.Context(), base))
+			must.Succeed(t, err)
+			must.Succeed(t, store.Remove(t.Context(), base))
 			for _, op := range strings.Fields("PUT GET HEAD DELETE list begin part complete") {
 				if _, made := seen.Load(op); !made {
 					t.Errorf("no %s was made", op)
@@ -147,7 +148,7 @@ func TestAServerThatIgnoresEncryptionIsRefused(t *testing.T) {
 
 func TestEncryptionFromCoreSite(t *testing.T) {
 	server, dir := FakeS3(t), t.TempDir()
-	Must(t, os.WriteFile(dir+"/core-site.xml",
+	must.Succeed(t, os.WriteFile(dir+"/core-site.xml",
 		[]byte("<configuration><property><name>fs.s3a.encryption.algorithm</name><value>CSE-KMS</value></property></configuration>"), 0o600))
 	_, err := connect(t, with(server.Options, "hadoop-conf-dir="+dir)).Stat(t.Context(), server.Base)
 	WantError(t, err, fs.ErrInvalid, "client-side")
@@ -166,7 +167,7 @@ func TestProxy(t *testing.T) {
 	}))
 	defer proxy.Close()
 	address, err := url.Parse(proxy.URL)
-	Must(t, err)
+	must.Succeed(t, err)
 	options := with(server.Options, "fs.s3a.proxy.host=127.0.0.1 s3.proxy.username=me s3.proxy.password=p@ss s3a.proxy.port="+address.Port())
 	store := connect(t, options)
 	Put(t, store, server.Base+"/file", []byte("x"))

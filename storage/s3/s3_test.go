@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/s3"
@@ -96,7 +97,7 @@ func TestLocations(t *testing.T) {
 	WantError(t, err, fs.ErrInvalid, "no bucket")
 
 	store, err := s3.New(s3.Config{Bucket: "bucket", Prefix: "/lakes/", Client: sdkClient(server)})
-	Must(t, err)
+	must.Succeed(t, err)
 	for base, want := range map[string]string{
 		"warehouse/orders":    "s3://bucket/lakes/warehouse/orders",
 		"/warehouse/":         "s3://bucket/lakes/warehouse",
@@ -131,7 +132,7 @@ func TestPagingSurvivesAFailedPage(t *testing.T) {
 	if n := len(Names(t, store, server.Base)); n != 1001 || server.Requests()-before != 3 {
 		t.Errorf("listed %d files in %d requests, want 1001 in 3", n, server.Requests()-before)
 	}
-	Must(t, store.Remove(t.Context(), server.Base))
+	must.Succeed(t, store.Remove(t.Context(), server.Base))
 	WantNames(t, store, "s3://bucket")
 }
 
@@ -190,7 +191,7 @@ func TestWrongEndpoints(t *testing.T) {
 func TestTLS(t *testing.T) {
 	server := FakeS3(t)
 	plain, err := url.Parse(server.URL)
-	Must(t, err)
+	must.Succeed(t, err)
 	secure := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(plain))
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.StartTLS()
@@ -200,7 +201,7 @@ func TestTLS(t *testing.T) {
 	WantError(t, err, nil, "not trusted")
 
 	bundle := t.TempDir() + "/ca.pem"
-	Must(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
+	must.Succeed(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
 	t.Setenv("AWS_CA_BUNDLE", bundle)
 	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Header.Get("X-Amz-Trailer") != "" || strings.Contains(r.Header.Get("Content-Encoding"), "aws-chunked") {
@@ -243,7 +244,7 @@ func TestCredentialChain(t *testing.T) {
 	file := t.TempDir() + "/credentials"
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
 	rotate := func(id string) {
-		Must(t, os.WriteFile(file, []byte("[default]\naws_access_key_id="+id+"\naws_secret_access_key=secret\n"), 0o600))
+		must.Succeed(t, os.WriteFile(file, []byte("[default]\naws_access_key_id="+id+"\naws_secret_access_key=secret\n"), 0o600))
 		server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if !strings.Contains(r.Header.Get("Authorization"), "Credential="+id+"/") {
 				refuse(w, r, 400, "ExpiredToken")
@@ -285,7 +286,7 @@ func TestBrokenReadResumes(t *testing.T) {
 	}
 	for _, size := range []int{100_001, 10} { // the second ends before the place to resume at
 		stream, err := store.Open(t.Context(), server.Base, 0, -1)
-		Must(t, err)
+		must.Succeed(t, err)
 		server.Intercept(nil)
 		Put(t, store, server.Base, Bytes(size))
 		_, err = io.ReadAll(stream)
@@ -313,7 +314,7 @@ func TestPublishThroughFaults(t *testing.T) {
 			server := FakeS3(t)
 			store := connect(t, server.Options)
 			once(t, server, isPublish, fault)
-			Must(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
+			must.Succeed(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
 			WantContent(t, store, server.Base+"/snapshot-1", []byte("ours"))
 		})
 	}
@@ -323,7 +324,7 @@ func TestPublishThroughFaults(t *testing.T) {
 func TestPublishThatCannotReadBackIsNoConflict(t *testing.T) {
 	server := FakeS3(t)
 	store := connect(t, server.Options)
-	Must(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
+	must.Succeed(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
 	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == http.MethodGet {
 			refuse(w, r, 500, "InternalError")
@@ -364,7 +365,7 @@ func TestFailedProbeIsNotRemembered(t *testing.T) {
 	server.Intercept(answer(403, "AccessDenied"))
 	WantError(t, storage.CheckPublish(t.Context(), store, server.Base), fs.ErrPermission)
 	server.Intercept(nil)
-	Must(t, storage.CheckPublish(t.Context(), store, server.Base))
+	must.Succeed(t, storage.CheckPublish(t.Context(), store, server.Base))
 }
 
 func TestProbeCleansUpThroughADroppedConnection(t *testing.T) {
@@ -372,7 +373,7 @@ func TestProbeCleansUpThroughADroppedConnection(t *testing.T) {
 	store := connect(t, server.Options)
 	once(t, server, func(r *http.Request) bool { return r.Method == http.MethodDelete },
 		func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
-	Must(t, storage.CheckPublish(t.Context(), store, server.Base))
+	must.Succeed(t, storage.CheckPublish(t.Context(), store, server.Base))
 	WantNames(t, store, "s3://bucket")
 }
 
@@ -392,7 +393,7 @@ func TestOSSPublishesWithItsOwnHeader(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	store := connect(t, map[string]string{"fs.oss.endpoint": server.URL, "fs.oss.accessKeyId": "key-id", "fs.oss.accessKeySecret": "secret"})
-	Must(t, store.Publish(t.Context(), "oss://bucket/snapshot-1", []byte("first")))
+	must.Succeed(t, store.Publish(t.Context(), "oss://bucket/snapshot-1", []byte("first")))
 	WantError(t, store.Publish(t.Context(), "oss://bucket/snapshot-1", []byte("second")), fs.ErrExist)
 }
 
@@ -416,7 +417,7 @@ func TestUploadThroughFaults(t *testing.T) {
 			Put(t, store, server.Base, []byte("old"))
 			once(t, server, c.match, c.fault)
 			if err := WriteFile(t.Context(), store, server.Base, data); c.fails == nil {
-				Must(t, err)
+				must.Succeed(t, err)
 				WantContent(t, store, server.Base, data)
 			} else {
 				WantError(t, err, c.fails)
@@ -445,7 +446,7 @@ func TestUploadIsParallelAndBounded(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	w, err := server.Store(t).Create(t.Context(), server.Base)
-	Must(t, err)
+	must.Succeed(t, err)
 	defer w.Abort()
 	go func() {
 		for range 8 {

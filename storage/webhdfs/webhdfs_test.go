@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/webhdfs"
@@ -56,7 +57,7 @@ func TestListsInBatches(t *testing.T) {
 	server := FakeWebHDFS(t)
 	store := server.Store(t)
 	for i := range 1001 {
-		Must(t, store.Mkdir(t.Context(), fmt.Sprint(server.Base, "/a b+", i)))
+		must.Succeed(t, store.Mkdir(t.Context(), fmt.Sprint(server.Base, "/a b+", i)))
 	}
 	before := server.Requests()
 	if n := len(Names(t, store, server.Base)); n != 1001 || server.Requests()-before != 2 {
@@ -201,7 +202,7 @@ func TestPublishSurvivesLostReplies(t *testing.T) {
 			next.ServeHTTP(w, r)
 		})
 		store := connect(t, server.Options)
-		Must(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
+		must.Succeed(t, store.Publish(t.Context(), server.Base+"/snapshot-1", []byte("ours")))
 		WantContent(t, store, server.Base+"/snapshot-1", []byte("ours"))
 		if WantNames(t, store, server.Base, "snapshot-1"); !lost.Load() {
 			t.Errorf("no %s was sent", op)

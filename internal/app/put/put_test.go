@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
@@ -49,9 +50,9 @@ func newTarget(t *testing.T, array bool, enabled ...string) *target {
 		schema.Options[option] = "true"
 	}
 	manager, err := blobdir.Open(t.Context(), blobdir.Config{Writable: true, StateDir: t.TempDir(), Settle: settle})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	g := &target{table: committest.Create(t, catalogtest.Local(t, t.TempDir()), "t", schema).Table, manager: manager}
-	t.Cleanup(func() { storetest.Must(t, manager.Close(context.Background())) })
+	t.Cleanup(func() { must.Succeed(t, manager.Close(context.Background())) })
 	g.Target, g.Store = manager.Dir(g.table, "data").(node.MutableDir), local.New()
 	g.Warn = func(err error) { g.warnings = append(g.warnings, err.Error()) }
 	return g
@@ -65,7 +66,7 @@ func (g *target) copy(t *testing.T, sources ...string) error {
 // want commits, and compares each row's value, by key: a string, nil, or a []any of those.
 func (g *target) want(t *testing.T, values row) {
 	t.Helper()
-	storetest.Must(t, g.manager.Sync(t.Context()))
+	must.Succeed(t, g.manager.Sync(t.Context()))
 	var got, want []row
 	for _, r := range committest.Read(t, g.table) {
 		got = append(got, row{"key": r["key"], "data": r["data"]})
@@ -93,7 +94,7 @@ func tree(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		name = filepath.Join(dir, name)
-		storetest.Must(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o644)))
+		must.Succeed(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o644)))
 	}
 	return dir
 }
@@ -135,14 +136,14 @@ func TestLocalFiles(t *testing.T) {
 	// Only a source that says so is a descriptor.
 	lookalike := string(blob.Descriptor{URI: "/elsewhere", Length: -1}.Bytes())
 	dir := tree(t, map[string]string{"one": "1", "d/two": "22", "d/e/empty": "", "d/lookalike": lookalike, "flat/three": "333"})
-	storetest.Must(t, os.Symlink("../one", filepath.Join(dir, "d", "link")))
+	must.Succeed(t, os.Symlink("../one", filepath.Join(dir, "d", "link")))
 	written := time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
-	storetest.Must(t, os.Chtimes(filepath.Join(dir, "one"), written, written))
+	must.Succeed(t, os.Chtimes(filepath.Join(dir, "one"), written, written))
 
 	g := newTarget(t, false)
 	var last put.Progress
 	g.Progress = func(p put.Progress) { last = p }
-	storetest.Must(t, g.copy(t, dir+"/one", dir+"/d/", dir+"/flat/."))
+	must.Succeed(t, g.copy(t, dir+"/one", dir+"/d/", dir+"/flat/."))
 	values := row{"one": "1", "d/two": "22", "d/e/empty": "", "d/lookalike": lookalike, "d/link": "1", "three": "333"}
 	g.want(t, values)
 	if size := int64(7 + len(lookalike)); last.Files != 6 || last.TotalFiles != 6 || last.Bytes != size || last.TotalBytes != size {
@@ -153,14 +154,14 @@ func TestLocalFiles(t *testing.T) {
 	}
 
 	g.Name, values["one"] = "one", "22"
-	storetest.Must(t, g.copy(t, dir+"/d/two"))
+	must.Succeed(t, g.copy(t, dir+"/d/two"))
 	g.want(t, values)
 }
 
 func TestURIsAndDescriptors(t *testing.T) {
 	dir, web := tree(t, map[string]string{"a#b": digits, "d/e/f": "f"}), serve(t)
 	descriptor := blob.Descriptor{URI: dir + "/a#b", Offset: 4, Length: 2}.Bytes()
-	storetest.Must(t, os.WriteFile(dir+"/pointer", descriptor, 0o644))
+	must.Succeed(t, os.WriteFile(dir+"/pointer", descriptor, 0o644))
 	sources := []string{
 		"file:" + dir + "/a#b", "file://" + dir + "/d", web + "/plain/sp%20ace?signature=x",
 		"descriptor:" + dir + "/pointer#name=pointed", "descriptor-hex:" + hex.EncodeToString(descriptor) + "#name=hex",
@@ -175,7 +176,7 @@ func TestURIsAndDescriptors(t *testing.T) {
 	g := newTarget(t, false)
 	var last put.Progress
 	g.Progress = func(p put.Progress) { last = p }
-	storetest.Must(t, g.copy(t, sources...))
+	must.Succeed(t, g.copy(t, sources...))
 	if g.want(t, want); last.Bytes != last.TotalBytes || last.Files != len(want) {
 		t.Errorf("the last progress is %+v", last)
 	}
@@ -222,16 +223,16 @@ func TestWriteNullOptions(t *testing.T) {
 
 func TestArrays(t *testing.T) {
 	dir, web := tree(t, map[string]string{"book/p10": "ten", "book/p2": "two", "nested/p1": "1", "nested/sub/p2": "2"}), serve(t)
-	storetest.Must(t, os.Mkdir(dir+"/empty", 0o755))
+	must.Succeed(t, os.Mkdir(dir+"/empty", 0o755))
 	g := newTarget(t, true)
-	storetest.Must(t, g.copy(t, dir+"/book", dir+"/empty"))
+	must.Succeed(t, g.copy(t, dir+"/book", dir+"/empty"))
 	if err := g.copy(t, dir+"/nested"); err == nil || !strings.Contains(err.Error(), `field "data", row "nested", element "sub"`) {
 		t.Errorf("a directory as an element gives %v", err)
 	}
 	g.want(t, row{"book": []any{"two", "ten"}, "empty": []any{}})
 
 	book, err := g.Target.Lookup(t.Context(), "book")
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	g.Target = book.(node.MutableDir)
 	more := []string{web + "/plain/q1", web + "/gone/q2", web + "/plain/q3#length=1"}
 	if err := g.copy(t, more...); err == nil || !strings.Contains(err.Error(), `field "data", row "book", element "q2"`) {
@@ -240,7 +241,7 @@ func TestArrays(t *testing.T) {
 	g.want(t, row{"book": []any{"two", "ten"}, "empty": []any{}})
 
 	g.Options = map[string]string{put.NullOnMissingFile: "true"}
-	storetest.Must(t, g.copy(t, more...))
+	must.Succeed(t, g.copy(t, more...))
 	g.want(t, row{"book": []any{"two", "ten", digits, nil, "0"}, "empty": []any{}})
 	if len(g.warnings) != 1 || !strings.Contains(g.warnings[0], `field "data", row "book", element "q2"`) {
 		t.Errorf("the warnings are %q", g.warnings)
@@ -272,7 +273,7 @@ func TestArrayIsCommittedWhole(t *testing.T) {
 func TestFailureKeepsTheOldValue(t *testing.T) {
 	web := serve(t)
 	g := newTarget(t, false, put.NullOnMissingFile, put.NullOnFetchFailure)
-	storetest.Must(t, g.copy(t, web+"/plain/x#length=3"))
+	must.Succeed(t, g.copy(t, web+"/plain/x#length=3"))
 	for range 2 { // staged, then committed
 		if err := g.copy(t, web+"/cut/x"); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("a cut download gives %v", err)
@@ -294,7 +295,7 @@ func TestFailureKeepsTheOldValue(t *testing.T) {
 
 func TestBadArgumentsCopyNothing(t *testing.T) {
 	dir := tree(t, map[string]string{"good": "1", "a/good": "2", "loop/file": "3"})
-	storetest.Must(t, os.Symlink(".", dir+"/loop/self"))
+	must.Succeed(t, os.Symlink(".", dir+"/loop/self"))
 	g := newTarget(t, false)
 	for source, want := range map[string]string{
 		dir + "/a/good":                     "would both be named",

@@ -39,7 +39,7 @@ func onS3(t *testing.T, columns ...string) (writing, reading catalog.Table, coun
 	options, base := server.Options, server.Base
 	router := storage.NewRouter(storage.RouterConfig{Openers: storetest.Openers()})
 	t.Cleanup(func() { router.Close() })
-	succeeds(t, router.Store(options).Mkdir(background, base))
+	must.Succeed(t, router.Store(options).Mkdir(background, base))
 	writing = must.Get(sample.Create(background, catalogtest.Open(t, router.Store(options), base), tableID, blobTable(columns...)))
 	counts = storetest.Counting(router.Store(options))
 	return writing, must.Get(catalogtest.Open(t, counts, base).Table(background, tableID)), counts
@@ -65,7 +65,7 @@ func TestRequests(t *testing.T) {
 	}
 
 	add(t, writing, named("d/new", "x"))
-	succeeds(t, sample.Change(background, writing, commit.Changes{Updates: []commit.Update{{RowID: 5, Blobs: data("y")}}}))
+	must.Succeed(t, sample.Change(background, writing, commit.Changes{Updates: []commit.Update{{RowID: 5, Blobs: data("y")}}}))
 	reading.Refresh()
 	counts.Reset()
 	if n := must.Get(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+1 {
@@ -91,11 +91,11 @@ func TestReadingInOrderPrefetches(t *testing.T) {
 			return c.Op == storetest.Open && c.Offset <= middle && middle < c.Offset+c.Length
 		})
 	}
-	succeeds(t, must.Get(listing.At(0).File.Open(background)).Close())
+	must.Succeed(t, must.Get(listing.At(0).File.Open(background)).Close())
 	if line := must.Get(listing.resolver.ix.lineage(background, "")); line.run.fetching || line.run.next != 0 {
 		t.Error("one open started a prefetch")
 	}
-	succeeds(t, must.Get(listing.At(1).File.Open(background)).Close())
+	must.Succeed(t, must.Get(listing.At(1).File.Open(background)).Close())
 	for deadline := time.Now().Add(time.Minute); !fetched(2) || !fetched(4); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the next files were not fetched")
@@ -120,7 +120,7 @@ func TestMemoryPerName(t *testing.T) {
 		for i := range files {
 			files[i] = sample.File{Name: name(first + i), Data: []byte("x")}
 		}
-		succeeds(t, sample.AppendFiles(background, writing, files...))
+		must.Succeed(t, sample.AppendFiles(background, writing, files...))
 	}
 	table := must.Get(catalogtest.Open(t, local.New(), warehouse).Table(background, tableID))
 	before, start := heapInUse(), time.Now()
@@ -134,7 +134,7 @@ func TestMemoryPerName(t *testing.T) {
 		t.Errorf("%d names take %d bytes each, with a listing of them", listing.Len(), perName)
 	}
 
-	succeeds(t, sample.AppendFiles(background, table, sample.File{Name: "photos/new"}))
+	must.Succeed(t, sample.AppendFiles(background, table, sample.File{Name: "photos/new"}))
 	committed := time.Now()
 	if must.Get(latest(table, "data", Sources{}).Lookup(background, "photos/new")) == nil {
 		t.Error("a new file is not found")

@@ -37,13 +37,6 @@ var (
 	tableID    = catalog.Identifier{Database: "db", Object: "t"}
 )
 
-func succeeds(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func blobTable(columns ...string) *spec.Schema {
 	schema := sample.Schema(columns...)
 	schema.Options = map[string]string{"row-tracking.enabled": "true", "data-evolution.enabled": "true", "deletion-vectors.enabled": "true"}
@@ -78,7 +71,7 @@ func named(name, content string) commit.Row {
 
 func add(t testing.TB, table catalog.Table, rows ...commit.Row) {
 	t.Helper()
-	succeeds(t, sample.Change(background, table, commit.Changes{Appends: rows}))
+	must.Succeed(t, sample.Change(background, table, commit.Changes{Appends: rows}))
 }
 
 func latest(table catalog.Table, column string, sources Sources) *Index {
@@ -245,7 +238,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 	add(t, table, rows[:5]...)
 	latest(table, "data", Sources{}).Lookup(background, "a") //nolint:errcheck // so that the next index builds on this one
 	add(t, table, rows[5:]...)
-	succeeds(t, sample.Change(background, table, commit.Changes{Deletes: []int64{23}}))
+	must.Succeed(t, sample.Change(background, table, commit.Changes{Deletes: []int64{23}}))
 
 	ix := latest(table, "data", Sources{})
 	want := map[string]string{
@@ -331,7 +324,7 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 	schema := blobTable("name STRING", "data BLOB", "other BLOB")
 	schema.Options["blob-descriptor-field"] = "data"
 	table, elsewhere := newTable(t, schema), filepath.Join(t.TempDir(), "file")
-	succeeds(t, os.WriteFile(elsewhere, []byte("0123456789"), 0o644))
+	must.Succeed(t, os.WriteFile(elsewhere, []byte("0123456789"), 0o644))
 	link := func(name string, stored []byte) commit.Row {
 		row := named(name, "NULL")
 		row.Values["data"] = column.New(schema.Fields[1].Type, 1)
@@ -373,7 +366,7 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 
 func TestViewIntoAMissingTable(t *testing.T) {
 	warehouse, open := media(t)
-	succeeds(t, os.RemoveAll(filepath.Join(warehouse, "media.db", "photos")))
+	must.Succeed(t, os.RemoveAll(filepath.Join(warehouse, "media.db", "photos")))
 	err := must.Get(open("views", "data").Lookup(background, "kit.jpg")).File.Err()
 	if err == nil || !strings.Contains(err.Error(), "media.photos") || errors.Is(err, catalog.ErrNotFound) {
 		t.Errorf("got %v", err)
@@ -398,7 +391,7 @@ func TestChecksum(t *testing.T) {
 		path := must.Get(filepath.Glob(filepath.Join(table.Info().Location, "bucket-0", "*.blob")))[0]
 		stored := must.Get(os.OpenFile(path, os.O_WRONLY, 0))
 		must.Get(stored.WriteAt([]byte("y"), 100))
-		succeeds(t, stored.Close())
+		must.Succeed(t, stored.Close())
 
 		file := must.Get(latest(table, "data", Sources{}).Lookup(background, "f")).File
 		var err error

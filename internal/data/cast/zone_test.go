@@ -25,7 +25,7 @@ func TestCastsInAZone(t *testing.T) {
 		{"INT", instant, "86400", "1970-01-01T19:00:00Z"},
 	} {
 		in := column.New(parseType(t, c.from), 1)
-		must.OK(column.ParseText(in, c.value))
+		must.Succeed(t, column.ParseText(in, c.value))
 		out := must.Get(must.Get(NewIn(in.Type, parseType(t, c.to), must.Get(javazone.Load("America/New_York"))))(in))
 		if got := string(column.AppendText(nil, out, 0)); got != c.want {
 			t.Errorf("%s %s to %s gave %s, want %s", c.from, c.value, c.to, got, c.want)

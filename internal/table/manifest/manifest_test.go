@@ -162,7 +162,7 @@ func TestWriteRolls(t *testing.T) {
 func TestAWriterDoesNotFetchWhatItWrote(t *testing.T) {
 	ctx, d := t.Context(), dirIn(t, t.TempDir())
 	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(3), TargetSize))[0]
-	must.OK(os.Remove(d.Location(m.Name)))
+	must.Succeed(t, os.Remove(d.Location(m.Name)))
 	if entries, err := d.Read(ctx, m); len(entries) != 3 {
 		t.Errorf("%d entries, %v", len(entries), err)
 	}
@@ -176,7 +176,7 @@ func TestACutFileIsNeverFewerEntries(t *testing.T) {
 	sync := data[len(data)-16:]
 	betweenBlocks := bytes.LastIndex(data[:len(data)-16], sync) + 16
 	for _, size := range []int{0, 3, betweenBlocks, len(data) - 1} {
-		must.OK(os.WriteFile(d.Location(m.Name), data[:size], 0o644))
+		must.Succeed(t, os.WriteFile(d.Location(m.Name), data[:size], 0o644))
 		for _, m.Size = range []int64{int64(len(data)), 0} {
 			if got, err := d.Read(ctx, m); err == nil || !strings.Contains(err.Error(), m.Name) {
 				t.Errorf("cut to %d bytes: %d entries, %v", size, len(got), err)

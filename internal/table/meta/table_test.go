@@ -246,7 +246,7 @@ func TestPublishChecksTheStorageItself(t *testing.T) {
 func TestPublishOutcomes(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	first := catalogtest.Next(nil)
-	must.OK(r.Publish(ctx, first))
+	must.Succeed(t, r.Publish(ctx, first))
 	if hint := string(must.Get(os.ReadFile(r.dir + "/snapshot/LATEST"))); hint != "1" {
 		t.Errorf("the hint is %q", hint)
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 type answer struct {
@@ -36,7 +35,7 @@ func TestCorpus(t *testing.T) {
 	}
 	for _, file := range answers {
 		var want answer
-		storetest.Must(t, json.Unmarshal(must.Get(os.ReadFile(file)), &want))
+		must.Succeed(t, json.Unmarshal(must.Get(os.ReadFile(file)), &want))
 		t.Run(want.DB, func(t *testing.T) {
 			ctx := t.Context()
 			table := catalogtest.OpenTable(t, filepath.Join(corpus, "warehouse", want.DB+".db", want.Table))
@@ -72,9 +71,9 @@ func sameRows(t *testing.T, view *scan.View, want []json.RawMessage) {
 		expected = append(expected, canonical(t, row))
 	}
 	rows, err := view.Rows(t.Context(), q)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	batches, err := read(t, rows)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	for _, batch := range batches {
 		for i := range batch.Len {
 			got = append(got, canonical(t, jsonRow(q.Columns, batch, i)))
@@ -109,7 +108,7 @@ func canonical(t *testing.T, row []byte) string {
 	decoder := json.NewDecoder(bytes.NewReader(row))
 	decoder.UseNumber()
 	var value any
-	storetest.Must(t, decoder.Decode(&value))
+	must.Succeed(t, decoder.Decode(&value))
 	return string(must.Get(json.Marshal(exact(value))))
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -153,7 +152,7 @@ func TestJavasWideDeletionVectors(t *testing.T) {
 
 	d := must.Get(view.Groups(t.Context()))[0].Deletion
 	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must.Get(view.Deleted(t.Context(), d))}, true)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	if java := must.Get(os.ReadFile(warehouse + "/db.db/t/index/" + d.Index.Name)); !bytes.Equal(ours, java) || ranges[0].Length != d.Range.Length {
 		t.Errorf("we write %x at %+v, and Java %x at %+v", ours, ranges[0], java, d.Range)
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -70,7 +69,7 @@ func TestSchemaEvolution(t *testing.T) {
 
 	tb.alter(func(s *spec.Schema) { s.Fields[1].Type = typeOf("VARIANT") })
 	tb.fails(all, syscall.ENOTSUP, "renamed")
-	storetest.Must(t, os.Remove(tb.dir+"/schema/schema-0"))
+	must.Succeed(t, os.Remove(tb.dir+"/schema/schema-0"))
 	tb.forget()
 	tb.fails(columns("a"), syscall.EIO, "schema-0")
 }
@@ -107,7 +106,7 @@ func TestDeletionVectors(t *testing.T) {
 			t.Errorf("AtLeast is %d, want %d", got, len(want))
 		}
 
-		storetest.Must(t, os.Truncate(tb.dir+"/index/index-2", 20))
+		must.Succeed(t, os.Truncate(tb.dir+"/index/index-2", 20))
 		tb.forget()
 		tb.fails(all, syscall.EIO, "index-2")
 		tb.alter(func(s *spec.Schema) { s.Options["deletion-vectors.enabled"] = "false" })
@@ -125,7 +124,7 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 		records[i].ID = int64(i)
 	}
 	var data bytes.Buffer
-	storetest.Must(t, parquetgo.Write(&data, records, parquetgo.MaxRowsPerRowGroup(250_000)))
+	must.Succeed(t, parquetgo.Write(&data, records, parquetgo.MaxRowsPerRowGroup(250_000)))
 	tb := newTable(t, "id BIGINT", "row-tracking.enabled=true", "deletion-vectors.enabled=true")
 	file := tb.file("0")
 	tb.put(tb.path(file), data.Bytes())
@@ -166,7 +165,7 @@ func TestStoredRowIDsWin(t *testing.T) {
 func TestDamageNamesTheFile(t *testing.T) {
 	for name, damage := range map[string]func(*table, *manifest.Entry){
 		"missing":    func(tb *table, e *manifest.Entry) { tb.ghost(e) },
-		"cut":        func(tb *table, e *manifest.Entry) { storetest.Must(t, os.Truncate(tb.path(e), e.File.Size-1)) },
+		"cut":        func(tb *table, e *manifest.Entry) { must.Succeed(t, os.Truncate(tb.path(e), e.File.Size-1)) },
 		"garbage":    func(tb *table, e *manifest.Entry) { tb.put(tb.path(e), make([]byte, e.File.Size)) },
 		"fewer rows": func(_ *table, e *manifest.Entry) { e.File.RowCount++ },
 		"more rows":  func(_ *table, e *manifest.Entry) { e.File.RowCount-- },

@@ -89,12 +89,12 @@ func addColumn(s *spec.Schema, text string) {
 }
 
 func (tb *table) put(path string, data []byte) {
-	storetest.Must(tb.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
+	must.Succeed(tb.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
 }
 
 func (tb *table) alter(change func(*spec.Schema)) {
 	next := &spec.Schema{}
-	storetest.Must(tb.t, json.Unmarshal(must.Get(json.Marshal(tb.schema)), next))
+	must.Succeed(tb.t, json.Unmarshal(must.Get(json.Marshal(tb.schema)), next))
 	next.ID++
 	change(next)
 	tb.schema = next
@@ -158,7 +158,7 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 	batch := batchOf(fields, rows)
 	var data bytes.Buffer
 	w := must.Get(parquet.NewWriter(&data, fields))
-	storetest.Must(tb.t, errors.Join(w.Write(batch), w.Close()))
+	must.Succeed(tb.t, errors.Join(w.Write(batch), w.Close()))
 
 	pick := func(wanted []spec.Field) (vectors []*column.Vector) {
 		for _, f := range wanted {
@@ -188,7 +188,7 @@ func (tb *table) path(e *manifest.Entry) string {
 
 // ghost removes an entry's file, so that a read succeeds only if it skips it.
 func (tb *table) ghost(e *manifest.Entry) *manifest.Entry {
-	storetest.Must(tb.t, os.Remove(tb.path(e)))
+	must.Succeed(tb.t, os.Remove(tb.path(e)))
 	return e
 }
 
@@ -208,10 +208,10 @@ func removal(e *manifest.Entry) *manifest.Entry {
 func (tb *table) deleteRows(e *manifest.Entry, positions ...int64) {
 	vector := &deletion.Vector{}
 	for _, position := range positions {
-		storetest.Must(tb.t, vector.Add(position))
+		must.Succeed(tb.t, vector.Add(position))
 	}
 	data, ranges, err := deletion.Encode(map[string]*deletion.Vector{e.File.Name: vector}, tb.schema.Enabled("deletion-vectors.bitmap64"))
-	storetest.Must(tb.t, err)
+	must.Succeed(tb.t, err)
 	*tb.written++
 	name := fmt.Sprintf("index-%d", *tb.written)
 	tb.put(filepath.Join(tb.dir, "index", name), data)
@@ -229,9 +229,9 @@ func (tb *table) commit(entries ...*manifest.Entry) *spec.Snapshot {
 	}
 	var err error
 	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must.Get(dir.List(ctx, tb.snapshot)))
-	storetest.Must(tb.t, err)
+	must.Succeed(tb.t, err)
 	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.schema.PartitionFields(), entries, manifest.TargetSize)))
-	storetest.Must(tb.t, err)
+	must.Succeed(tb.t, err)
 	tb.put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must.Get(json.Marshal(s)))
 	tb.snapshot = s
 	return s

@@ -10,7 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
@@ -47,6 +47,6 @@ func StopBeforePublishing(t testing.TB, request commit.Request) *commit.Receipt 
 		t.Fatalf("the commit ended with %v", err)
 	}
 	var receipt commit.Receipt
-	storetest.Must(t, json.Unmarshal(recorded, &receipt))
+	must.Succeed(t, json.Unmarshal(recorded, &receipt))
 	return &receipt
 }

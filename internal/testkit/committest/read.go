@@ -11,7 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -20,7 +20,7 @@ func View(t testing.TB, table catalog.Table) *scan.View {
 	t.Helper()
 	table.Refresh()
 	view, err := scan.Latest(t.Context(), table, nil)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return view
 }
 
@@ -44,10 +44,10 @@ func Read(t testing.TB, table catalog.Table) []Row {
 	rows := readPlain(t, view, plain)
 	for _, field := range blobs {
 		index, err := blobindex.Open(t.Context(), view, field.Name, blobindex.Sources{})
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		for _, row := range rows {
 			found, err := index.RowByID(t.Context(), rowID(t, row))
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			row[field.Name] = readBlob(t, field, found)
 		}
 	}
@@ -56,23 +56,23 @@ func Read(t testing.TB, table catalog.Table) []Row {
 
 func rowID(t testing.TB, row Row) (id int64) {
 	t.Helper()
-	storetest.Must(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
+	must.Succeed(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
 	return id
 }
 
 func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
 	t.Helper()
 	result, err := view.Rows(t.Context(), scan.Query{Columns: columns})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	for _, split := range result.Splits {
 		reader, err := split(t.Context())
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		for {
 			batch, err := reader.Next()
 			if errors.Is(err, io.EOF) {
 				break
 			}
-			storetest.Must(t, err)
+			must.Succeed(t, err)
 			for i := range batch.Len {
 				row := Row{}
 				for c, field := range result.Fields {
@@ -81,7 +81,7 @@ func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
 				rows = append(rows, row)
 			}
 		}
-		storetest.Must(t, reader.Close())
+		must.Succeed(t, reader.Close())
 	}
 	return rows
 }
@@ -95,7 +95,7 @@ func readBlob(t testing.TB, field spec.Field, row *blobindex.Row) any {
 		return digest(t, row.File())
 	}
 	elements, err := row.Elements(t.Context())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	array, entries := []any{}, Row{}
 	for _, element := range elements {
 		value := digest(t, element.File)
@@ -113,9 +113,9 @@ func digest(t testing.TB, file *blobindex.File) any {
 		return nil
 	}
 	r, err := file.Stream(t.Context())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	defer r.Close()
 	data, err := io.ReadAll(r)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return harness.Digest(data)
 }

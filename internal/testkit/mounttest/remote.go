@@ -8,6 +8,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -24,7 +25,7 @@ type Remote struct {
 // On makes an empty warehouse at the server's Base.
 func On(t testing.TB, server *storetest.Server) *Remote {
 	r := &Remote{Server: server, Files: server.Store(t), t: t}
-	storetest.Must(t, r.Files.Mkdir(t.Context(), r.Base))
+	must.Succeed(t, r.Files.Mkdir(t.Context(), r.Base))
 	return r
 }
 
@@ -47,10 +48,10 @@ func (r *Remote) Upload(dir string) { storetest.Upload(r.t, r.Files, dir, r.Base
 // is a long history at the cost of one small file a snapshot.
 func CopySnapshot(t testing.TB, store storage.Store, table string, last int64) {
 	snapshot, err := spec.ParseSnapshot(storetest.Get(t, store, storage.Join(table, "snapshot/snapshot-1")))
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	for snapshot.ID++; snapshot.ID <= last; snapshot.ID++ {
 		data, err := json.MarshalIndent(snapshot, "", "  ")
-		storetest.Must(t, err)
+		must.Succeed(t, err)
 		storetest.Put(t, store, storage.Join(table, fmt.Sprint("snapshot/snapshot-", snapshot.ID)), data)
 	}
 	storetest.Put(t, store, storage.Join(table, "snapshot/LATEST"), fmt.Append(nil, last))

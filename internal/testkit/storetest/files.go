@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -46,14 +47,14 @@ func ReadRange(ctx context.Context, store storage.Store, location string, offset
 // Put is WriteFile that fails the test.
 func Put(t testing.TB, store storage.Store, location string, data []byte) {
 	t.Helper()
-	Must(t, WriteFile(t.Context(), store, location, data))
+	must.Succeed(t, WriteFile(t.Context(), store, location, data))
 }
 
 // Get returns a whole file, or fails the test.
 func Get(t testing.TB, store storage.Store, location string) []byte {
 	t.Helper()
 	data, err := ReadRange(t.Context(), store, location, 0, -1)
-	Must(t, err)
+	must.Succeed(t, err)
 	return data
 }
 
@@ -61,7 +62,7 @@ func Get(t testing.TB, store storage.Store, location string) []byte {
 func Names(t testing.TB, store storage.Store, dir string) []string {
 	t.Helper()
 	children, err := store.List(t.Context(), dir)
-	Must(t, err)
+	must.Succeed(t, err)
 	names := []string{}
 	for _, child := range children {
 		if child.IsDir {
@@ -90,14 +91,6 @@ func Upload(t testing.TB, store storage.Store, dir, location string) {
 		}
 		return err
 	})
-	Must(t, group.Wait())
-	Must(t, walkErr)
-}
-
-// Must fails the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Succeed(t, group.Wait())
+	must.Succeed(t, walkErr)
 }

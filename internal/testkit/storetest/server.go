@@ -16,6 +16,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/hdfs"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -93,7 +94,7 @@ func (s *Server) listen(t testing.TB, handler http.Handler) string {
 // requests can be counted and intercepted. It keeps the Host header, so signatures hold.
 func Proxy(t testing.TB, options map[string]string, base string) *Server {
 	target, err := url.Parse(options["s3.endpoint"])
-	Must(t, err)
+	must.Succeed(t, err)
 	transport := &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true, WriteBufferSize: proxyBuffer}
 	t.Cleanup(transport.CloseIdleConnections)
 	s := &Server{Options: maps.Clone(options), Base: base}

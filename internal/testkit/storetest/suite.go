@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -86,7 +87,7 @@ func checkListAndStat(t *testing.T, store storage.Store, dir string) {
 	}
 	Put(t, store, dir+"-sibling", nil)
 	for range 2 {
-		Must(t, store.Mkdir(ctx, dir+"/empty/inner"))
+		must.Succeed(t, store.Mkdir(ctx, dir+"/empty/inner"))
 	}
 	for _, spelling := range []string{dir, dir + "/"} {
 		WantNames(t, store, spelling, "a/", "a-b", "a.b", "empty/", "snapshot-10", "snapshot-2")
@@ -94,10 +95,10 @@ func checkListAndStat(t *testing.T, store storage.Store, dir string) {
 	WantNames(t, store, dir+"/empty/inner")
 
 	children, err := store.List(ctx, dir)
-	Must(t, err)
+	must.Succeed(t, err)
 	for _, listed := range children {
 		info, err := store.Stat(ctx, storage.Join(dir, listed.Name))
-		Must(t, err)
+		must.Succeed(t, err)
 		if info.Name != listed.Name || info.IsDir != listed.IsDir || info.Size != listed.Size || info.Version != listed.Version {
 			t.Errorf("Stat gives %+v and List %+v", info, listed)
 		}
@@ -129,7 +130,7 @@ func checkMissing(t *testing.T, store storage.Store, dir string) {
 			_, err = store.Open(ctx, location, 0, length)
 			WantError(t, err, fs.ErrNotExist, location)
 		}
-		Must(t, store.Remove(ctx, location))
+		must.Succeed(t, store.Remove(ctx, location))
 	}
 	_, err := store.List(ctx, dir+"/file")
 	WantError(t, err, fs.ErrNotExist)
@@ -139,11 +140,11 @@ func checkOddNames(t *testing.T, store storage.Store, dir string) {
 	for i, name := range []string{"dt=2026-01-31 09%3A00", "a+b", "a%20b", "100%", "q?x=1&y#z", "é日本😀", "semi;colon,", "[{*}]~$'\"<>", " edge "} {
 		parent := storage.Join(dir, fmt.Sprint(i))
 		Put(t, store, storage.Join(parent, name, name), []byte(name))
-		Must(t, store.Publish(t.Context(), storage.Join(parent, name, name+"2"), []byte(name)))
+		must.Succeed(t, store.Publish(t.Context(), storage.Join(parent, name, name+"2"), []byte(name)))
 		WantNames(t, store, parent, name+"/")
 		WantNames(t, store, storage.Join(parent, name), name, name+"2")
 		WantContent(t, store, storage.Join(parent, name, name), []byte(name))
-		Must(t, store.Remove(t.Context(), storage.Join(parent, name)))
+		must.Succeed(t, store.Remove(t.Context(), storage.Join(parent, name)))
 		_, err := store.Stat(t.Context(), storage.Join(parent, name, name))
 		WantError(t, err, fs.ErrNotExist)
 	}
@@ -173,15 +174,15 @@ func checkRanges(t *testing.T, store storage.Store, dir string) {
 func checkLargeFile(t *testing.T, store storage.Store, dir string) {
 	data, location := Bytes(17<<20+123), dir+"/large"
 	w, err := store.Create(t.Context(), location)
-	Must(t, err)
+	must.Succeed(t, err)
 	defer w.Abort()
 	for piece := range slices.Chunk(data, 3<<20+1) {
 		scratch := slices.Clone(piece)
 		_, err := w.Write(scratch)
-		Must(t, err)
+		must.Succeed(t, err)
 		clear(scratch) // a writer may not keep its argument
 	}
-	Must(t, w.Commit())
+	must.Succeed(t, w.Commit())
 	WantContent(t, store, location, data)
 
 	var group errgroup.Group
@@ -195,7 +196,7 @@ func checkLargeFile(t *testing.T, store storage.Store, dir string) {
 			return err
 		})
 	}
-	Must(t, group.Wait())
+	must.Succeed(t, group.Wait())
 }
 
 func checkReplace(t *testing.T, store storage.Store, dir string) {
@@ -204,18 +205,18 @@ func checkReplace(t *testing.T, store storage.Store, dir string) {
 		Put(t, store, dir+"/LATEST", []byte(content))
 		WantContent(t, store, dir+"/LATEST", []byte(content))
 		info, err := store.Stat(t.Context(), dir+"/LATEST")
-		Must(t, err)
+		must.Succeed(t, err)
 		if info.Version == previous {
 			t.Errorf("%q kept the version of the content before it", content)
 		}
 		previous = info.Version
 
 		stream, err := store.Open(t.Context(), dir+"/LATEST", 0, -1)
-		Must(t, err)
+		must.Succeed(t, err)
 		if got := stream.(storage.Versioned).Version(); got != info.Version {
 			t.Errorf("the stream has the version %q and the file %q", got, info.Version)
 		}
-		Must(t, stream.Close())
+		must.Succeed(t, stream.Close())
 	}
 	WantNames(t, store, dir, "LATEST")
 }
@@ -224,9 +225,9 @@ func checkAbort(t *testing.T, store storage.Store, dir string) {
 	Put(t, store, dir+"/old", []byte("kept"))
 	for name, size := range map[string]int{"old": 10, "new": 9 << 20} {
 		w, err := store.Create(t.Context(), storage.Join(dir, name))
-		Must(t, err)
+		must.Succeed(t, err)
 		_, err = w.Write(make([]byte, size))
-		Must(t, err)
+		must.Succeed(t, err)
 		_, err = store.Stat(t.Context(), dir+"/new")
 		WantError(t, err, fs.ErrNotExist)
 		w.Abort()
@@ -241,9 +242,9 @@ func checkAbort(t *testing.T, store storage.Store, dir string) {
 
 func checkPublish(t *testing.T, store storage.Store, dir string) {
 	ctx, location := t.Context(), dir+"/snapshot/snapshot-1"
-	Must(t, storage.CheckPublish(ctx, store, dir))
+	must.Succeed(t, storage.CheckPublish(ctx, store, dir))
 	for range 2 {
-		Must(t, store.Publish(ctx, location, []byte("ours")))
+		must.Succeed(t, store.Publish(ctx, location, []byte("ours")))
 	}
 	for _, other := range []string{"them", "our", "ours and more", ""} {
 		WantError(t, store.Publish(ctx, location, []byte(other)), fs.ErrExist, location)
@@ -296,14 +297,14 @@ func checkRemove(t *testing.T, store storage.Store, dir string) {
 	for _, name := range []string{"t/a/b", "t/c", "t2/d", "t.txt", "file"} {
 		Put(t, store, storage.Join(dir, "db", name), []byte(name))
 	}
-	Must(t, store.Mkdir(ctx, dir+"/db/t/empty"))
+	must.Succeed(t, store.Mkdir(ctx, dir+"/db/t/empty"))
 	for range 2 {
-		Must(t, store.Remove(ctx, dir+"/db/t"))
-		Must(t, store.Remove(ctx, dir+"/db/file"))
+		must.Succeed(t, store.Remove(ctx, dir+"/db/t"))
+		must.Succeed(t, store.Remove(ctx, dir+"/db/file"))
 	}
 	WantNames(t, store, dir+"/db", "t.txt", "t2/")
-	Must(t, store.Remove(ctx, dir+"/db/t.txt"))
-	Must(t, store.Remove(ctx, dir+"/db/t2"))
+	must.Succeed(t, store.Remove(ctx, dir+"/db/t.txt"))
+	must.Succeed(t, store.Remove(ctx, dir+"/db/t2"))
 	WantNames(t, store, dir+"/db") // a database outlives its last table
 }
 
@@ -312,14 +313,14 @@ func checkRename(t *testing.T, store storage.Store, dir string) {
 	for _, name := range []string{"t/schema/schema-0", "full/x", "file", "other"} {
 		Put(t, store, storage.Join(dir, name), []byte(name))
 	}
-	Must(t, store.Mkdir(ctx, dir+"/empty"))
+	must.Succeed(t, store.Mkdir(ctx, dir+"/empty"))
 	err := store.Rename(ctx, dir+"/t", dir+"/db/u")
 	if scheme, _, _ := storage.Split(dir); strings.HasPrefix(scheme, "s3") || scheme == "oss" {
 		WantError(t, err, errors.ErrUnsupported)
 		WantNames(t, store, dir, "empty/", "file", "full/", "other", "t/")
 		return
 	}
-	Must(t, err)
+	must.Succeed(t, err)
 	for _, from := range []string{"db/u", "file"} {
 		for _, to := range []string{"empty", "full", "other"} {
 			WantError(t, store.Rename(ctx, storage.Join(dir, from), storage.Join(dir, to)), fs.ErrExist)
@@ -335,12 +336,12 @@ func checkCancel(t *testing.T, store storage.Store, dir string) {
 	Put(t, store, dir+"/file", make([]byte, 1<<20))
 	ctx, cancel := context.WithCancel(t.Context())
 	stream, err := store.Open(ctx, dir+"/file", 0, -1)
-	Must(t, err)
+	must.Succeed(t, err)
 	defer stream.Close()
 	w, err := store.Create(ctx, dir+"/unfinished")
-	Must(t, err)
+	must.Succeed(t, err)
 	_, err = w.Write([]byte("half"))
-	Must(t, err)
+	must.Succeed(t, err)
 	cancel()
 
 	_, readErr := io.ReadAll(stream)

@@ -86,7 +86,7 @@ func TestKeysFollowContentAndSecretsAreMasked(t *testing.T) {
 	}
 	tag := strings.Replace(string(must.Get(os.ReadFile(table+"/snapshot/snapshot-1"))), "{",
 		`{"tagCreateTime": [2026, 1, 31, 9, 5], "tagTimeRetained": 90061.500000000,`, 1)
-	must.OK(errors.Join(
+	must.Succeed(t, errors.Join(
 		os.WriteFile(table+"/schema/schema-1", []byte(`{"version": 3, "id": 1, "options": {"s3.secret-key": "hunter2"},
 			"fields": [{"id": 3, "name": "dt", "type": "DATE"}], "partitionKeys": ["dt"]}`), 0o644),
 		os.WriteFile(table+"/tag/tag-v2", []byte(tag), 0o644),

@@ -17,7 +17,7 @@ import (
 func TestATagsTimeIsTheWritersWallClock(t *testing.T) {
 	ctx, table := t.Context(), fixture.Copy(t)+"/shop.db/orders"
 	tag := string(must.Get(os.ReadFile(table + "/snapshot/snapshot-1")))
-	must.OK(os.WriteFile(table+"/tag/tag-v1", []byte(strings.Replace(tag, "{", `{"tagCreateTime": [2026, 1, 31, 10, 0],`, 1)), 0o644))
+	must.Succeed(t, os.WriteFile(table+"/tag/tag-v1", []byte(strings.Replace(tag, "{", `{"tagCreateTime": [2026, 1, 31, 10, 0],`, 1)), 0o644))
 	keyAtUTC, _ := read(t, table, "tags")
 	policy := &access.Policy{WriterZone: time.FixedZone("GMT+08:00", 8*3600)}
 	key, source, err := Rows(ctx, must.Get(scan.Latest(ctx, catalogtest.OpenTable(t, table), policy)), "tags")

@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog/rest"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
@@ -22,7 +23,7 @@ func TestRemoteStores(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			store := server.Store(t)
-			storetest.Must(t, store.Mkdir(t.Context(), server.Base))
+			must.Succeed(t, store.Mkdir(t.Context(), server.Base))
 			schema := fileSchema()
 			schema.PartitionKeys = []string{"part"}
 			m, random := committest.Create(t, catalogtest.Open(t, store, server.Base), "t", schema), rand.New(rand.NewPCG(1, 2))
@@ -42,7 +43,7 @@ func TestRESTCatalog(t *testing.T) {
 		Cache:   catalogtest.Files(t, local.New(), cache.Config{}).Cache(),
 		Stores:  func(map[string]string) storage.Store { return local.New() },
 	})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	schema := fileSchema("metastore.partitioned-table=true")
 	schema.PartitionKeys = []string{"part"}
 	m := committest.Create(t, c, "t", schema)

@@ -23,6 +23,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
@@ -65,7 +66,7 @@ func (f *fixture) rival(t *testing.T, e edit) {
 	request := f.Request(t, e)
 	request.Table, request.User = catalogtest.OpenTable(t, f.dir), "rival"
 	receipt, err := commit.Run(t.Context(), request)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	f.Apply(e, receipt.RowIDs...)
 }
 
@@ -82,7 +83,7 @@ func (f *fixture) alter(t *testing.T, change func(*spec.Schema)) {
 // stored returns the names of the table's files that match a pattern.
 func (f *fixture) stored(t *testing.T, pattern string) (names []string) {
 	t.Helper()
-	storetest.Must(t, filepath.WalkDir(f.dir, func(_ string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, filepath.WalkDir(f.dir, func(_ string, entry fs.DirEntry, err error) error {
 		if match, _ := filepath.Match(pattern, entry.Name()); match && !entry.IsDir() {
 			names = append(names, entry.Name())
 		}
@@ -94,7 +95,7 @@ func (f *fixture) stored(t *testing.T, pattern string) (names []string) {
 func (f *fixture) files(t *testing.T) []*manifest.Entry {
 	t.Helper()
 	files, err := committest.View(t, f.Table).Files(t.Context())
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return files
 }
 
@@ -267,7 +268,7 @@ func TestGlobalIndexIsKeptAndGuarded(t *testing.T) {
 	base := *committest.View(t, f.Table).Snapshot
 	var err error
 	base.IndexManifest, err = manifest.In(f.Table.Files(), f.dir).WriteIndex(t.Context(), []manifest.IndexEntry{global})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	writeJSON(t, filepath.Join(f.dir, "snapshot", "snapshot-1"), base)
 
 	f.Commit(t, edit{Updates: []row{update(1, "part", "free")}, Deletes: []int64{0}})
@@ -280,9 +281,9 @@ func TestGlobalIndexIsKeptAndGuarded(t *testing.T) {
 }
 
 func TestRefusedTables(t *testing.T) {
-	storetest.Must(t, commit.Check(commit.FileTableSchema(false), "data"))
-	storetest.Must(t, commit.Check(commit.FileTableSchema(true), "data"))
-	storetest.Must(t, commit.Check(fileSchema("metadata.iceberg.storage=DISABLED", "tag.automatic-creation=process-time"), "data"))
+	must.Succeed(t, commit.Check(commit.FileTableSchema(false), "data"))
+	must.Succeed(t, commit.Check(commit.FileTableSchema(true), "data"))
+	must.Succeed(t, commit.Check(fileSchema("metadata.iceberg.storage=DISABLED", "tag.automatic-creation=process-time"), "data"))
 	for _, option := range []string{
 		"bucket=4", "row-tracking.enabled=false", "data-evolution.enabled=false", "blob-descriptor-field=data", "blob-view-field=data",
 		"type=format-table", "chain-table.enabled=true", "scan.fallback-branch=b", "commit.callbacks=org.Example",
@@ -359,7 +360,7 @@ func TestLargeValueStreams(t *testing.T) {
 		Size: size, Open: func(context.Context) (io.ReadCloser, error) { return os.Open("/dev/zero") },
 	}))
 	runtime.ReadMemStats(&after)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	if allocated := after.TotalAlloc - before.TotalAlloc; receipt.Files[1].Size < size || allocated > size/2 {
 		t.Errorf("a file of %d bytes took %d of memory", receipt.Files[1].Size, allocated)
 	}

@@ -22,7 +22,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -48,7 +47,7 @@ func (f *fixture) blobRanges(t *testing.T) string {
 func (f *fixture) index(t *testing.T) *blobindex.Index {
 	t.Helper()
 	index, err := blobindex.Open(t.Context(), committest.View(t, f.Table), "data", blobindex.Sources{})
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	return index
 }
 
@@ -166,7 +165,7 @@ func TestRewriteStartsAgainIfItsFileExpires(t *testing.T) {
 	request.Changes = func(ctx context.Context, view *scan.View) (commit.Changes, error) {
 		if view.Snapshot.ID == 1 {
 			f.rival(t, edit{Updates: []row{update(1, "data", []byte("theirs"))}})
-			storetest.Must(t, os.Remove(first.Files[1].Location))
+			must.Succeed(t, os.Remove(first.Files[1].Location))
 		}
 		return changes(ctx, view)
 	}
@@ -176,7 +175,7 @@ func TestRewriteStartsAgainIfItsFileExpires(t *testing.T) {
 func TestRewriteLeavesADamagedValueDamaged(t *testing.T) {
 	f := newFixture(t, fileSchema(rewrite))
 	location := f.Commit(t, edit{Appends: files("a", "sound")}).Files[1].Location
-	storetest.Must(t, os.WriteFile(location, bytes.Replace(must.Get(os.ReadFile(location)), []byte("sound"), []byte("wrong"), 1), 0o644))
+	must.Succeed(t, os.WriteFile(location, bytes.Replace(must.Get(os.ReadFile(location)), []byte("sound"), []byte("wrong"), 1), 0o644))
 	f.Commit(t, edit{Updates: []row{update(0, "data", []byte("A"))}})
 	stream := must.Get(must.Get(f.index(t).RowByID(t.Context(), 1)).File().Stream(t.Context()))
 	defer stream.Close()
@@ -219,7 +218,7 @@ func TestWhichTablesAreRewritten(t *testing.T) {
 			}
 			for i, writer := range test.history {
 				path := filepath.Join(f.dir, "snapshot", fmt.Sprint("snapshot-", i+1))
-				if storetest.Must(t, os.Remove(path)); writer != nil {
+				if must.Succeed(t, os.Remove(path)); writer != nil {
 					writer(&snapshots[i])
 					writeJSON(t, path, snapshots[i])
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/scan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
@@ -27,16 +28,16 @@ var errInjected = errors.New("injected")
 func writeJSON(t *testing.T, path string, value any) {
 	t.Helper()
 	data, err := json.Marshal(value)
-	storetest.Must(t, err)
-	storetest.Must(t, os.WriteFile(path+".tmp", data, 0o644))
-	storetest.Must(t, os.Rename(path+".tmp", path))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(path+".tmp", data, 0o644))
+	must.Succeed(t, os.Rename(path+".tmp", path))
 }
 
 // run commits an edit through a request that the test has prepared.
 func (f *fixture) run(t *testing.T, request commit.Request, e edit) *commit.Receipt {
 	t.Helper()
 	receipt, err := commit.Run(t.Context(), request)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	f.Apply(e, receipt.RowIDs...)
 	f.Check(t)
 	return receipt
@@ -170,7 +171,7 @@ func TestConcurrentWriters(t *testing.T) {
 func TestLostReply(t *testing.T) {
 	f := newFixture(t, fileSchema())
 	f.faults.Set(storetest.On(storetest.Publish, func(_ context.Context, _ storetest.Call, do func() error) error {
-		storetest.Must(t, do())
+		must.Succeed(t, do())
 		f.faults.Set(nil)
 		return errInjected
 	}))
@@ -278,7 +279,7 @@ func TestRestartUploadsWhatOrphanCleaningTook(t *testing.T) {
 	e := edit{Appends: files("a", "b")}
 	request := f.Request(t, e)
 	request.Previous = committest.StopBeforePublishing(t, request)
-	storetest.Must(t, os.Remove(request.Previous.Files[1].Location))
+	must.Succeed(t, os.Remove(request.Previous.Files[1].Location))
 	f.calls.Reset()
 	if f.run(t, request, e); f.blobUploads() != 1 {
 		t.Errorf("%d blob files were uploaded again", f.blobUploads())
@@ -291,11 +292,11 @@ func TestOverwrittenSnapshot(t *testing.T) {
 	e := edit{Appends: files("b")}
 	request := f.Request(t, e)
 	receipt, err := commit.Run(t.Context(), request)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	f.wantLanded(t, receipt, true)
 
 	second := filepath.Join(f.dir, "snapshot", "snapshot-2")
-	storetest.Must(t, os.Remove(second))
+	must.Succeed(t, os.Remove(second))
 	f.wantLanded(t, receipt, false)
 	f.rival(t, edit{Appends: files("theirs")})
 	f.wantLanded(t, receipt, false)
@@ -320,8 +321,8 @@ func TestExpiredSnapshot(t *testing.T) {
 	deleted := f.Commit(t, edit{Deletes: []int64{1}})
 	f.Commit(t, edit{Appends: files("c")})
 	for _, receipt := range []*commit.Receipt{appended, superseded, deleted} {
-		storetest.Must(t, os.Remove(filepath.Join(f.dir, "snapshot", fmt.Sprint("snapshot-", receipt.SnapshotID))))
-		storetest.Must(t, os.Remove(filepath.Join(f.dir, "manifest", receipt.DeltaManifestList)))
+		must.Succeed(t, os.Remove(filepath.Join(f.dir, "snapshot", fmt.Sprint("snapshot-", receipt.SnapshotID))))
+		must.Succeed(t, os.Remove(filepath.Join(f.dir, "manifest", receipt.DeltaManifestList)))
 	}
 	f.wantLanded(t, appended, true)
 	f.wantLanded(t, deleted, true)

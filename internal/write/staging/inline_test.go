@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func TestSmallDataStaysInTheJournalThroughRewrites(t *testing.T) {
@@ -23,7 +22,7 @@ func TestSmallDataStaysInTheJournalThroughRewrites(t *testing.T) {
 		want[key] = strings.Repeat(fmt.Sprintf("%04d", i), maxInline/4)
 		stage(t, s, key, []byte(want[key]))
 		if i%5 == 0 {
-			storetest.Must(t, growing.WriteAt(t.Context(), []byte{byte(i)}, growing.Size()))
+			must.Succeed(t, growing.WriteAt(t.Context(), []byte{byte(i)}, growing.Size()))
 			want["growing"] += string([]byte{byte(i)})
 		}
 		if got := contents(s); !maps.Equal(got, want) {
@@ -44,15 +43,15 @@ func TestManyTinyWritesGoToAFile(t *testing.T) {
 	s := open(t, config)
 	d, want := stage(t, s, "a", []byte(".")), "."
 	for i := range 3 * maxExtents {
-		storetest.Must(t, d.WriteAt(t.Context(), fmt.Append(nil, i), d.Size()))
+		must.Succeed(t, d.WriteAt(t.Context(), fmt.Append(nil, i), d.Size()))
 		want += fmt.Sprint(i)
 	}
-	storetest.Must(t, errors.Join(d.Seal(), s.Sync()))
+	must.Succeed(t, errors.Join(d.Seal(), s.Sync()))
 	if got := contents(s)["a"]; got != want || len(d.extents) > 0 {
 		t.Errorf("it has %q in %d extents", got, len(d.extents))
 	}
 	s.Close()
-	storetest.Must(t, os.Remove(d.path())) // it was never fsynced
+	must.Succeed(t, os.Remove(d.path())) // it was never fsynced
 	if got := contents(open(t, config))["a"]; got != want {
 		t.Errorf("recovered %q", got)
 	}
@@ -75,7 +74,7 @@ func TestDamagedBytesAreNotRead(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir()})
 	d := stage(t, s, "a", []byte("content"))
 	journal := must.Get(os.ReadFile(s.path("journal")))
-	storetest.Must(t, os.WriteFile(s.path("journal"), []byte(strings.Replace(string(journal), "content", "contend", 1)), 0o600))
+	must.Succeed(t, os.WriteFile(s.path("journal"), []byte(strings.Replace(string(journal), "content", "contend", 1)), 0o600))
 	if err := d.ReadAt(make([]byte, 7), 0); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("got %v", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func TestWritesGoOnDuringARewrite(t *testing.T) {
@@ -19,17 +18,17 @@ func TestWritesGoOnDuringARewrite(t *testing.T) {
 	s.Apply(nil, []string{"dropped"})
 
 	s.syncRewritten = func(f *os.File) error { // each of these would wait for ever if the store were locked
-		storetest.Must(t, grown.WriteAt(t.Context(), []byte("cd"), 2))
-		storetest.Must(t, filed.WriteAt(t.Context(), []byte("d"), 3))
-		storetest.Must(t, filed.Seal())
+		must.Succeed(t, grown.WriteAt(t.Context(), []byte("cd"), 2))
+		must.Succeed(t, filed.WriteAt(t.Context(), []byte("d"), 3))
+		must.Succeed(t, filed.Seal())
 		added := must.Get(s.NewData(t.Context()))
 		defer added.Release()
-		storetest.Must(t, added.WriteAt(t.Context(), []byte("new"), 0))
+		must.Succeed(t, added.WriteAt(t.Context(), []byte("new"), 0))
 		s.Apply([]Record{{Key: "added", Value: json.RawMessage("0"), Data: []*Data{added}}}, []string{"dropped later"})
 		return f.Sync()
 	}
 	s.syncMu.Lock()
-	storetest.Must(t, s.rewriteJournal())
+	must.Succeed(t, s.rewriteJournal())
 	s.syncMu.Unlock()
 
 	want := map[string]string{"grown": "abcd", "filed": "ab\x00d", "added": "new"}

@@ -17,13 +17,12 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 func open(t testing.TB, config Config) *Store {
 	t.Helper()
 	s, err := Open(config)
-	storetest.Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -33,10 +32,10 @@ func stage(t testing.TB, s *Store, key string, content []byte) *Data {
 	t.Helper()
 	d := must.Get(s.NewData(t.Context()))
 	defer d.Release()
-	storetest.Must(t, d.WriteAt(t.Context(), content, 0))
-	storetest.Must(t, d.Seal())
+	must.Succeed(t, d.WriteAt(t.Context(), content, 0))
+	must.Succeed(t, d.Seal())
 	s.Apply([]Record{{Key: key, Value: json.RawMessage(fmt.Sprint(len(content))), Data: []*Data{d}}}, nil)
-	storetest.Must(t, s.Sync())
+	must.Succeed(t, s.Sync())
 	return d
 }
 
@@ -60,10 +59,10 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 	s := open(t, config)
 	large := bytes.Repeat([]byte("x"), maxInline+1)
 	small := stage(t, s, "small", []byte("abc"))
-	storetest.Must(t, small.WriteAt(t.Context(), []byte("def"), 3))
-	storetest.Must(t, small.Truncate(t.Context(), 8)) // from here on it has a file
-	storetest.Must(t, small.WriteAt(t.Context(), []byte("gh"), 6))
-	storetest.Must(t, small.Seal())
+	must.Succeed(t, small.WriteAt(t.Context(), []byte("def"), 3))
+	must.Succeed(t, small.Truncate(t.Context(), 8)) // from here on it has a file
+	must.Succeed(t, small.WriteAt(t.Context(), []byte("gh"), 6))
+	must.Succeed(t, small.Seal())
 	stage(t, s, "large", large)
 	stage(t, s, "dropped", []byte("gone"))
 	s.Apply(nil, []string{"dropped"})
@@ -71,7 +70,7 @@ func TestRecordsSurviveAPowerCut(t *testing.T) {
 
 	// A small file is never fsynced. The second round reads a rewritten journal.
 	for range 2 {
-		storetest.Must(t, os.Remove(small.path()))
+		must.Succeed(t, os.Remove(small.path()))
 		s = open(t, config)
 		if got := contents(s); len(got) != 2 || got["small"] != "abcdefgh" || got["large"] != string(large) {
 			t.Fatalf("recovered %d records, small = %q", len(got), got["small"])
@@ -119,7 +118,7 @@ func TestDamagedJournalLosesNoBytes(t *testing.T) {
 	s.Close()
 	journal := must.Get(os.ReadFile(filepath.Join(dir, "journal")))
 	journal[at] ^= 1
-	storetest.Must(t, os.WriteFile(filepath.Join(dir, "journal"), journal, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "journal"), journal, 0o600))
 
 	s = open(t, Config{Dir: dir})
 	if got := contents(s); len(got) != 1 || got["before"] != "one" {
@@ -139,13 +138,13 @@ func TestFailedJournalIsRewritten(t *testing.T) {
 	s.journal.file.Close()
 	s.journal.file = must.Get(os.Open(s.path("journal"))) // every write to it now fails
 	blocker := filepath.Join(config.Dir, "journal.new")
-	storetest.Must(t, os.MkdirAll(filepath.Join(blocker, "x"), 0o700))
+	must.Succeed(t, os.MkdirAll(filepath.Join(blocker, "x"), 0o700))
 	s.Apply([]Record{{Key: "b", Value: json.RawMessage("0"), Data: s.Records()[0].Data}}, []string{"a"})
 	if s.Healthy() == nil || s.Sync() == nil {
 		t.Fatal("a change that is not on disk was reported durable")
 	}
-	storetest.Must(t, os.RemoveAll(blocker))
-	storetest.Must(t, s.Healthy())
+	must.Succeed(t, os.RemoveAll(blocker))
+	must.Succeed(t, s.Healthy())
 	s.Close()
 	if got := contents(open(t, config)); len(got) != 1 || got["b"] != "one" {
 		t.Errorf("recovered %q", got)
@@ -161,7 +160,7 @@ func TestJournalStaysSmall(t *testing.T) {
 		t.Errorf("the journal has grown to %d bytes", size)
 	}
 	s.Apply(nil, []string{"same"})
-	storetest.Must(t, s.Sync())
+	must.Succeed(t, s.Sync())
 	if used, _ := s.Usage(); used != 0 {
 		t.Errorf("%d bytes are still charged", used)
 	}
@@ -174,7 +173,7 @@ func TestOpenRefuses(t *testing.T) {
 		"a foreign journal": {"journal", "dear diary", "not ours"},
 	} {
 		dir := t.TempDir()
-		storetest.Must(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.content), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.content), 0o600))
 		if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -207,7 +206,7 @@ func TestWritersWaitForRoom(t *testing.T) {
 		t.Fatalf("interrupted: %v", err)
 	}
 	freeing.Store(true)
-	storetest.Must(t, d.WriteAt(t.Context(), chunk, 0))
+	must.Succeed(t, d.WriteAt(t.Context(), chunk, 0))
 	if err := d.Truncate(t.Context(), 1<<62); !isFull(err) {
 		t.Fatalf("larger than the store: %v", err)
 	}
@@ -229,7 +228,7 @@ func TestSalvageKeepsEveryVersion(t *testing.T) {
 		{Path: "t/b", Reason: "a removal"},
 	}))
 	s.Apply(nil, []string{"a"})
-	storetest.Must(t, s.Sync())
+	must.Succeed(t, s.Sync())
 	for path, want := range map[string]string{"t/a": "abcdef", "file-1": "abc", "README": "t/a: older (kept as file-1)\nt/b: a removal\n"} {
 		if got := string(must.Get(os.ReadFile(filepath.Join(dir, path)))); !strings.HasSuffix(got, want) {
 			t.Errorf("%s holds %q", path, got)
@@ -240,7 +239,7 @@ func TestSalvageKeepsEveryVersion(t *testing.T) {
 // testdata/format1 is a state directory of format 1, which every release must read.
 func TestReadsFormatOne(t *testing.T) {
 	dir := t.TempDir()
-	storetest.Must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
 	if got := contents(open(t, Config{Dir: dir})); len(got) != 1 || got["kept"] != "hello" {
 		t.Errorf("recovered %q", got)
 	}

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // followed returns data of which the stream has read the first ten bytes.
 func followed(t *testing.T, patience time.Duration) (context.Context, *Data, *Tail, io.Reader) {
 	d := must.Get(open(t, Config{Dir: t.TempDir()}).NewData(t.Context()))
-	storetest.Must(t, d.WriteAt(t.Context(), make([]byte, maxInline+1), 0))
+	must.Succeed(t, d.WriteAt(t.Context(), make([]byte, maxInline+1), 0))
 	ctx, tail := d.Follow(t.Context(), patience)
 	in := must.Get(tail.Open())
 	t.Cleanup(func() { in.Close() })
@@ -30,17 +29,17 @@ func TestTailGivesWhatIsAppendedUpToItsEnd(t *testing.T) {
 	want := make([]byte, maxInline+1-10)
 	for i := range 5 {
 		piece := bytes.Repeat([]byte{byte(i)}, tailStep/2)
-		storetest.Must(t, d.WriteAt(t.Context(), piece, d.Size()))
+		must.Succeed(t, d.WriteAt(t.Context(), piece, d.Size()))
 		want = append(want, piece...)
 	}
 	if tail.End(d.Size()) {
 		t.Error("it ended at bytes that may change")
 	}
-	storetest.Must(t, d.Seal())
+	must.Succeed(t, d.Seal())
 	if size := d.Size(); tail.End(9) || !tail.End(size) || tail.End(size-1) {
 		t.Error("it must take one end, and none that it has passed")
 	}
-	storetest.Must(t, d.WriteAt(t.Context(), []byte("later"), d.Size()))
+	must.Succeed(t, d.WriteAt(t.Context(), []byte("later"), d.Size()))
 	if got := <-rest; !bytes.Equal(got, want) {
 		t.Errorf("it gave %d bytes, want %d", len(got), len(want))
 	}
@@ -57,7 +56,7 @@ func TestTailFails(t *testing.T) {
 		"idle":      {func(*Data) error { return nil }, errIdle},
 	} {
 		ctx, d, _, in := followed(t, time.Millisecond)
-		storetest.Must(t, c.change(d))
+		must.Succeed(t, c.change(d))
 		if _, err := io.ReadAll(in); !errors.Is(err, c.want) || (ctx.Err() == nil) != (name == "idle") {
 			t.Errorf("%s: %v, and the context has %v", name, err, ctx.Err())
 		}
