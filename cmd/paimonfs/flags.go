@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/cache"
@@ -18,6 +20,19 @@ const (
 	defaultMemory = 512 << 20
 	leastMemory   = 16 << 20
 )
+
+// flagOf is how messages from other packages name a setting to the command's users.
+var flagOf = map[setting.Name]string{
+	setting.AllowDelete: "--allow-delete",
+	setting.AllowOther:  "--allow-other",
+	setting.AllowURI:    "--allow-uri",
+	setting.CacheDir:    "--cache-dir",
+	setting.CacheSize:   "--cache-size",
+	setting.Root:        "--root",
+	setting.StateDir:    "--state-dir",
+	setting.Table:       "--table",
+	setting.Writable:    "--writable",
+}
 
 // catalogFlags are those of every command that opens a catalog, followed by its own.
 func catalogFlags(own ...cli.Flag) []cli.Flag {

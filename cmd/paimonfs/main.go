@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/internal/app/settings"
@@ -33,6 +35,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	setting.Spell(flagOf)
 	app := newApp()
 	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
 	var err error

@@ -8,13 +8,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
-var errNotWritable = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
+var errNotWritable = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with %s", setting.Writable)
 
 // catalogDir holds the databases.
 type catalogDir struct {

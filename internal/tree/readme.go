@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/systable"
 	"github.com/paimonfs/paimonfs/spec"
@@ -99,7 +101,7 @@ at, where and select nest in that order:
 System tables: %[3]s.
 `, condition, selected, strings.Join(systable.Names, ", "))
 	if len(blobs) > 0 {
-		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. On a mount with --writable, a file\ncopied there is committed.\n", blobs[0].Name)
+		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. On a mount with %s, a file\ncopied there is committed.\n", blobs[0].Name, setting.Writable)
 	}
 	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
 }

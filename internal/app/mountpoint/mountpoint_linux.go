@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -158,7 +160,7 @@ func diagnose(allowOther bool) string {
 		return remedy
 	}
 	if config, _ := os.ReadFile("/etc/fuse.conf"); allowOther && !userAllowOther.Match(config) {
-		return "--allow-other needs the line user_allow_other in /etc/fuse.conf"
+		return setting.AllowOther.String() + " needs the line user_allow_other in /etc/fuse.conf"
 	}
 	return "fusermount3 refused; the mountpoint must be a directory that you can write to"
 }

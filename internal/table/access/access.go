@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
@@ -24,7 +26,7 @@ import (
 // A nil Policy allows nothing else.
 type Policy struct {
 	Roots   []string          // the warehouse, or the part of it that is mounted
-	Allow   []string          // further prefixes, from --allow-uri
+	Allow   []string          // further prefixes that the user trusts
 	Options map[string]string // the catalog's
 
 	// WriterZone is the zone of the JVMs that write the tables; nil for UTC. It is
@@ -66,8 +68,8 @@ func (p *Policy) check(table catalog.Table, uri string, external bool) (string, 
 	if _, authority, _ := storage.Split(uri); authority != "" {
 		uri = mask.URI(uri)
 	}
-	return "", refusal.Errorf(syscall.EACCES, "table %s points to %q, which is outside the warehouse; to follow it, pass --allow-uri with a prefix of it",
-		table.Info().ID, uri)
+	return "", refusal.Errorf(syscall.EACCES, "table %s points to %q, which is outside the warehouse; to follow it, pass %s with a prefix of it",
+		table.Info().ID, uri, setting.AllowURI)
 }
 
 // optionPrefixes start the options that configure a kind of store.

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
@@ -21,7 +23,7 @@ func tableAt(location string) catalog.Table {
 func verdict(t *testing.T, location string, err error) string {
 	t.Helper()
 	var refused *refusal.Error
-	if err != nil && (!errors.As(err, &refused) || refused.Errno != syscall.EACCES || !strings.Contains(err.Error(), "--allow-uri") || strings.Contains(err.Error(), "hunter2")) {
+	if err != nil && (!errors.As(err, &refused) || refused.Errno != syscall.EACCES || !strings.Contains(err.Error(), setting.AllowURI.String()) || strings.Contains(err.Error(), "hunter2")) {
 		t.Errorf("got the refusal %v", err)
 	}
 	return location

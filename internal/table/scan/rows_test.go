@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+
 	parquetgo "github.com/parquet-go/parquet-go"
 
 	"github.com/paimonfs/paimonfs/internal/table/access"
@@ -241,7 +243,7 @@ func TestTableDataDoesNotWidenAccess(t *testing.T) {
 			tb.put(outside+"/bucket-0/"+file.File.Name, must.Get(os.ReadFile(tb.path(file))))
 			point(tb, tb.ghost(file))
 			tb.commit(file)
-			tb.fails(all, syscall.EACCES, "--allow-uri")
+			tb.fails(all, syscall.EACCES, setting.AllowURI.String())
 			allowed := must.Get(scan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
 			expect(t, allowed, all, "1")
 			if allowed.Key() == tb.view().Key() {
