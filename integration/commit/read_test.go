@@ -12,7 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
@@ -88,7 +88,7 @@ func (w *warehouse) verify(t *testing.T) {
 	clear(w.wants)
 }
 
-func update(id int64, column string, value any) row { return row{scan.RowID: id, column: value} }
+func update(id int64, column string, value any) row { return row{plan.RowID: id, column: value} }
 
 func file(name string) row { return row{"name": name, "label": "of " + name, "data": []byte(name)} }
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
@@ -38,7 +38,7 @@ func TestTakingTurns(t *testing.T) {
 			harness.Do(t, engine, w.options,
 				step(m, harness.Append, theirs.Appends...),
 				step(m, harness.Update, theirs.Updates...),
-				step(m, harness.Delete, row{scan.RowID: 0}, row{scan.RowID: 6}))
+				step(m, harness.Delete, row{plan.RowID: 0}, row{plan.RowID: 6}))
 			m.Apply(theirs, 4, 5, 6)
 			w.expect(t, m)
 

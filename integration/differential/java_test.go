@@ -17,7 +17,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -59,14 +60,14 @@ func TestJavasRows(t *testing.T) {
 		t.Run(strings.TrimSuffix(r.File, ".jsonl"), func(t *testing.T) {
 			t.Parallel()
 			table := catalogtest.OpenTable(t, filepath.Join(warehouse, "db.db", r.Table))
-			view := must.Get(scan.Latest(t.Context(), table, policy))
+			view := must.Get(plan.Latest(t.Context(), table, policy))
 			switch {
 			case r.Tag != "":
 				tag := must.Get(table.Document(t.Context(), catalog.TagDocument, r.Tag))
 				snapshot := must.Get(spec.ParseSnapshot(must.Get(table.Read(t.Context(), tag))))
-				view = must.Get(scan.At(t.Context(), table, snapshot, policy))
+				view = must.Get(plan.At(t.Context(), table, snapshot, policy))
 			case r.Snapshot != 0:
-				view = must.Get(scan.At(t.Context(), table, must.Get(table.Snapshot(t.Context(), r.Snapshot)), policy))
+				view = must.Get(plan.At(t.Context(), table, must.Get(table.Snapshot(t.Context(), r.Snapshot)), policy))
 			}
 			if strings.HasPrefix(r.Table, "refusable_") && isRefused(t, view) {
 				return
@@ -76,8 +77,8 @@ func TestJavasRows(t *testing.T) {
 	}
 }
 
-func isRefused(t *testing.T, view *scan.View) bool {
-	rows, err := view.Rows(t.Context(), scan.Query{})
+func isRefused(t *testing.T, view *plan.View) bool {
+	rows, err := read.Rows(t.Context(), view, plan.Query{})
 	if err == nil {
 		err = render.Write(t.Context(), io.Discard, render.JSONL, rows, 0)
 	}

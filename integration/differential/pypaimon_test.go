@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -104,7 +104,7 @@ func TestPypaimonsRows(t *testing.T) {
 				t.Fatal("pypaimon read no rows")
 			}
 			table := catalogtest.OpenTable(t, filepath.Join(warehouse, "db.db", name))
-			checkView(t, must.Get(scan.Latest(t.Context(), table, nil)), false, want)
+			checkView(t, must.Get(plan.Latest(t.Context(), table, nil)), false, want)
 		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/data/filter"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -33,25 +33,25 @@ func newRandom(name string) *rand.Rand {
 
 // checkView requires the other implementation's rows of a view: whole, and by
 // each way of reading a part.
-func checkView(t *testing.T, view *scan.View, rowIDs bool, want []row) {
+func checkView(t *testing.T, view *plan.View, rowIDs bool, want []row) {
 	var columns []string
 	for _, f := range view.Schema.Fields {
 		columns = append(columns, f.Name)
 	}
 	if rowIDs {
-		columns = append(columns, scan.RowID)
+		columns = append(columns, plan.RowID)
 	}
 	if len(want) > 0 && len(want[0]) != len(columns) {
 		t.Fatalf("got the columns %v, want those of %v", columns, want[0])
 	}
-	fields, got := read(t, view, scan.Query{Columns: columns})
+	fields, got := readAll(t, view, plan.Query{Columns: columns})
 	expectRows(t, "all rows", fields, got, want)
 
 	random := newRandom(t.Name())
 	for range 3 {
 		random.Shuffle(len(columns), func(i, j int) { columns[i], columns[j] = columns[j], columns[i] })
 		some := slices.Clone(columns[:1+random.IntN(min(len(columns), 3))])
-		fields, got := read(t, view, scan.Query{Columns: some})
+		fields, got := readAll(t, view, plan.Query{Columns: some})
 		expectRows(t, fmt.Sprint("select ", some), fields, got, want)
 	}
 	checkPartitions(t, view, want)
@@ -59,13 +59,13 @@ func checkView(t *testing.T, view *scan.View, rowIDs bool, want []row) {
 }
 
 // checkPartitions requires that the partitions' directories hold each row once.
-func checkPartitions(t *testing.T, view *scan.View, want []row) {
+func checkPartitions(t *testing.T, view *plan.View, want []row) {
 	if len(view.Schema.PartitionKeys) == 0 {
 		return
 	}
 	var got []row
-	for _, p := range must.Get(view.Partitions(t.Context(), scan.Query{})) {
-		_, rows := read(t, view, scan.Query{Partition: p.Dirs})
+	for _, p := range must.Get(view.Partitions(t.Context(), plan.Query{})) {
+		_, rows := readAll(t, view, plan.Query{Partition: p.Dirs})
 		got = append(got, rows...)
 	}
 	expectRows(t, "the partitions' rows", view.Schema.Fields, got, want)
@@ -73,7 +73,7 @@ func checkPartitions(t *testing.T, view *scan.View, want []row) {
 
 // checkFilters compares columns with values that they hold, which is where
 // pruning by the writer's statistics can lose a row.
-func checkFilters(t *testing.T, view *scan.View, random *rand.Rand, all []row) {
+func checkFilters(t *testing.T, view *plan.View, random *rand.Rand, all []row) {
 	if len(all) == 0 {
 		return
 	}
@@ -97,7 +97,7 @@ func checkFilters(t *testing.T, view *scan.View, random *rand.Rand, all []row) {
 		}
 		text := `"` + f.Name + `" ` + condition
 		selected := []string{fields[random.IntN(len(fields))].Name}
-		gotFields, got := read(t, view, scan.Query{Columns: selected, Filter: must.Get(filter.Parse(text, fields))})
+		gotFields, got := readAll(t, view, plan.Query{Columns: selected, Filter: must.Get(filter.Parse(text, fields))})
 		want := slices.DeleteFunc(slices.Clone(all), func(r row) bool { return !matches(r[f.Name]) })
 		expectRows(t, fmt.Sprintf("select %s where %s", selected, text), gotFields, got, want)
 	}

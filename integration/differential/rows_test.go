@@ -14,7 +14,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -36,9 +37,9 @@ func decodeLines[T any](t *testing.T, data []byte) (values []T) {
 }
 
 // read returns what data.jsonl holds.
-func read(t *testing.T, view *scan.View, q scan.Query) ([]spec.Field, []row) {
+func readAll(t *testing.T, view *plan.View, q plan.Query) ([]spec.Field, []row) {
 	t.Helper()
-	rows := must.Get(view.Rows(t.Context(), q))
+	rows := must.Get(read.Rows(t.Context(), view, q))
 	var out bytes.Buffer
 	if err := render.Write(t.Context(), &out, render.JSONL, rows, 0); err != nil {
 		t.Fatal(err)

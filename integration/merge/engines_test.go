@@ -17,7 +17,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -119,7 +120,7 @@ func randomRow(r *rand.Rand, fields []spec.Field) harness.Row {
 
 // readOurs returns the rows by key, with numbers as float64.
 func readOurs(t *testing.T, table catalog.Table, columns []string) map[float64]harness.Row {
-	rows, err := must.Get(scan.Latest(t.Context(), table, nil)).Rows(t.Context(), scan.Query{Columns: columns})
+	rows, err := read.Rows(t.Context(), must.Get(plan.Latest(t.Context(), table, nil)), plan.Query{Columns: columns})
 	must.Succeed(t, err)
 	byKey := map[float64]harness.Row{}
 	for _, split := range rows.Splits {

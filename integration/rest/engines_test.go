@@ -15,7 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
@@ -45,11 +46,11 @@ func open(t *testing.T, c catalog.Catalog, object string) catalog.Table {
 	return table
 }
 
-func read(t *testing.T, table catalog.Table) (result []harness.Row) {
+func readAll(t *testing.T, table catalog.Table) (result []harness.Row) {
 	t.Helper()
-	view, err := scan.Latest(t.Context(), table, nil)
+	view, err := plan.Latest(t.Context(), table, nil)
 	must.Succeed(t, err)
-	rows, err := view.Rows(t.Context(), scan.Query{})
+	rows, err := read.Rows(t.Context(), view, plan.Query{})
 	must.Succeed(t, err)
 	var out bytes.Buffer
 	must.Succeed(t, render.Write(t.Context(), &out, render.JSONL, rows, 0))
@@ -92,7 +93,7 @@ func TestEnginesWriteThroughTheServer(t *testing.T) {
 
 			client := connect(t, server.Options(), server.Guard(localStores))
 			table := open(t, client, "t")
-			harness.Same(t, "our read", read(t, table), want)
+			harness.Same(t, "our read", readAll(t, table), want)
 			condition, err := filter.Parse("dt < 'c'", schema.Fields)
 			must.Succeed(t, err)
 			prefix, predicate := condition.Pushdown(schema.PartitionFields())
@@ -106,7 +107,7 @@ func TestEnginesWriteThroughTheServer(t *testing.T) {
 				t.Errorf("the partitions are %s", got)
 			}
 			if writer == harness.JavaPaimon {
-				harness.Same(t, "our read of the branch", read(t, open(t, client, "t$branch_b")), first)
+				harness.Same(t, "our read of the branch", readAll(t, open(t, client, "t$branch_b")), first)
 				_, err := table.Document(t.Context(), catalog.TagDocument, "v1")
 				must.Succeed(t, err)
 			}

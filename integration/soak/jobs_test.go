@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -160,7 +160,7 @@ func manyPartitions(t *testing.T, count int) ([]string, func(*mounttest.Mount)) 
 			files[i].Entry = manifest.Entry{Partition: column.EncodeRow([]*column.Vector{days}, first+i), TotalBuckets: -1, File: manifest.FileMeta{RowCount: 1}}
 			files[i].Write = func(io.Writer) error { return nil }
 		}
-		must.Succeed(t, commit.AddFiles(t.Context(), table, func(*scan.View) ([]commit.File, error) { return files, nil }))
+		must.Succeed(t, commit.AddFiles(t.Context(), table, func(*plan.View) ([]commit.File, error) { return files, nil }))
 	}
 	return localFlags(warehouse), func(m *mounttest.Mount) {
 		expect(t, m, `find db/t/partitions -type f -exec cat {} + | grep -c '"records": 1'`, count)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -46,12 +46,12 @@ func (d partitionLevel) ModTime(ctx context.Context) (time.Time, error) {
 }
 
 // registersPartitions reports whether the catalog may have a list of its own, which can change without a snapshot.
-func registersPartitions(view *scan.View) bool {
+func registersPartitions(view *plan.View) bool {
 	return view.Schema.Enabled("metastore.partitioned-table")
 }
 
 // partitions returns those at and below the directory, and notes its time.
-func (d *partitionDir) partitions(ctx context.Context, view *scan.View) ([]scan.Partition, error) {
+func (d *partitionDir) partitions(ctx context.Context, view *plan.View) ([]plan.Partition, error) {
 	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
 	if err == nil && registersPartitions(view) && len(d.query.Partition) < len(view.Schema.PartitionKeys) {
 		names := make([]string, len(partitions))
@@ -64,8 +64,8 @@ func (d *partitionDir) partitions(ctx context.Context, view *scan.View) ([]scan.
 }
 
 // partitionQuery is the part of the scope's query that chooses partitions.
-func (s scope) partitionQuery() scan.Query {
-	return scan.Query{Filter: s.query.Filter, Partition: s.query.Partition}
+func (s scope) partitionQuery() plan.Query {
+	return plan.Query{Filter: s.query.Filter, Partition: s.query.Partition}
 }
 
 // child returns the directory of some leading partition values.
@@ -150,7 +150,7 @@ func (d *partitionDir) missing(keys []string, name string) error {
 }
 
 // lookupValue finds the directory of one more partition value.
-func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name string) (node.Node, error) {
+func (d *partitionDir) lookupValue(ctx context.Context, view *plan.View, name string) (node.Node, error) {
 	dirs, err := view.Layout.Canonical(append(slices.Clone(d.query.Partition), name))
 	if err != nil {
 		return nil, refusal.ErrNotFound
@@ -169,15 +169,15 @@ func (d *partitionDir) lookupValue(ctx context.Context, view *scan.View, name st
 }
 
 // only returns the partition of a directory that has a value for every key.
-func (d *partitionDir) only(ctx context.Context, view *scan.View) (scan.Partition, error) {
+func (d *partitionDir) only(ctx context.Context, view *plan.View) (plan.Partition, error) {
 	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
 	if len(partitions) == 0 {
-		return scan.Partition{}, cmp.Or(err, refusal.ErrNotFound)
+		return plan.Partition{}, cmp.Or(err, refusal.ErrNotFound)
 	}
 	return partitions[0], nil
 }
 
-func (d *partitionDir) describe(p scan.Partition) node.File {
+func (d *partitionDir) describe(p plan.Partition) node.File {
 	file := newBytesFile(indentJSON(struct {
 		Spec    map[string]string `json:"spec"`
 		Files   int64             `json:"files"`

@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -73,12 +73,12 @@ func tableRows(ctx context.Context, s scope, state tableState) ([][]any, error) 
 	return [][]any{row}, ctx.Err()
 }
 
-func totals(ctx context.Context, s scope) (total scan.Partition, err error) {
+func totals(ctx context.Context, s scope) (total plan.Partition, err error) {
 	view, err := s.view(ctx)
 	if err != nil {
 		return total, err
 	}
-	partitions, err := view.Partitions(ctx, scan.Query{})
+	partitions, err := view.Partitions(ctx, plan.Query{})
 	for _, p := range partitions {
 		total.Records, total.Bytes, total.Files = total.Records+p.Records, total.Bytes+p.Bytes, total.Files+p.Files
 		if p.LastFileTime.After(total.LastFileTime) {
@@ -96,7 +96,7 @@ func partitionRows(ctx context.Context, s scope, state tableState) ([][]any, err
 	if err != nil {
 		return nil, err
 	}
-	partitions, err := view.CatalogPartitions(ctx, scan.Query{})
+	partitions, err := view.CatalogPartitions(ctx, plan.Query{})
 	rows := make([][]any, len(partitions))
 	for i, p := range partitions {
 		rows[i] = []any{strings.Join(p.Dirs, "/"), p.Records, p.Bytes, p.Files, epochMillis(p.LastFileTime), p.Done}

@@ -10,6 +10,7 @@ import (
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/tree/systable"
 )
@@ -49,7 +50,9 @@ func (s scope) lookupRows(ctx context.Context, name string) (node.Node, error) {
 		}
 		job.Key = fmt.Sprintf("rows %q %q %q %q", view.Key(), s.query.Partition, condition, s.query.Columns)
 		job.ModTime = snapshotTime(view.Snapshot)
-		job.Rows = func(ctx context.Context) (*column.Rows, error) { return blobindex.Rows(ctx, view, s.query) }
+		job.Rows = func(ctx context.Context) (*column.Rows, error) {
+			return read.RowsWithPaths(ctx, view, s.query, blobindex.Paths)
+		}
 		return job, nil
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -20,7 +20,7 @@ type scope struct {
 
 	// at finds the snapshot under at/; nil means the latest.
 	at    func(context.Context, catalog.Table) (*spec.Snapshot, error)
-	query scan.Query
+	query plan.Query
 }
 
 // below returns the scope of a subdirectory, for the caller to narrow.
@@ -34,24 +34,24 @@ func (s scope) table(ctx context.Context) (catalog.Table, error) {
 	return table, absent(err)
 }
 
-func (s scope) view(ctx context.Context) (*scan.View, error) {
+func (s scope) view(ctx context.Context) (*plan.View, error) {
 	table, err := s.table(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if s.at == nil {
-		return scan.Latest(ctx, table, s.tree.policy)
+		return plan.Latest(ctx, table, s.tree.policy)
 	}
 	snapshot, err := s.at(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	return scan.At(ctx, table, snapshot, s.tree.policy)
+	return plan.At(ctx, table, snapshot, s.tree.policy)
 }
 
 // viewTime returns the time of the scope's snapshot. On the latest it never moves
 // back, not even for a rollback, and all directories of a branch share it.
-func (s scope) viewTime(view *scan.View) time.Time {
+func (s scope) viewTime(view *plan.View) time.Time {
 	if s.at != nil {
 		return snapshotTime(view.Snapshot)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -36,7 +36,7 @@ func Delete(ctx context.Context, table catalog.Table, batch *column.Batch) error
 }
 
 func writeKeyed(ctx context.Context, table catalog.Table, batch *column.Batch, kind int64) error {
-	return commit.AddFiles(ctx, table, func(view *scan.View) (files []commit.File, err error) {
+	return commit.AddFiles(ctx, table, func(view *plan.View) (files []commit.File, err error) {
 		schema := view.Schema
 		if len(schema.PrimaryKeys) == 0 || schema.Option("bucket", "") != "1" {
 			return nil, fmt.Errorf("%s is not a primary-key table with bucket=1", table.Info().ID)

@@ -11,7 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -77,7 +77,7 @@ func Batch(fields []spec.Field, rows ...[]string) (*column.Batch, error) {
 // Append commits batches of any size, which have all the table's columns, to a
 // plain append table. They make one snapshot, and each makes one file a partition.
 func Append(ctx context.Context, table catalog.Table, batches ...*column.Batch) error {
-	return commit.AddFiles(ctx, table, func(view *scan.View) (files []commit.File, err error) {
+	return commit.AddFiles(ctx, table, func(view *plan.View) (files []commit.File, err error) {
 		schema := view.Schema
 		if len(schema.PrimaryKeys) > 0 || schema.Option("bucket", "-1") != "-1" {
 			return nil, fmt.Errorf("%s is not an append table with bucket=-1", table.Info().ID)
@@ -104,7 +104,7 @@ func Append(ctx context.Context, table catalog.Table, batches ...*column.Batch) 
 	})
 }
 
-func nextSequence(ctx context.Context, view *scan.View) (next int64, err error) {
+func nextSequence(ctx context.Context, view *plan.View) (next int64, err error) {
 	files, err := view.Files(ctx)
 	for _, entry := range files {
 		next = max(next, entry.File.MaxSequence+1)

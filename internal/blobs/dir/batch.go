@@ -11,7 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
@@ -271,7 +271,7 @@ func (q *queue) fly(ctx context.Context) error {
 	receipt, err := commit.Run(ctx, commit.Request{
 		Table: table, Policy: q.m.config.Policy, User: q.m.user, Identifier: int64(b.ID), Previous: b.Receipt,
 		Early: q.earlyUploads(),
-		Changes: func(ctx context.Context, view *scan.View) (commit.Changes, error) {
+		Changes: func(ctx context.Context, view *plan.View) (commit.Changes, error) {
 			ix, err := q.indexFor(ctx, view)
 			if err != nil {
 				return commit.Changes{}, err
@@ -311,7 +311,7 @@ func (q *queue) fly(ctx context.Context) error {
 }
 
 // indexFor returns the index of a view that is about to be committed to.
-func (q *queue) indexFor(ctx context.Context, view *scan.View) (*blobindex.Index, error) {
+func (q *queue) indexFor(ctx context.Context, view *plan.View) (*blobindex.Index, error) {
 	if err := q.checkIdentity(ctx, view.Table); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -20,7 +20,7 @@ type dir struct {
 	m      *Manager
 	table  catalog.Table
 	column string
-	view   *scan.View // nil for the latest
+	view   *plan.View // nil for the latest
 	last   *lastIndex // of the latest, if it has no queue
 
 	path, name string // as in entry
@@ -111,7 +111,7 @@ func (d *dir) readOnlyIndex(ctx context.Context) (*blobindex.Index, error) {
 	if d.view != nil {
 		return blobindex.Open(ctx, d.view, d.column, d.m.sources())
 	}
-	view, err := scan.Latest(ctx, d.table, d.m.config.Policy)
+	view, err := plan.Latest(ctx, d.table, d.m.config.Policy)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 // lastIndex spares each operation on one column the opening of an index, while
@@ -13,7 +13,7 @@ type lastIndex struct {
 	index atomic.Pointer[blobindex.Index]
 }
 
-func (l *lastIndex) of(view *scan.View, open func() (*blobindex.Index, error)) (*blobindex.Index, error) {
+func (l *lastIndex) of(view *plan.View, open func() (*blobindex.Index, error)) (*blobindex.Index, error) {
 	if ix := l.index.Load(); ix != nil && ix.View().Same(view) {
 		return ix, nil
 	}

@@ -34,7 +34,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
@@ -144,7 +144,7 @@ func (m *Manager) Dir(table catalog.Table, column string) node.Dir {
 }
 
 // DirAt returns the directory of a BLOB column in one snapshot. It takes no changes.
-func (m *Manager) DirAt(view *scan.View, column string) node.Dir {
+func (m *Manager) DirAt(view *plan.View, column string) node.Dir {
 	return &dir{m: m, table: view.Table, column: column, view: view}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
@@ -80,14 +80,14 @@ func (x *txn) index() (*blobindex.Index, error) {
 }
 
 func (q *queue) latestIndex(ctx context.Context, table catalog.Table) (*blobindex.Index, error) {
-	view, err := scan.Latest(ctx, table, q.m.config.Policy)
+	view, err := plan.Latest(ctx, table, q.m.config.Policy)
 	if err != nil {
 		return nil, err
 	}
 	return q.last.of(view, func() (*blobindex.Index, error) { return q.indexOf(ctx, view) })
 }
 
-func (q *queue) indexOf(ctx context.Context, view *scan.View) (*blobindex.Index, error) {
+func (q *queue) indexOf(ctx context.Context, view *plan.View) (*blobindex.Index, error) {
 	for _, f := range view.Schema.Fields {
 		if f.ID == q.target.Field {
 			return blobindex.Open(ctx, view, f.Name, q.m.sources())

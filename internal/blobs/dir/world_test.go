@@ -22,7 +22,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
@@ -315,7 +316,7 @@ func (w *world) walk(d node.Dir, path string, into files) files {
 }
 
 // view returns the latest snapshot, past the mount's cache and faults.
-func (w *world) view() *scan.View { return must.Get(scan.Latest(w.ctx, w.outside(), nil)) }
+func (w *world) view() *plan.View { return must.Get(plan.Latest(w.ctx, w.outside(), nil)) }
 
 func (w *world) outside() catalog.Table {
 	return must.Get(catalogtest.Open(w.t, w.store, w.warehouse).Table(w.ctx, tableID))
@@ -358,7 +359,7 @@ func (w *world) commits(want files) {
 func (w *world) hasRows(columns string, want ...string) {
 	w.t.Helper()
 	var got []string
-	for _, split := range must.Get(blobindex.Rows(w.ctx, w.view(), scan.Query{Columns: strings.Fields(columns)})).Splits {
+	for _, split := range must.Get(read.RowsWithPaths(w.ctx, w.view(), plan.Query{Columns: strings.Fields(columns)}, blobindex.Paths)).Splits {
 		reader := must.Get(split(w.ctx))
 		for b, err := reader.Next(); !errors.Is(err, io.EOF); b, err = reader.Next() {
 			w.check(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 )
 
 // cell is one row's value: a range of a blob file, or stored references. The zero cell is NULL.
@@ -150,7 +151,7 @@ func (ix *Index) footerKey(entry *manifest.Entry) string {
 
 func (ix *Index) footer(ctx context.Context, entry *manifest.Entry) (*blob.Index, error) {
 	return cache.Load(ctx, ix.cache(), ix.footerKey(entry), func(ctx context.Context) (*blob.Index, int64, error) {
-		file, err := ix.view.Open(ctx, entry)
+		file, err := read.Open(ctx, ix.view, entry)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -103,7 +103,7 @@ func (ix *Index) viewedColumn(ctx context.Context, view blob.View) (*Index, erro
 	if err != nil {
 		return nil, err
 	}
-	latest, err := scan.Latest(ctx, table, ix.sources.Policy)
+	latest, err := plan.Latest(ctx, table, ix.sources.Policy)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -118,7 +119,7 @@ func (f *File) open(ctx context.Context) (*reader, error) {
 		file, err := ix.openDescriptor(ctx, e.descriptor)
 		return nilOnError(&reader{file: file, offset: e.descriptor.Offset, size: e.descriptor.Length}, err)
 	}
-	file, err := ix.view.Open(ctx, f.Row.cell.file)
+	file, err := read.Open(ctx, ix.view, f.Row.cell.file)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 // parallelReads bounds the requests that one question has under way.
@@ -34,7 +34,7 @@ type Sources struct {
 // for concurrent use. Its paths are of escaped names, with no slash at either end; the top is "".
 type Index struct {
 	*Shape
-	view    *scan.View
+	view    *plan.View
 	sources Sources
 	place   string // the table, branch and column
 }
@@ -47,7 +47,7 @@ type Entry struct {
 }
 
 // Open reads nothing, but checks that the table may be read.
-func Open(ctx context.Context, view *scan.View, column string, sources Sources) (*Index, error) {
+func Open(ctx context.Context, view *plan.View, column string, sources Sources) (*Index, error) {
 	shape, err := ShapeOf(ctx, view, column)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func Open(ctx context.Context, view *scan.View, column string, sources Sources) 
 }
 
 // View returns the snapshot.
-func (ix *Index) View() *scan.View { return ix.view }
+func (ix *Index) View() *plan.View { return ix.view }
 
 func (ix *Index) cache() *cache.Cache { return ix.view.Table.Files().Cache() }
 

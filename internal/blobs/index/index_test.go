@@ -23,7 +23,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -75,7 +76,7 @@ func add(t testing.TB, table catalog.Table, rows ...commit.Row) {
 }
 
 func latest(table catalog.Table, column string, sources Sources) *Index {
-	return must.Get(Open(background, must.Get(scan.Latest(background, table, nil)), column, sources))
+	return must.Get(Open(background, must.Get(plan.Latest(background, table, nil)), column, sources))
 }
 
 func content(f *File) (string, error) {
@@ -122,8 +123,8 @@ func shows(t *testing.T, ix *Index, want map[string]string) {
 }
 
 // rowsOf returns each row as a line of data.jsonl would have it.
-func rowsOf(view *scan.View, query scan.Query) (all []map[string]any) {
-	rows := must.Get(Rows(background, view, query))
+func rowsOf(view *plan.View, query plan.Query) (all []map[string]any) {
+	rows := must.Get(read.RowsWithPaths(background, view, query, Paths))
 	for _, split := range rows.Splits {
 		reader := must.Get(split(background))
 		for b, err := reader.Next(); !errors.Is(err, io.EOF); b, err = reader.Next() {
@@ -190,7 +191,7 @@ func TestRowsLeadToJavasValues(t *testing.T) {
 	for _, table := range []string{"photos", "links", "views", "avatars"} {
 		view := open(table, "data").View()
 		var got, want []string
-		for _, row := range rowsOf(view, scan.Query{}) {
+		for _, row := range rowsOf(view, plan.Query{}) {
 			for _, f := range Columns(view.Schema) {
 				if path, isPath := row[f.Name].(string); isPath {
 					top, below, _ := strings.Cut(path, "/")
@@ -204,7 +205,7 @@ func TestRowsLeadToJavasValues(t *testing.T) {
 			got = append(got, string(must.Get(json.Marshal(row))))
 		}
 		for _, row := range fixture.Rows(t)["media."+table] {
-			delete(row, scan.RowID)
+			delete(row, plan.RowID)
 			want = append(want, string(must.Get(json.Marshal(row))))
 		}
 		if slices.Sort(got); len(got) == 0 || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
@@ -216,7 +217,7 @@ func TestRowsLeadToJavasValues(t *testing.T) {
 func TestRowsFilteredByABlob(t *testing.T) {
 	_, open := media(t)
 	view := open("photos", "data").View()
-	query := scan.Query{Columns: []string{"name"}, Filter: must.Get(filter.Parse("(thumb is null and label = 'cat') or data is null", view.Schema.Fields))}
+	query := plan.Query{Columns: []string{"name"}, Filter: must.Get(filter.Parse("(thumb is null and label = 'cat') or data is null", view.Schema.Fields))}
 	if got := fmt.Sprint(rowsOf(view, query)); got != "[map[name:cats/kit.jpg] map[name:null.jpg]]" {
 		t.Errorf("got %s", got)
 	}
@@ -252,7 +253,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 			t.Errorf("%s is found", absent)
 		}
 	}
-	for id, row := range rowsOf(ix.View(), scan.Query{}) {
+	for id, row := range rowsOf(ix.View(), plan.Query{}) {
 		path, hasPath := row["data"].(string)
 		if hasPath == (id == 2 || id == 8) || hasPath && want[strings.TrimPrefix(path, "blobs/")] != fmt.Sprint(id) {
 			t.Errorf("row %d has the path %q", id, path)
@@ -287,7 +288,7 @@ func TestNameColumn(t *testing.T) {
 		schema := blobTable(append(strings.Split(c.columns, ","), "data BLOB")...)
 		schema.Options[nameColumnOption] = c.option
 		got := "refused"
-		if shape, err := ShapeOf(background, must.Get(scan.Latest(background, newTable(t, schema), nil)), "data"); err == nil && shape.Name != nil {
+		if shape, err := ShapeOf(background, must.Get(plan.Latest(background, newTable(t, schema), nil)), "data"); err == nil && shape.Name != nil {
 			got = shape.Name.Name
 		} else if err == nil {
 			got = "none"

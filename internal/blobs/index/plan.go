@@ -21,11 +21,12 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 )
 
-// plan is what the manifests alone say of a column.
-type plan struct {
+// columnPlan is what the manifests alone say of a column.
+type columnPlan struct {
 	parts  []*part  // by prefix
 	groups []*group // those with this branch's row ids, by the first
 }
@@ -40,7 +41,7 @@ type part struct {
 // group is rows that are read together: a row id range or, in a table with a
 // primary key, a whole partition directory.
 type group struct {
-	source  *scan.Group // nil with a primary key
+	source  *plan.Group // nil with a primary key
 	dirs    []string
 	place   int // among the groups of its part
 	first   int64
@@ -62,8 +63,8 @@ type blobFile struct {
 	from, to int // positions in the group
 }
 
-func (ix *Index) plan(ctx context.Context) (*plan, error) {
-	return cache.Load(ctx, ix.cache(), "blobindex/plan/"+ix.place+"/"+ix.view.Key(), func(ctx context.Context) (*plan, int64, error) {
+func (ix *Index) plan(ctx context.Context) (*columnPlan, error) {
+	return cache.Load(ctx, ix.cache(), "blobindex/plan/"+ix.place+"/"+ix.view.Key(), func(ctx context.Context) (*columnPlan, int64, error) {
 		load := ix.planGroups
 		if ix.keyed() {
 			load = ix.planPartitions
@@ -72,7 +73,7 @@ func (ix *Index) plan(ctx context.Context) (*plan, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		p, cost := &plan{}, int64(100)
+		p, cost := &columnPlan{}, int64(100)
 		parts := map[string]*part{}
 		for _, g := range groups {
 			prefix := prefixOf(g.dirs)
@@ -112,10 +113,10 @@ func digest(kind string, parts ...string) string {
 }
 
 func (ix *Index) planPartitions(ctx context.Context) ([]*group, error) {
-	partitions := []scan.Partition{{LastFileTime: ix.Committed()}}
+	partitions := []plan.Partition{{LastFileTime: ix.Committed()}}
 	if ix.Levels() > 0 {
 		var err error
-		if partitions, err = ix.view.Partitions(ctx, scan.Query{}); err != nil {
+		if partitions, err = ix.view.Partitions(ctx, plan.Query{}); err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +157,7 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 	}
 	slices.SortFunc(groups, func(a, b *group) int { return cmp.Compare(a.first, b.first) })
 	return groups, inParallel(ctx, len(withDeletions), func(ctx context.Context, i int) (err error) {
-		withDeletions[i].deleted, err = ix.view.Deleted(ctx, withDeletions[i].source.Deletion)
+		withDeletions[i].deleted, err = read.Deleted(ctx, ix.view, withDeletions[i].source.Deletion)
 		return err
 	})
 }
@@ -207,7 +208,7 @@ func (ix *Index) contentKey(kind string, g *group, columns ...string) string {
 }
 
 // below returns the partition directories whose paths begin with prefix.
-func (p *plan) below(prefix string) []*part {
+func (p *columnPlan) below(prefix string) []*part {
 	parts := p.parts[sort.Search(len(p.parts), func(i int) bool { return p.parts[i].prefix >= prefix }):]
 	return parts[:sort.Search(len(parts), func(i int) bool { return !strings.HasPrefix(parts[i].prefix, prefix) })]
 }
@@ -230,10 +231,10 @@ func keyID(key []*column.Vector, i int) int64 {
 
 // readGroup gives visit every row of a group, deleted ones too, until it returns false.
 func (ix *Index) readGroup(ctx context.Context, g *group, columns []string, visit func(*column.Batch) (bool, error)) error {
-	splits := []column.Split{func(ctx context.Context) (column.Reader, error) { return ix.view.ReadGroup(ctx, g.source, columns) }}
+	splits := []column.Split{func(ctx context.Context) (column.Reader, error) { return read.Group(ctx, ix.view, g.source, columns) }}
 	switch {
 	case g.source == nil:
-		rows, err := ix.view.Rows(ctx, scan.Query{Columns: append([]string{}, columns...), Partition: g.dirs})
+		rows, err := read.Rows(ctx, ix.view, plan.Query{Columns: append([]string{}, columns...), Partition: g.dirs})
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@ import (
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -94,7 +96,7 @@ func (r *Row) File() *File {
 func (r *Row) Values(ctx context.Context) (map[string]*column.Vector, error) {
 	var columns []string
 	for _, f := range r.ix.Schema.Fields {
-		if !holdsBlobs(f.Type) && column.LayoutOf(f.Type) != column.Opaque {
+		if !plan.HoldsBlobs(f.Type) && column.LayoutOf(f.Type) != column.Opaque {
 			columns = append(columns, f.Name)
 		}
 	}
@@ -257,7 +259,7 @@ func (r *Row) takeApart(ctx context.Context) (all *elements, keys *column.Vector
 }
 
 func (r *Row) readRanges(ctx context.Context) ([]blob.Entry, *column.Vector, error) {
-	file, err := r.ix.view.Open(ctx, r.cell.file)
+	file, err := read.Open(ctx, r.ix.view, r.cell.file)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -38,15 +38,11 @@ type Shape struct {
 func Columns(schema *spec.Schema) []spec.Field {
 	var columns []spec.Field
 	for _, f := range schema.Fields {
-		if holdsBlobs(f.Type) {
+		if plan.HoldsBlobs(f.Type) {
 			columns = append(columns, f)
 		}
 	}
 	return columns
-}
-
-func holdsBlobs(t *spec.DataType) bool {
-	return t.Kind == spec.Blob || t.Kind == spec.Array && t.Element.Kind == spec.Blob || t.Kind == spec.Map && t.Value.Kind == spec.Blob
 }
 
 func isText(t *spec.DataType) bool { return t.Kind == spec.VarChar }
@@ -55,7 +51,7 @@ func isTextArray(t *spec.DataType) bool { return t.Kind == spec.Array && isText(
 
 // ShapeOf returns the shape of one BLOB column. It reads earlier schemas if the
 // columns that hold names may have been renamed.
-func ShapeOf(ctx context.Context, view *scan.View, column string) (*Shape, error) {
+func ShapeOf(ctx context.Context, view *plan.View, column string) (*Shape, error) {
 	schema := view.Schema
 	columns := Columns(schema)
 	at := slices.IndexFunc(columns, func(f spec.Field) bool { return f.Name == column })
@@ -77,7 +73,7 @@ func ShapeOf(ctx context.Context, view *scan.View, column string) (*Shape, error
 }
 
 // findNames sets Name and ElementNames. A column that an engine renames keeps that job.
-func (s *Shape) findNames(ctx context.Context, view *scan.View) (err error) {
+func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
 	names, chosen := usualNameColumns, s.Schema.Options[nameColumnOption]
 	if chosen != "" {
 		names = []string{chosen}
@@ -101,7 +97,7 @@ func (s *Shape) findNames(ctx context.Context, view *scan.View) (err error) {
 }
 
 // findRenamed is find for the first of some names that a column has or, failing that, last had.
-func (s *Shape) findRenamed(ctx context.Context, view *scan.View, fits func(*spec.DataType) bool, namesIn func(*spec.Schema) []string) (*spec.Field, error) {
+func (s *Shape) findRenamed(ctx context.Context, view *plan.View, fits func(*spec.DataType) bool, namesIn func(*spec.Schema) []string) (*spec.Field, error) {
 	in := func(schema *spec.Schema) *spec.Field {
 		for _, name := range namesIn(schema) {
 			if then, found := schema.Field(name); found && fits(then.Type) {
@@ -125,7 +121,7 @@ func (s *Shape) findRenamed(ctx context.Context, view *scan.View, fits func(*spe
 }
 
 // earlierSchemas returns the schemas before the view's, oldest first.
-func earlierSchemas(ctx context.Context, view *scan.View) ([]*spec.Schema, error) {
+func earlierSchemas(ctx context.Context, view *plan.View) ([]*spec.Schema, error) {
 	if view.Schema.ID == 0 {
 		return nil, nil
 	}
@@ -197,7 +193,7 @@ func (s *Shape) keyColumns() []string {
 }
 
 // inline reports whether the column holds references, in normal files.
-func (s *Shape) inline() bool { return s.keyed() || !scan.InBlobFiles(s.Schema, s.Column) }
+func (s *Shape) inline() bool { return s.keyed() || !plan.InBlobFiles(s.Schema, s.Column) }
 
 func (s *Shape) holdsViews() bool {
 	for name := range strings.SplitSeq(s.Schema.Options["blob-view-field"], ",") {

@@ -1,11 +1,10 @@
-package scan
+package plan
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 )
 
@@ -43,7 +42,7 @@ func (v *View) deletions(ctx context.Context) (deletions, error) {
 		return nil, nil
 	}
 	location := v.manifests.Location(v.Snapshot.IndexManifest)
-	return cache.Load(ctx, v.Table.Files().Cache(), "scan:deletions:"+location, func(ctx context.Context) (deletions, int64, error) {
+	return cache.Load(ctx, v.Table.Files().Cache(), "plan:deletions:"+location, func(ctx context.Context) (deletions, int64, error) {
 		entries, err := v.manifests.ReadIndex(ctx, v.Snapshot.IndexManifest)
 		if err != nil {
 			return nil, 0, err
@@ -63,34 +62,6 @@ func (v *View) deletions(ctx context.Context) (deletions, error) {
 			}
 		}
 		return found, int64(1+len(found)) * 256, nil
-	})
-}
-
-// Deleted reads a deletion vector; nil gives the nil vector, which is empty.
-// Clone it before changing it.
-func (v *View) Deleted(ctx context.Context, d *Deletion) (*deletion.Vector, error) {
-	if err := v.Table.Authorize(ctx); err != nil {
-		return nil, err
-	}
-	return v.deleted(ctx, d)
-}
-
-func (v *View) deleted(ctx context.Context, d *Deletion) (*deletion.Vector, error) {
-	if d == nil {
-		return nil, nil
-	}
-	key := fmt.Sprintf("scan:deleted:%s:%s:%d", v.Table.Info().Location, d.Index.Name, d.Range.Offset)
-	return cache.Load(ctx, v.Table.Files().Cache(), key, func(ctx context.Context) (*deletion.Vector, int64, error) {
-		file, location, err := v.openIndex(ctx, d.Index)
-		if err != nil {
-			return nil, 0, err
-		}
-		defer file.Close()
-		vector, err := deletion.Read(file.ReaderAt(ctx), file.Size(), d.Range)
-		if err != nil {
-			return nil, 0, fmt.Errorf("read %s: %w", location, err)
-		}
-		return vector, 128 + vector.Size(), nil
 	})
 }
 

@@ -1,37 +1,19 @@
-package scan
+package plan
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
-	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// strand is some columns of a group, and the files that hold them end to end.
-type strand struct {
-	positions []int
-	sources   []source
-}
-
-// groupRead is how to put a group's rows together.
-type groupRead struct {
-	group   *Group
-	columns int
-	strands []strand
-
-	// blank makes the columns if there is no strand.
-	blank *mapping
-}
-
-// ReadGroup reads every row of one of the view's groups, the deleted ones too.
-// nil columns means all.
-func (v *View) ReadGroup(ctx context.Context, g *Group, columns []string) (column.Reader, error) {
+// ScanGroup plans a read of every row of one of the view's groups, the deleted
+// ones too. nil columns means all.
+func (v *View) ScanGroup(ctx context.Context, g *Group, columns []string) (*GroupSplit, error) {
 	if err := v.Table.Authorize(ctx); err != nil {
 		return nil, err
 	}
@@ -50,11 +32,7 @@ func (v *View) ReadGroup(ctx context.Context, g *Group, columns []string) (colum
 	if err := p.loadSchemas(ctx, slices.Concat(g.Files, g.Vectors)); err != nil {
 		return nil, err
 	}
-	read, err := p.groupRead(g)
-	if err != nil {
-		return nil, err
-	}
-	return read.open(ctx)
+	return p.groupSplit(g)
 }
 
 func (p *planner) addGroups(partition partitionID, bucket []*manifest.Entry) error {
@@ -66,27 +44,16 @@ func (p *planner) addGroups(partition partitionID, bucket []*manifest.Entry) err
 		if !p.groupMayMatch(g) {
 			continue
 		}
-		read, err := p.groupRead(g)
+		split, err := p.groupSplit(g)
 		if err != nil {
 			return err
 		}
-		if len(read.strands) == 1 && len(read.strands[0].sources) == 1 {
-			p.addSource(read.strands[0].sources[0], g.Deletion)
+		if len(split.Sets) == 1 && len(split.Sets[0].Sources) == 1 {
+			p.addSource(split.Sets[0].Sources[0], g.Deletion)
 			continue
 		}
-		view := p.view
-		p.atLeast += rowsLeft(g.RowCount, g.Deletion)
-		p.splits = append(p.splits, func(ctx context.Context) (column.Reader, error) {
-			deleted, err := view.deleted(ctx, g.Deletion)
-			if err != nil {
-				return nil, err
-			}
-			r, err := read.open(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return withoutDeleted(r, deleted, 0), nil
-		})
+		split.Deletion = g.Deletion
+		p.splits, p.atLeast = append(p.splits, split), p.atLeast+rowsLeft(g.RowCount, g.Deletion)
 	}
 	return nil
 }
@@ -111,9 +78,9 @@ func (p *planner) groupMayMatch(g *Group) bool {
 	})
 }
 
-// groupRead takes each column from the newest normal file that has it, else from
+// groupSplit takes each column from the newest normal file that has it, else from
 // the vector files.
-func (p *planner) groupRead(g *Group) (*groupRead, error) {
+func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 	var files [][]*manifest.Entry
 	var positions [][]int
 	var loose []int // partition keys, row ids and columns that no file has
@@ -132,27 +99,27 @@ func (p *planner) groupRead(g *Group) (*groupRead, error) {
 		}
 		positions[i] = append(positions[i], position)
 	}
-	read := &groupRead{group: g, columns: len(p.fields)}
+	split := &GroupSplit{Branch: p.view, Group: g, Columns: len(p.fields)}
 	if len(files) == 0 {
 		// The manifests say all there is to know.
 		var err error
-		read.blank, err = newMapping(p.view, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(loose))
-		return read, err
+		split.NoFile, err = newMapping(p.view, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(loose))
+		return split, err
 	}
 	positions[0] = append(positions[0], loose...)
 	slices.Sort(positions[0])
 	for i, chain := range files {
-		s := strand{positions: positions[i]}
+		s := ColumnSet{Positions: positions[i]}
 		for _, e := range chain {
-			source, err := p.source(e, p.fieldsAt(s.positions))
+			source, err := p.source(e, p.fieldsAt(s.Positions))
 			if err != nil {
 				return nil, err
 			}
-			s.sources = append(s.sources, source)
+			s.Sources = append(s.Sources, source)
 		}
-		read.strands = append(read.strands, s)
+		split.Sets = append(split.Sets, s)
 	}
-	return read, nil
+	return split, nil
 }
 
 func (g *Group) name() string {
@@ -198,38 +165,3 @@ func (p *planner) suppliers(g *Group, f spec.Field) ([]*manifest.Entry, error) {
 	slices.SortFunc(chain, func(a, b *manifest.Entry) int { return cmp.Compare(firstRow(a), firstRow(b)) })
 	return chain, nil
 }
-
-func (r *groupRead) open(ctx context.Context) (column.Reader, error) {
-	if r.blank != nil {
-		constants, err := r.blank.constants(r.group.Partition)
-		return &blankReader{group: r.group, mapping: r.blank, constants: constants}, err
-	}
-	zip := &zipReader{columns: r.columns}
-	for _, s := range r.strands {
-		zip.parts = append(zip.parts, zipPart{rows: &chainReader{ctx: ctx, sources: s.sources}, positions: s.positions})
-	}
-	return zip, nil
-}
-
-// blankReader gives a group's rows when no column that is asked for is in a file.
-type blankReader struct {
-	group     *Group
-	mapping   *mapping
-	constants []*column.Vector
-	position  int64
-}
-
-func (r *blankReader) Next() (*column.Batch, error) {
-	n := int(min(r.group.RowCount-r.position, column.BatchRows))
-	if n == 0 {
-		return nil, io.EOF
-	}
-	stored := &column.Batch{Len: n}
-	for _, f := range r.mapping.stored {
-		stored.Columns = append(stored.Columns, column.Nulls(f.Type, n))
-	}
-	r.position += int64(n)
-	return r.mapping.apply(stored, r.constants, &manifest.FileMeta{FirstRowID: &r.group.FirstRowID}, r.position-int64(n))
-}
-
-func (r *blankReader) Close() error { return nil }

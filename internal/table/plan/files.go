@@ -1,4 +1,4 @@
-package scan
+package plan
 
 import (
 	"bytes"
@@ -155,7 +155,7 @@ func (v *View) entriesUnder(ctx context.Context, m manifest.ListEntry, dirs []st
 	if err != nil {
 		return nil, err
 	}
-	key := fmt.Sprintf("scan:partitions of %s:%q:%q:%s", v.manifests.Location(m.Name), v.Schema.PartitionKeys, v.Layout.DefaultName, v.Zone())
+	key := fmt.Sprintf("plan:partitions of %s:%q:%q:%s", v.manifests.Location(m.Name), v.Schema.PartitionKeys, v.Layout.DefaultName, v.Zone())
 	index, err := cache.Load(ctx, v.Table.Files().Cache(), key, func(context.Context) ([]indexedPartition, int64, error) {
 		return v.indexPartitions(entries)
 	})

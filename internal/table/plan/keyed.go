@@ -1,8 +1,7 @@
-package scan
+package plan
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -175,13 +174,14 @@ func (k *keyedPlan) addSection(section []keyRange) error {
 		!slices.ContainsFunc(section, func(r keyRange) bool { return k.mayMatch(k.filter, r.entry) }) {
 		return nil
 	}
-	var runs [][]source
+	var runs [][]Source
 	var ends [][]*column.Vector
 	for _, r := range section {
 		s, err := k.source(r.entry, k.inputs)
 		if err != nil {
 			return err
 		}
+		s.Deletion = k.deletions.of(r.entry)
 		i := slices.IndexFunc(ends, func(end []*column.Vector) bool { return before(end, r.low) })
 		if i < 0 {
 			if i = len(runs); i == maxRuns {
@@ -191,13 +191,6 @@ func (k *keyedPlan) addSection(section []keyRange) error {
 		}
 		runs[i], ends[i] = append(runs[i], s), r.high
 	}
-	merger, deletions := k.merger, k.deletions
-	k.splits = append(k.splits, func(ctx context.Context) (column.Reader, error) {
-		readers := make([]column.Reader, len(runs))
-		for i, run := range runs {
-			readers[i] = &chainReader{ctx: ctx, sources: run, deletions: deletions}
-		}
-		return merger.Read(readers), nil
-	})
+	k.splits = append(k.splits, &MergeSplit{Runs: runs, Merger: k.merger})
 	return nil
 }

@@ -1,4 +1,4 @@
-package scan
+package plan
 
 import (
 	"fmt"
@@ -13,21 +13,24 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// mapping makes some of the view's columns from the files of one schema. A column
-// is found by its id in that schema, and then by that schema's name in the file.
-type mapping struct {
-	stored  []spec.Field // what to read from the file
-	options format.Options
-	outputs []output
+// Mapping says how to make some of a view's columns from the files of one schema.
+// A column is found by its id in that schema, and then by that schema's name in the file.
+type Mapping struct {
+	Stored  []spec.Field // what to read from the file
+	Options format.Options
+	Outputs []Output
 }
 
-// output is how one column is made. With neither position it is all NULL.
-type output struct {
-	field     spec.Field
-	partition int // its position in the manifest's partition row, or -1
-	stored    int // its position in mapping.stored, or -1
-	cast      func(*column.Vector) (*column.Vector, error)
+// Output says how one column is made. With neither position it is all NULL.
+type Output struct {
+	Field     spec.Field
+	Partition int // its position in the manifest's partition row, or -1
+	Stored    int // its position in Mapping.Stored, or -1
+	Cast      func(*column.Vector) (*column.Vector, error)
 }
+
+// IsRowID reports whether the column is the row id.
+func (o Output) IsRowID() bool { return o.Field.ID == rowIDField.ID }
 
 // StoredField returns the column of an id as a file holds it, if it does.
 func StoredField(schema *spec.Schema, file *manifest.FileMeta, id int) (spec.Field, bool) {
@@ -61,9 +64,9 @@ func holdsPartOf(schema *spec.Schema, file *manifest.FileMeta, id int) bool {
 }
 
 // source prepares a read of fields from a file whose schema is loaded.
-func (p *planner) source(e *manifest.Entry, fields []spec.Field) (source, error) {
+func (p *planner) source(e *manifest.Entry, fields []spec.Field) (Source, error) {
 	if err := format.Check(e.File.Name); err != nil {
-		return source{}, err
+		return Source{}, err
 	}
 	key := strconv.AppendInt(make([]byte, 0, 128), e.File.SchemaID, 10)
 	for _, f := range fields {
@@ -76,92 +79,40 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (source, error)
 	if m == nil {
 		var err error
 		if m, err = newMapping(p.view, p.schemas[e.File.SchemaID], &e.File, fields); err != nil {
-			return source{}, err
+			return Source{}, err
 		}
 		p.mappings[string(key)] = m
 	}
-	return source{p.view, e, m}, nil
+	return Source{Branch: p.view, Entry: e, Mapping: m}, nil
 }
 
-func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*mapping, error) {
-	m := &mapping{}
+func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*Mapping, error) {
+	m := &Mapping{}
 	// The option that a file was written under says how it is stored, whatever it is now.
 	if !strings.EqualFold(strings.TrimSpace(written.Options["orc.timestamp-ltz.legacy.type"]), "false") {
-		m.options.ORCInstantZone = view.Zone()
+		m.Options.ORCInstantZone = view.Zone()
 	}
 	for _, f := range fields {
-		out := output{field: f, partition: slices.Index(view.Schema.PartitionKeys, f.Name), stored: -1}
+		out := Output{Field: f, Partition: slices.Index(view.Schema.PartitionKeys, f.Name), Stored: -1}
 		stored, held := StoredField(written, file, f.ID)
 		if isSystemField(f) {
 			stored, held = f, true
 		}
 		switch {
-		case out.partition >= 0:
+		case out.Partition >= 0:
 		case held:
 			if err := checkColumn(written, stored); err != nil {
 				return nil, err
 			}
 			var err error
-			if out.cast, err = cast.NewIn(stored.Type, f.Type, view.Zone()); err != nil {
+			if out.Cast, err = cast.NewIn(stored.Type, f.Type, view.Zone()); err != nil {
 				return nil, fmt.Errorf("column %q, as written under schema %d: %w", f.Name, written.ID, err)
 			}
-			out.stored, m.stored = len(m.stored), append(m.stored, stored)
+			out.Stored, m.Stored = len(m.Stored), append(m.Stored, stored)
 		case f.Type.NotNull:
 			return nil, fmt.Errorf("column %q is NOT NULL, but %s does not hold it", f.Name, file.Name)
 		}
-		m.outputs = append(m.outputs, out)
+		m.Outputs = append(m.Outputs, out)
 	}
 	return m, nil
-}
-
-// constants returns one value for each output that is not read from the file.
-func (m *mapping) constants(partition []byte) ([]*column.Vector, error) {
-	values := make([]*column.Vector, len(m.outputs))
-	for i, out := range m.outputs {
-		if out.partition >= 0 {
-			values[i] = column.New(out.field.Type, 1)
-			if err := column.DecodeField(partition, out.partition, values[i]); err != nil {
-				return nil, err
-			}
-		} else if out.stored < 0 {
-			values[i] = column.Nulls(out.field.Type, 1)
-		}
-	}
-	return values, nil
-}
-
-// apply makes the outputs from the stored columns of the rows from position on.
-// It grows constants in place, so that later batches share their memory.
-func (m *mapping) apply(in *column.Batch, constants []*column.Vector, file *manifest.FileMeta, position int64) (*column.Batch, error) {
-	batch := &column.Batch{Len: in.Len, Columns: make([]*column.Vector, len(m.outputs))}
-	for i, out := range m.outputs {
-		switch {
-		case out.stored < 0:
-			if constants[i].Len < in.Len {
-				constants[i] = constants[i].Repeat(0, in.Len)
-			}
-			batch.Columns[i] = constants[i].Slice(0, in.Len)
-		case out.field.ID == rowIDField.ID && file.FirstRowID != nil:
-			batch.Columns[i] = fillRowIDs(in.Columns[out.stored], *file.FirstRowID+position)
-		default:
-			var err error
-			if batch.Columns[i], err = out.cast(in.Columns[out.stored]); err != nil {
-				return nil, fmt.Errorf("column %q: %w", out.field.Name, err)
-			}
-		}
-	}
-	return batch, nil
-}
-
-// fillRowIDs counts from first wherever a compaction has not stored the id.
-func fillRowIDs(stored *column.Vector, first int64) *column.Vector {
-	ids := column.New(rowIDField.Type, stored.Len)
-	for i := range stored.Len {
-		if stored.IsNull(i) {
-			ids.AppendInt(first + int64(i))
-		} else {
-			ids.AppendInt(stored.Ints[i])
-		}
-	}
-	return ids
 }

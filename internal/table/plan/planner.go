@@ -1,11 +1,10 @@
-package scan
+package plan
 
 import (
 	"cmp"
 	"context"
 	"slices"
 
-	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
@@ -29,17 +28,17 @@ type planner struct {
 
 	deletions deletions
 	schemas   map[int64]*spec.Schema
-	mappings  map[string]*mapping
+	mappings  map[string]*Mapping
 	keyed     *keyedPlan // nil without a primary key
 
-	splits  []column.Split
+	splits  []Split
 	atLeast int64
 }
 
 func newPlanner(v *View, fields []spec.Field) *planner {
 	return &planner{
 		view: v, fields: fields, names: fieldNames(fields),
-		schemas: map[int64]*spec.Schema{}, mappings: map[string]*mapping{},
+		schemas: map[int64]*spec.Schema{}, mappings: map[string]*Mapping{},
 	}
 }
 
@@ -147,15 +146,14 @@ func (p *planner) addFiles(entries []*manifest.Entry) error {
 
 // addSource adds the splits of one file. They are shares of its rows, which each
 // split turns into row groups itself, so that planning reads no footer.
-func (p *planner) addSource(s source, d *Deletion) {
-	file, shares := &s.entry.File, int64(1)
+func (p *planner) addSource(s Source, d *Deletion) {
+	s.Deletion = d
+	file, shares := &s.Entry.File, int64(1)
 	if format.Of(file.Name) == "parquet" {
 		shares = min(1+max(file.Size/splitBytes, file.RowCount/splitRows), maxFileSplits)
 	}
 	for i := range shares {
-		p.splits = append(p.splits, func(ctx context.Context) (column.Reader, error) {
-			return s.open(ctx, share{i, shares}, d)
-		})
+		p.splits = append(p.splits, &FileSplit{Source: s, Share: Share{i, shares}})
 	}
 	p.atLeast += rowsLeft(file.RowCount, d)
 }

@@ -1,4 +1,4 @@
-package scan
+package plan
 
 import (
 	"slices"
@@ -98,13 +98,22 @@ func hasUnknownType(t *spec.DataType) bool {
 	return t.Kind == spec.Unknown || slices.ContainsFunc(column.ChildTypes(t), hasUnknownType)
 }
 
+// HoldsBlobs reports whether a type is BLOB, ARRAY<BLOB> or MAP<K, BLOB>.
+func HoldsBlobs(t *spec.DataType) bool {
+	switch t.Kind {
+	case spec.Array:
+		return t.Element.Kind == spec.Blob
+	case spec.Map:
+		return t.Value.Kind == spec.Blob
+	default:
+		return t.Kind == spec.Blob
+	}
+}
+
 // InBlobFiles reports whether a column's values lie in .blob files of their own,
-// which Rows does not read. Other BLOB columns hold a descriptor or a view.
+// which a Scan does not cover. Other BLOB columns hold a descriptor or a view.
 func InBlobFiles(schema *spec.Schema, f spec.Field) bool {
-	t := f.Type
-	holdsBlobs := t.Kind == spec.Blob || t.Kind == spec.Array && t.Element.Kind == spec.Blob ||
-		t.Kind == spec.Map && t.Value.Kind == spec.Blob
-	if !holdsBlobs || len(schema.PrimaryKeys) > 0 {
+	if !HoldsBlobs(f.Type) || len(schema.PrimaryKeys) > 0 {
 		return false
 	}
 	descriptors := schema.Option("blob-descriptor-field", schema.Options["blob.stored-descriptor-fields"])

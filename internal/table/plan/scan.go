@@ -1,4 +1,4 @@
-package scan
+package plan
 
 import (
 	"context"
@@ -23,10 +23,20 @@ var (
 
 func isSystemField(f spec.Field) bool { return f.ID >= rowIDField.ID }
 
-// Rows plans a read. It reads manifests but no data file. A BLOB column that
+// Scan is what a query must read. Its splits are in an order that is fixed for the
+// snapshot: by partition directory, then by bucket.
+type Scan struct {
+	Fields []spec.Field // what the query asks for
+	Read   []spec.Field // what each split gives: Fields once each, then those that only the filter needs
+	Splits []Split      // they may hold rows that fail the filter
+
+	AtLeast int64 // a lower bound on the query's rows
+}
+
+// Scan plans a read. It reads manifests but no data file. A BLOB column that
 // holds descriptors or views gives their stored bytes, and one that is
 // InBlobFiles may not be asked for.
-func (v *View) Rows(ctx context.Context, q Query) (*column.Rows, error) {
+func (v *View) Scan(ctx context.Context, q Query) (*Scan, error) {
 	if err := v.Table.Authorize(ctx); err != nil {
 		return nil, err
 	}
@@ -34,7 +44,6 @@ func (v *View) Rows(ctx context.Context, q Query) (*column.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Splits give each wanted column once, then those that only the filter needs.
 	var names []string
 	for _, name := range slices.Concat(fieldNames(wanted), q.Filter.Columns()) {
 		if !slices.Contains(names, name) {
@@ -45,44 +54,14 @@ func (v *View) Rows(ctx context.Context, q Query) (*column.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := &column.Rows{Fields: wanted}
-	if rows.Splits, rows.AtLeast, err = v.plan(ctx, q, read); err != nil {
+	scan := &Scan{Fields: wanted, Read: read}
+	if scan.Splits, scan.AtLeast, err = v.splits(ctx, q, read); err != nil {
 		return nil, err
 	}
 	if q.Filter != nil {
-		rows.AtLeast = 0
+		scan.AtLeast = 0
 	}
-	finish := finisher(q, read, wanted)
-	for i, split := range rows.Splits {
-		rows.Splits[i] = func(ctx context.Context) (column.Reader, error) {
-			r, err := split(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return &mapReader{r, finish}, nil
-		}
-	}
-	return rows, nil
-}
-
-// finisher filters batches of the read columns, and keeps the wanted ones.
-func finisher(q Query, read, wanted []spec.Field) func(*column.Batch) (*column.Batch, error) {
-	positions := make([]int, len(wanted))
-	for i, f := range wanted {
-		positions[i] = fieldNamed(read, f.Name)
-	}
-	return func(in *column.Batch) (*column.Batch, error) {
-		out := &column.Batch{Len: in.Len, Columns: make([]*column.Vector, len(positions))}
-		for i, position := range positions {
-			out.Columns[i] = in.Columns[position]
-		}
-		if q.Filter != nil {
-			if kept := q.Filter.Select(read, in); len(kept) < in.Len {
-				out = out.Take(kept)
-			}
-		}
-		return out, nil
-	}
+	return scan, nil
 }
 
 // columns finds and checks columns by name; nil means all.
@@ -109,9 +88,9 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 	return fields, nil
 }
 
-// plan returns splits of the read columns, which may hold rows that fail the
+// splits returns splits of the read columns, which may hold rows that fail the
 // filter, and a number of rows that they reach.
-func (v *View) plan(ctx context.Context, q Query, read []spec.Field) (splits []column.Split, atLeast int64, err error) {
+func (v *View) splits(ctx context.Context, q Query, read []spec.Field) (splits []Split, atLeast int64, err error) {
 	if err := v.checkOtherBranch(); err != nil {
 		return nil, 0, err
 	}

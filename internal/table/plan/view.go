@@ -1,10 +1,10 @@
-// Package scan plans and reads one snapshot of a table. Its rows are those of
-// Java's default batch read, in an order that is fixed for the snapshot: by
-// partition directory, then by bucket.
+// Package plan describes a table at one snapshot: its manifests, partitions and
+// row groups, and the splits that a query must read. It opens no data file;
+// package read does.
 //
 // A feature that it cannot honour is a refusal.Error with ENOTSUP. A missing or
 // corrupt file is a plain error that names the file.
-package scan
+package plan
 
 import (
 	"cmp"
@@ -267,4 +267,4 @@ func cached[T any](ctx context.Context, v *View, name string, load func(context.
 	return cache.Load(ctx, v.Table.Files().Cache(), v.cacheKey(name), load)
 }
 
-func (v *View) cacheKey(name string) string { return "scan:" + v.Key() + ":" + name }
+func (v *View) cacheKey(name string) string { return "plan:" + v.Key() + ":" + name }

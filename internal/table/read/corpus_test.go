@@ -1,6 +1,6 @@
 //go:build corpus
 
-package scan_test
+package read_test
 
 import (
 	"bytes"
@@ -14,7 +14,8 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
@@ -39,12 +40,12 @@ func TestCorpus(t *testing.T) {
 		t.Run(want.DB, func(t *testing.T) {
 			ctx := t.Context()
 			table := catalogtest.OpenTable(t, filepath.Join(corpus, "warehouse", want.DB+".db", want.Table))
-			view := must.Get(scan.Latest(ctx, table, nil))
-			if got := partitionPaths(t, view, scan.Query{}); !slices.Equal(slices.DeleteFunc(got, func(p string) bool { return p == "" }), want.Partitions) {
+			view := must.Get(plan.Latest(ctx, table, nil))
+			if got := partitionPaths(t, view, plan.Query{}); !slices.Equal(slices.DeleteFunc(got, func(p string) bool { return p == "" }), want.Partitions) {
 				t.Errorf("partitions are %q, want %q", got, want.Partitions)
 			}
 			if want.RowsError != "" {
-				if rows, err := tryLines(t, view, scan.Query{}); err == nil {
+				if rows, err := tryLines(t, view, plan.Query{}); err == nil {
 					t.Errorf("got %d rows, but %s", len(rows), want.RowsError)
 				}
 				return
@@ -52,15 +53,15 @@ func TestCorpus(t *testing.T) {
 			sameRows(t, view, want.Rows)
 			for id, rows := range want.RowsAt {
 				snapshot := must.Get(table.Snapshot(ctx, must.Get(strconv.ParseInt(id, 10, 64))))
-				sameRows(t, must.Get(scan.At(ctx, table, snapshot, nil)), rows)
+				sameRows(t, must.Get(plan.At(ctx, table, snapshot, nil)), rows)
 			}
 		})
 	}
 }
 
-func sameRows(t *testing.T, view *scan.View, want []json.RawMessage) {
+func sameRows(t *testing.T, view *plan.View, want []json.RawMessage) {
 	t.Helper()
-	var q scan.Query
+	var q plan.Query
 	for _, f := range view.Schema.Fields {
 		if !strings.Contains(f.Type.String(), "BLOB") {
 			q.Columns = append(q.Columns, f.Name)
@@ -70,9 +71,9 @@ func sameRows(t *testing.T, view *scan.View, want []json.RawMessage) {
 	for _, row := range want {
 		expected = append(expected, canonical(t, row))
 	}
-	rows, err := view.Rows(t.Context(), q)
+	rows, err := read.Rows(t.Context(), view, q)
 	must.Succeed(t, err)
-	batches, err := read(t, rows)
+	batches, err := readAll(t, rows)
 	must.Succeed(t, err)
 	for _, batch := range batches {
 		for i := range batch.Len {

@@ -1,4 +1,4 @@
-package scan_test
+package read_test
 
 import (
 	"fmt"
@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -26,8 +27,8 @@ func TestTheNewestFileOfEachColumnWins(t *testing.T) {
 	tb.commit(tb.slice("title", 0, 2, "z", "-", "y"))
 
 	tb.expect(all, "1,z,-", "2,-,-", "4,-,-")
-	tb.expect(columns("title", scan.RowID), "z,0", "-,1", "-,3")
-	tb.expect(columns(scan.RowID, "never"), "0,-", "1,-", "3,-")
+	tb.expect(columns("title", plan.RowID), "z,0", "-,1", "-,3")
+	tb.expect(columns(plan.RowID, "never"), "0,-", "1,-", "3,-")
 	tb.expect(tb.where("title = 'z'"), "1,z,-")
 	tb.expect(tb.where("title = 'a'"))
 	tb.expect(tb.where("title is null"), "2,-,-", "4,-,-")
@@ -37,7 +38,7 @@ func TestTheNewestFileOfEachColumnWins(t *testing.T) {
 	if g := groups[0]; len(groups) != 2 || g.RowCount != 3 || g.Anchor.File.Name != anchor.File.Name || groups[1].FirstRowID != 3 {
 		t.Fatalf("groups are %+v and %+v", g, groups[1:])
 	}
-	if got := lines(must.Get(drain(must.Get(view.ReadGroup(t.Context(), groups[0], []string{"title", "id"}))))); !slices.Equal(got, []string{"z,1", "-,2", "y,3"}) {
+	if got := lines(must.Get(drain(must.Get(read.Group(t.Context(), view, groups[0], []string{"title", "id"}))))); !slices.Equal(got, []string{"z,1", "-,2", "y,3"}) {
 		t.Errorf("the whole group is %q", got)
 	}
 
@@ -103,7 +104,7 @@ func TestMemberUpdatesAndVideosAreRefused(t *testing.T) {
 	tb.commit(tb.slice("id,r", 0, 1, "1,-"), member, video)
 	tb.expect(columns("id"), "1")
 	tb.fails(columns("r"), syscall.ENOTSUP, "data-evolution.nested-field.enabled")
-	if _, err := tb.view().Open(t.Context(), video); err == nil || !strings.Contains(err.Error(), "video-frame-field") {
+	if _, err := read.Open(t.Context(), tb.view(), video); err == nil || !strings.Contains(err.Error(), "video-frame-field") {
 		t.Errorf("opening a video file: %v", err)
 	}
 	tb.commit(tb.slice("r", 0, 3, "-"))
@@ -112,9 +113,9 @@ func TestMemberUpdatesAndVideosAreRefused(t *testing.T) {
 
 func TestJavasBlobTable(t *testing.T) {
 	ctx := t.Context()
-	view := must.Get(scan.Latest(ctx, catalogtest.OpenTable(t, fixture.Copy(t)+"/media.db/photos"), nil))
-	expect(t, view, columns(scan.RowID, "name"), "0,cats/tom.jpg", "1,cats/kit.jpg", "2,null.jpg", "3,empty.jpg", "5,dog.jpg")
-	if _, err := view.Rows(ctx, all); err == nil || !strings.Contains(err.Error(), "blob files") {
+	view := must.Get(plan.Latest(ctx, catalogtest.OpenTable(t, fixture.Copy(t)+"/media.db/photos"), nil))
+	expect(t, view, columns(plan.RowID, "name"), "0,cats/tom.jpg", "1,cats/kit.jpg", "2,null.jpg", "3,empty.jpg", "5,dog.jpg")
+	if _, err := read.Rows(ctx, view, all); err == nil || !strings.Contains(err.Error(), "blob files") {
 		t.Errorf("asking for a blob-file column: %v", err)
 	}
 	g := must.Get(view.Groups(ctx))[0]
@@ -123,10 +124,10 @@ func TestJavasBlobTable(t *testing.T) {
 	if len(layers) != 2 || layers[0].File.MaxSequence <= layers[1].File.MaxSequence {
 		t.Errorf("the layers are %+v", layers)
 	}
-	if deleted := must.Get(view.Deleted(ctx, g.Deletion)); deleted.Cardinality() != 1 || !deleted.Contains(4) {
+	if deleted := must.Get(read.Deleted(ctx, view, g.Deletion)); deleted.Cardinality() != 1 || !deleted.Contains(4) {
 		t.Errorf("%d rows are deleted", deleted.Cardinality())
 	}
-	file := must.Get(view.Open(ctx, layers[1]))
+	file := must.Get(read.Open(ctx, view, layers[1]))
 	defer file.Close()
 	head := make([]byte, 7)
 	if must.Get(file.ReadAt(ctx, head, 0)); string(head[4:]) != "tom" {

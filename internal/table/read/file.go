@@ -1,4 +1,4 @@
-package scan
+package read
 
 import (
 	"context"
@@ -10,25 +10,12 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
-	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
-
-// source is a data file and the columns to make from it.
-type source struct {
-	view    *View
-	entry   *manifest.Entry
-	mapping *mapping
-}
-
-// share is the index-th of count equal parts of a Parquet file's rows. It stands
-// for the row groups that start in it.
-type share struct{ index, count int64 }
-
-var wholeFile = share{0, 1}
 
 // fileReader reads the rows from position to end, and no other number of them.
 type fileReader struct {
-	source
+	plan.Source
 	file          *cache.File
 	location      string
 	rows          column.Reader
@@ -36,14 +23,14 @@ type fileReader struct {
 	position, end int64
 }
 
-// open reads a share of the file, without the rows that d deletes.
-func (s source) open(ctx context.Context, part share, d *Deletion) (column.Reader, error) {
-	deleted, err := s.view.deleted(ctx, d)
+// openFile reads a share of a file, without its deleted rows.
+func openFile(ctx context.Context, s plan.Source, part plan.Share) (column.Reader, error) {
+	deleted, err := loadDeleted(ctx, s.Branch, s.Deletion)
 	if err != nil {
 		return nil, err
 	}
-	r := &fileReader{source: s, end: s.entry.File.RowCount}
-	if r.file, r.location, err = s.view.openData(ctx, s.entry); err != nil {
+	r := &fileReader{Source: s, end: s.Entry.File.RowCount}
+	if r.file, r.location, err = openData(ctx, s.Branch, s.Entry); err != nil {
 		return nil, err
 	}
 	if err := r.start(ctx, part); err != nil {
@@ -53,36 +40,36 @@ func (s source) open(ctx context.Context, part share, d *Deletion) (column.Reade
 	return withoutDeleted(r, deleted, r.position), nil
 }
 
-func (r *fileReader) start(ctx context.Context, part share) (err error) {
+func (r *fileReader) start(ctx context.Context, part plan.Share) (err error) {
 	defer recoverInto(&err)
-	if r.constants, err = r.mapping.constants(r.entry.Partition); err != nil {
+	if r.constants, err = constantsOf(r.Mapping, r.Entry.Partition); err != nil {
 		return err
 	}
-	if part == wholeFile {
-		r.rows, err = format.Open(r.entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), r.mapping.stored, r.mapping.options)
+	if part == plan.WholeFile {
+		r.rows, err = format.Open(r.Entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), r.Mapping.Stored, r.Mapping.Options)
 		return err
 	}
 	file, err := parquet.OpenFile(r.file.ReaderAt(ctx), r.file.Size())
 	if err != nil {
 		return err
 	}
-	shareRows := r.entry.File.RowCount/part.count + 1
+	shareRows := r.Entry.File.RowCount/part.Count + 1
 	var from, to int
 	var total int64
 	r.end = 0
 	for group, rows := range file.RowGroups() {
 		owner := total / shareRows
-		if total += rows; owner < part.index {
+		if total += rows; owner < part.Index {
 			from, r.position = group+1, total
 		}
-		if owner <= part.index {
+		if owner <= part.Index {
 			to, r.end = group+1, total
 		}
 	}
-	if total != r.entry.File.RowCount {
+	if total != r.Entry.File.RowCount {
 		return r.miscount(total)
 	}
-	r.rows, err = file.Read(r.mapping.stored, from, to)
+	r.rows, err = file.Read(r.Mapping.Stored, from, to)
 	return err
 }
 
@@ -109,16 +96,16 @@ func (r *fileReader) next() (_ *column.Batch, err error) {
 	case err != nil:
 		return nil, err
 	case r.position+int64(in.Len) > r.end:
-		return nil, fmt.Errorf("it has more rows than the %d that its manifest entry says", r.entry.File.RowCount)
+		return nil, fmt.Errorf("it has more rows than the %d that its manifest entry says", r.Entry.File.RowCount)
 	}
 	r.position += int64(in.Len)
-	return r.mapping.apply(in, r.constants, &r.entry.File, r.position-int64(in.Len))
+	return applyMapping(r.Mapping, in, r.constants, &r.Entry.File, r.position-int64(in.Len))
 }
 
 func (r *fileReader) Close() error { return errors.Join(r.rows.Close(), r.file.Close()) }
 
 func (r *fileReader) miscount(rows int64) error {
-	return fmt.Errorf("it has %d rows where its manifest entry says %d", rows, r.entry.File.RowCount)
+	return fmt.Errorf("it has %d rows where its manifest entry says %d", rows, r.Entry.File.RowCount)
 }
 
 // failure names the file. It hides an io.EOF, which would pass for the end of the rows.

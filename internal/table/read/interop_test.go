@@ -1,6 +1,6 @@
 //go:build interop
 
-package scan_test
+package read_test
 
 import (
 	"bytes"
@@ -14,7 +14,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -33,8 +34,8 @@ func createStep(table, columns string, partitionKeys []string, options ...string
 	return harness.Step{Op: harness.Create, Table: "db." + table, Schema: s}
 }
 
-func latestIn(t *testing.T, warehouse, table string) *scan.View {
-	return must.Get(scan.Latest(t.Context(), catalogtest.OpenTable(t, warehouse+"/db.db/"+table), nil))
+func latestIn(t *testing.T, warehouse, table string) *plan.View {
+	return must.Get(plan.Latest(t.Context(), catalogtest.OpenTable(t, warehouse+"/db.db/"+table), nil))
 }
 
 // awkwardValues are in ascending order, as data.csv shows them.
@@ -101,14 +102,14 @@ func batchValues(kind string, values []string) (out []json.RawMessage) {
 	return out
 }
 
-func checkEachValue(t *testing.T, view *scan.View, values []string) {
+func checkEachValue(t *testing.T, view *plan.View, values []string) {
 	expectIDs := func(condition string, from, to int) {
 		t.Helper()
 		var want []string
 		for id := from; id < to; id++ {
 			want = append(want, fmt.Sprint(id))
 		}
-		got, err := tryLines(t, view, scan.Query{Columns: []string{"id"}, Filter: must.Get(filter.Parse(condition, view.Schema.Fields))})
+		got, err := tryLines(t, view, plan.Query{Columns: []string{"id"}, Filter: must.Get(filter.Parse(condition, view.Schema.Fields))})
 		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
 			t.Errorf("where %s: got %q, %v; want %q", condition, got, err, want)
 		}
@@ -122,7 +123,7 @@ func checkEachValue(t *testing.T, view *scan.View, values []string) {
 		}
 	}
 	for _, p := range must.Get(view.Partitions(t.Context(), all)) {
-		if got, err := tryLines(t, view, scan.Query{Partition: p.Dirs}); len(got) != 1 {
+		if got, err := tryLines(t, view, plan.Query{Partition: p.Dirs}); len(got) != 1 {
 			t.Errorf("%s has %q, %v", p.Dirs, got, err)
 		}
 	}
@@ -151,7 +152,7 @@ func TestJavasWideDeletionVectors(t *testing.T) {
 	expect(t, view, all, "0", "2")
 
 	d := must.Get(view.Groups(t.Context()))[0].Deletion
-	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must.Get(view.Deleted(t.Context(), d))}, true)
+	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must.Get(read.Deleted(t.Context(), view, d))}, true)
 	must.Succeed(t, err)
 	if java := must.Get(os.ReadFile(warehouse + "/db.db/t/index/" + d.Index.Name)); !bytes.Equal(ours, java) || ranges[0].Length != d.Range.Length {
 		t.Errorf("we write %x at %+v, and Java %x at %+v", ours, ranges[0], java, d.Range)

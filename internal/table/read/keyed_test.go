@@ -1,4 +1,4 @@
-package scan_test
+package read_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -43,7 +44,7 @@ func TestSectionsAreSeparateSplits(t *testing.T) {
 	tb := newTable(t, keyedColumns, "key=k")
 	tb.commit(tb.file("5,0,0,1,0", "6,0,0,2,0"), tb.file("1,0,0,3,0"), tb.file("6,1,1,4,0"), tb.file("9,0,0,5,3"))
 	tb.expect(all, "1,0,0", "5,0,0", "6,1,1")
-	if splits := must.Get(tb.view().Rows(t.Context(), all)).Splits; len(splits) != 3 {
+	if splits := must.Get(read.Rows(t.Context(), tb.view(), all)).Splits; len(splits) != 3 {
 		t.Errorf("%d splits, want 3", len(splits))
 	}
 }

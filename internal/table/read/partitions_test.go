@@ -1,4 +1,4 @@
-package scan_test
+package read_test
 
 import (
 	"context"
@@ -11,7 +11,8 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
@@ -24,14 +25,14 @@ func TestPartitions(t *testing.T) {
 	tb.commit(removal(gone), tb.file("5, ,1"))
 	blank := "s=__DEFAULT_PARTITION__/n=1"
 	for _, c := range []struct {
-		q    scan.Query
+		q    plan.Query
 		want []string
 	}{
 		{all, []string{blank, "s=a%2Fb/n=10", "s=a%2Fb/n=9"}},
-		{scan.Query{Partition: []string{"s=a%2Fb"}}, []string{"s=a%2Fb/n=10", "s=a%2Fb/n=9"}},
-		{scan.Query{Partition: []string{"s=a%2Fb", "n=9"}}, []string{"s=a%2Fb/n=9"}},
-		{scan.Query{Partition: []string{"s=a%2Fb", "n=09"}}, nil},
-		{scan.Query{Partition: []string{"s=gone"}}, nil},
+		{plan.Query{Partition: []string{"s=a%2Fb"}}, []string{"s=a%2Fb/n=10", "s=a%2Fb/n=9"}},
+		{plan.Query{Partition: []string{"s=a%2Fb", "n=9"}}, []string{"s=a%2Fb/n=9"}},
+		{plan.Query{Partition: []string{"s=a%2Fb", "n=09"}}, nil},
+		{plan.Query{Partition: []string{"s=gone"}}, nil},
 		{tb.where("n < 10 and id = 77"), []string{blank, "s=a%2Fb/n=9"}},
 		{tb.where("s is null"), []string{blank}},
 	} {
@@ -43,7 +44,7 @@ func TestPartitions(t *testing.T) {
 	if got[0].Files != 2 || got[1].Records != 2 || !maps.Equal(got[1].Spec, map[string]string{"s": "a/b", "n": "10"}) {
 		t.Errorf("got %+v", got)
 	}
-	tb.expect(scan.Query{Partition: []string{"s=__DEFAULT_PARTITION__"}}, "5, ,1", "4,-,1")
+	tb.expect(plan.Query{Partition: []string{"s=__DEFAULT_PARTITION__"}}, "5, ,1", "4,-,1")
 }
 
 // manyPartitions commits manifests of consecutive partitions, whose files do not exist.
@@ -66,14 +67,14 @@ func manyPartitions(t testing.TB, manifests, each int) *table {
 
 func TestOnlyTheNeededManifestsAreRead(t *testing.T) {
 	tb := manyPartitions(t, 10, 50)
-	reads := func(q scan.Query, partitions, manifests int) {
+	reads := func(q plan.Query, partitions, manifests int) {
 		t.Helper()
 		tb.store.Reset()
 		if got := partitionPaths(t, tb.view(), q); len(got) != partitions || tb.requests("manifest-") != manifests {
 			t.Errorf("%v: %d partitions from %d manifests, want %d from %d", q, len(got), tb.requests("manifest-"), partitions, manifests)
 		}
 	}
-	reads(scan.Query{Partition: []string{"p=123"}}, 1, 1)
+	reads(plan.Query{Partition: []string{"p=123"}}, 1, 1)
 	reads(tb.where("p between 245 and 254"), 10, 2)
 	reads(tb.where("p is null"), 0, 0)
 	reads(all, 500, 7)
@@ -81,7 +82,7 @@ func TestOnlyTheNeededManifestsAreRead(t *testing.T) {
 	reads(all, 501, 1)
 
 	tb.store.Reset()
-	if rows := must.Get(tb.view().Rows(t.Context(), all)); len(rows.Splits) != 501 || tb.requests("data-") != 0 {
+	if rows := must.Get(read.Rows(t.Context(), tb.view(), all)); len(rows.Splits) != 501 || tb.requests("data-") != 0 {
 		t.Errorf("planning %d splits touched %d data files", len(rows.Splits), tb.requests("data-"))
 	}
 }
@@ -95,11 +96,11 @@ func TestAListingAnswersForItsLeaves(t *testing.T) {
 	tb.store.Reset()
 	for p := 0; p < 5000; p += 99 {
 		name := fmt.Sprint("p=", p)
-		if got := partitionPaths(t, view, scan.Query{Partition: []string{name}}); !slices.Equal(got, []string{name}) {
+		if got := partitionPaths(t, view, plan.Query{Partition: []string{name}}); !slices.Equal(got, []string{name}) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
-	if got := partitionPaths(t, view, scan.Query{Partition: []string{"p=5000"}}); len(got) > 0 || tb.requests("manifest-") > 0 {
+	if got := partitionPaths(t, view, plan.Query{Partition: []string{"p=5000"}}); len(got) > 0 || tb.requests("manifest-") > 0 {
 		t.Errorf("found %q, and read %d manifests", got, tb.requests("manifest-"))
 	}
 	filtered := tb.where("p > 7")
@@ -130,7 +131,7 @@ func TestCatalogPartitions(t *testing.T) {
 		{Spec: map[string]string{"s": "a", "dt": "19000"}},
 		{Spec: map[string]string{"s": "b", "dt": "19725"}},
 	}}
-	view := must.Get(scan.Latest(t.Context(), server, nil))
+	view := must.Get(plan.Latest(t.Context(), server, nil))
 	q := tb.where("dt > '2024-01-01' and s < 'z'")
 	q.Partition = []string{"s=a"}
 	tb.store.Reset()
@@ -158,12 +159,12 @@ func BenchmarkPartitions(b *testing.B) {
 	view := tb.view()
 	b.Run("look up", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			must.Get(view.Partitions(b.Context(), scan.Query{Partition: []string{fmt.Sprint("p=", i%100_000)}}))
+			must.Get(view.Partitions(b.Context(), plan.Query{Partition: []string{fmt.Sprint("p=", i%100_000)}}))
 		}
 	})
 	b.Run("plan", func(b *testing.B) {
 		for b.Loop() {
-			must.Get(view.Rows(b.Context(), all))
+			must.Get(read.Rows(b.Context(), view, all))
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package scan
+package read
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/deletion"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 // isEnd reports whether a reader has given all its rows.
@@ -35,27 +35,11 @@ func (r *mapReader) Next() (*column.Batch, error) {
 	}
 }
 
-// withoutDeleted drops deleted rows from a reader whose next row is at position.
-func withoutDeleted(r column.Reader, deleted *deletion.Vector, position int64) column.Reader {
-	if deleted.Cardinality() == 0 {
-		return r
-	}
-	return &mapReader{r, func(batch *column.Batch) (*column.Batch, error) {
-		kept, someDeleted := deleted.Survivors(position, batch.Len)
-		position += int64(batch.Len)
-		if someDeleted {
-			batch = batch.Take(kept)
-		}
-		return batch, nil
-	}}
-}
-
 // chainReader reads whole files in turn, with one open at a time.
 type chainReader struct {
-	ctx       context.Context
-	sources   []source
-	deletions deletions
-	current   column.Reader
+	ctx     context.Context
+	sources []plan.Source
+	current column.Reader
 }
 
 func (r *chainReader) Next() (*column.Batch, error) {
@@ -64,7 +48,7 @@ func (r *chainReader) Next() (*column.Batch, error) {
 			if len(r.sources) == 0 {
 				return nil, io.EOF
 			}
-			current, err := r.sources[0].open(r.ctx, wholeFile, r.deletions.of(r.sources[0].entry))
+			current, err := openFile(r.ctx, r.sources[0], plan.WholeFile)
 			if err != nil {
 				return nil, err
 			}

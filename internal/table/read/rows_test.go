@@ -1,4 +1,4 @@
-package scan_test
+package read_test
 
 import (
 	"bytes"
@@ -17,14 +17,15 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-var all = scan.Query{}
+var all = plan.Query{}
 
-func columns(names ...string) scan.Query { return scan.Query{Columns: append([]string{}, names...)} }
+func columns(names ...string) plan.Query { return plan.Query{Columns: append([]string{}, names...)} }
 
 func TestProjectionAndFilter(t *testing.T) {
 	tb := newTable(t, "id INT; name STRING; dt DATE", "partition=dt")
@@ -38,9 +39,9 @@ func TestProjectionAndFilter(t *testing.T) {
 	tb.expect(q, "2", "3")
 	q.Partition = []string{"dt=19724"}
 	tb.expect(q, "2")
-	tb.expect(scan.Query{Partition: []string{"dt=soon"}})
+	tb.expect(plan.Query{Partition: []string{"dt=soon"}})
 	tb.fails(columns("nope"), syscall.EINVAL, `"nope"`)
-	tb.fails(columns(scan.RowID), syscall.EINVAL, scan.RowID)
+	tb.fails(columns(plan.RowID), syscall.EINVAL, plan.RowID)
 }
 
 func TestAFileIsKnownByItsLevelToo(t *testing.T) {
@@ -49,7 +50,7 @@ func TestAFileIsKnownByItsLevelToo(t *testing.T) {
 	first := tb.commit(moved, dropped)
 	tb.commit(atLevel(5, moved), removal(moved), removal(dropped))
 	tb.expect(all, "1")
-	expect(t, must.Get(scan.At(t.Context(), tb.open(), first, nil)), all, "1", "2")
+	expect(t, must.Get(plan.At(t.Context(), tb.open(), first, nil)), all, "1", "2")
 }
 
 func TestSchemaEvolution(t *testing.T) {
@@ -67,7 +68,7 @@ func TestSchemaEvolution(t *testing.T) {
 	tb.expect(tb.where("renamed = 2"), "10,2,-")
 	// As text the bounds 9 and 10 are in the other order.
 	tb.expect(tb.where("a < '2'"), "10,2,-")
-	expect(t, must.Get(scan.At(t.Context(), tb.open(), first, nil)), all, "9,old,1", "10,old,2")
+	expect(t, must.Get(plan.At(t.Context(), tb.open(), first, nil)), all, "9,old,1", "10,old,2")
 
 	tb.alter(func(s *spec.Schema) { s.Fields[1].Type = typeOf("VARIANT") })
 	tb.fails(all, syscall.ENOTSUP, "renamed")
@@ -104,7 +105,7 @@ func TestDeletionVectors(t *testing.T) {
 		tb.deleteRows(file, deleted...)
 		tb.commit(file)
 		tb.expect(all, want...)
-		if got := must.Get(tb.view().Rows(t.Context(), all)).AtLeast; got != int64(len(want)) {
+		if got := must.Get(read.Rows(t.Context(), tb.view(), all)).AtLeast; got != int64(len(want)) {
 			t.Errorf("AtLeast is %d, want %d", got, len(want))
 		}
 
@@ -134,7 +135,7 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 	tb.deleteRows(file, 900_000)
 	tb.commit(file)
 
-	planned := must.Get(tb.view().Rows(t.Context(), columns("id", scan.RowID)))
+	planned := must.Get(read.Rows(t.Context(), tb.view(), columns("id", plan.RowID)))
 	next, busy := int64(0), 0
 	for _, split := range planned.Splits {
 		batches := must.Get(drain(must.Get(split(t.Context()))))
@@ -161,7 +162,7 @@ func TestStoredRowIDsWin(t *testing.T) {
 	compacted := tb.slice("id,_ROW_ID", 100, 1, "1,7", "2,-")
 	compacted.File.WriteCols = nil
 	tb.commit(compacted)
-	tb.expect(columns(scan.RowID, "id"), "7,1", "101,2")
+	tb.expect(columns(plan.RowID, "id"), "7,1", "101,2")
 }
 
 func TestDamageNamesTheFile(t *testing.T) {
@@ -205,7 +206,7 @@ func TestRefusals(t *testing.T) {
 	tb.expect(columns("id"), "1")
 
 	tb.alter(func(s *spec.Schema) { s.Options["query-auth.enabled"] = "true" })
-	if _, err := scan.Latest(t.Context(), tb.open(), nil); err == nil || !strings.Contains(err.Error(), "query-auth.enabled") {
+	if _, err := plan.Latest(t.Context(), tb.open(), nil); err == nil || !strings.Contains(err.Error(), "query-auth.enabled") {
 		t.Errorf("with query-auth.enabled: %v", err)
 	}
 }
@@ -244,7 +245,7 @@ func TestTableDataDoesNotWidenAccess(t *testing.T) {
 			point(tb, tb.ghost(file))
 			tb.commit(file)
 			tb.fails(all, syscall.EACCES, setting.AllowURI.String())
-			allowed := must.Get(scan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
+			allowed := must.Get(plan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
 			expect(t, allowed, all, "1")
 			if allowed.Key() == tb.view().Key() {
 				t.Error("rows read with --allow-uri would be served without it")
@@ -277,7 +278,7 @@ func TestFallbackAndPrimaryBranch(t *testing.T) {
 			t.Error("a commit to the other branch left the key unchanged")
 		}
 		tb.expect(all, append(want, "4,rt")...)
-		expect(t, must.Get(scan.At(t.Context(), tb.open(), then, nil)), all, want...)
+		expect(t, must.Get(plan.At(t.Context(), tb.open(), then, nil)), all, want...)
 
 		rt.alter(func(s *spec.Schema) { addColumn(s, "more INT") })
 		tb.fails(all, syscall.ENOTSUP, "alter both branches")

@@ -1,4 +1,4 @@
-package scan_test
+package read_test
 
 import (
 	"bytes"
@@ -23,7 +23,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
@@ -167,7 +168,7 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 		return vectors
 	}
 	*tb.written++
-	keys := pick(scan.BucketKeys(s))
+	keys := pick(plan.BucketKeys(s))
 	e := &manifest.Entry{Partition: column.EncodeRow(pick(s.PartitionFields()), 0), File: manifest.FileMeta{
 		Name: fmt.Sprintf(pattern, *tb.written), Size: int64(data.Len()), RowCount: int64(len(rows)), SchemaID: s.ID,
 		MinKey: column.EncodeRow(keys, 0), MaxKey: column.EncodeRow(keys, len(rows)-1), WriteCols: columns,
@@ -243,7 +244,7 @@ func (tb *table) open() catalog.Table {
 	return opened
 }
 
-func (tb *table) view() *scan.View { return must.Get(scan.Latest(tb.t.Context(), tb.open(), nil)) }
+func (tb *table) view() *plan.View { return must.Get(plan.Latest(tb.t.Context(), tb.open(), nil)) }
 
 // forget empties the cache.
 func (tb *table) forget() { tb.files = catalogtest.Files(tb.t, tb.store, cache.Config{}) }
@@ -258,16 +259,16 @@ func (tb *table) requests(prefix string) (n int) {
 	return n
 }
 
-func (tb *table) where(condition string) scan.Query {
-	return scan.Query{Filter: must.Get(filter.Parse(condition, tb.schema.Fields))}
+func (tb *table) where(condition string) plan.Query {
+	return plan.Query{Filter: must.Get(filter.Parse(condition, tb.schema.Fields))}
 }
 
-func (tb *table) expect(q scan.Query, want ...string) {
+func (tb *table) expect(q plan.Query, want ...string) {
 	tb.t.Helper()
 	expect(tb.t, tb.view(), q, want...)
 }
 
-func expect(t testing.TB, view *scan.View, q scan.Query, want ...string) {
+func expect(t testing.TB, view *plan.View, q plan.Query, want ...string) {
 	t.Helper()
 	got, err := tryLines(t, view, q)
 	if err != nil || !slices.Equal(got, want) {
@@ -276,9 +277,9 @@ func expect(t testing.TB, view *scan.View, q scan.Query, want ...string) {
 }
 
 // fails expects an error with this errno, where a plain error is EIO, and these words.
-func (tb *table) fails(q scan.Query, errno syscall.Errno, words string) {
+func (tb *table) fails(q plan.Query, errno syscall.Errno, words string) {
 	tb.t.Helper()
-	view, err := scan.Latest(tb.t.Context(), tb.open(), nil)
+	view, err := plan.Latest(tb.t.Context(), tb.open(), nil)
 	if err == nil {
 		_, err = tryLines(tb.t, view, q)
 	}
@@ -291,12 +292,12 @@ func (tb *table) fails(q scan.Query, errno syscall.Errno, words string) {
 	}
 }
 
-func tryLines(t testing.TB, view *scan.View, q scan.Query) ([]string, error) {
-	rows, err := view.Rows(t.Context(), q)
+func tryLines(t testing.TB, view *plan.View, q plan.Query) ([]string, error) {
+	rows, err := read.Rows(t.Context(), view, q)
 	if err != nil {
 		return nil, err
 	}
-	batches, err := read(t, rows)
+	batches, err := readAll(t, rows)
 	got := lines(batches)
 	if err == nil && int64(len(got)) < rows.AtLeast {
 		t.Errorf("got %d rows of at least %d", len(got), rows.AtLeast)
@@ -304,7 +305,7 @@ func tryLines(t testing.TB, view *scan.View, q scan.Query) ([]string, error) {
 	return got, err
 }
 
-func read(t testing.TB, rows *column.Rows) (batches []*column.Batch, err error) {
+func readAll(t testing.TB, rows *column.Rows) (batches []*column.Batch, err error) {
 	for _, split := range rows.Splits {
 		r, err := split(t.Context())
 		if err != nil {
@@ -348,7 +349,7 @@ func lines(batches []*column.Batch) (out []string) {
 	return out
 }
 
-func partitionPaths(t testing.TB, view *scan.View, q scan.Query) (paths []string) {
+func partitionPaths(t testing.TB, view *plan.View, q plan.Query) (paths []string) {
 	for _, p := range must.Get(view.Partitions(t.Context(), q)) {
 		paths = append(paths, strings.Join(p.Dirs, "/"))
 	}

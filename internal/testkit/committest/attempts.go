@@ -9,16 +9,16 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
 // ByName returns a Request.Changes that finds the row whose STRING column has a
 // value, on every attempt, and edits it.
-func ByName(t testing.TB, column, name string, edit func(rowID int64) Edit) func(context.Context, *scan.View) (commit.Changes, error) {
-	return func(_ context.Context, view *scan.View) (commit.Changes, error) {
-		for _, row := range readPlain(t, view, []string{column, scan.RowID}) {
+func ByName(t testing.TB, column, name string, edit func(rowID int64) Edit) func(context.Context, *plan.View) (commit.Changes, error) {
+	return func(_ context.Context, view *plan.View) (commit.Changes, error) {
+		for _, row := range readPlain(t, view, []string{column, plan.RowID}) {
 			if string(row[column].(json.RawMessage)) == strconv.Quote(name) {
 				return edit(rowID(t, row)).Changes(t, view.Schema), nil
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
@@ -22,7 +22,7 @@ import (
 // a MAP with STRING keys a Row.
 type Row = harness.Row
 
-// Edit is commit.Changes in plain values. Each update has the key scan.RowID, an int64.
+// Edit is commit.Changes in plain values. Each update has the key plan.RowID, an int64.
 type Edit struct {
 	Appends, Updates []Row
 	Deletes          []int64
@@ -44,7 +44,7 @@ func (e Edit) Changes(t testing.TB, schema *spec.Schema) commit.Changes {
 	convert := func(row Row) commit.Row {
 		out := commit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*commit.Blob{}}
 		for _, field := range schema.Fields {
-			if value, given := row[field.Name]; given && scan.InBlobFiles(schema, field) {
+			if value, given := row[field.Name]; given && plan.InBlobFiles(schema, field) {
 				out.Blobs[field.Name] = toBlob(value)
 			} else if given {
 				out.Values[field.Name] = column.New(field.Type, 1)
@@ -59,7 +59,7 @@ func (e Edit) Changes(t testing.TB, schema *spec.Schema) commit.Changes {
 	}
 	for _, row := range e.Updates {
 		cells := convert(row)
-		changes.Updates = append(changes.Updates, commit.Update{RowID: row[scan.RowID].(int64), Values: cells.Values, Blobs: cells.Blobs})
+		changes.Updates = append(changes.Updates, commit.Update{RowID: row[plan.RowID].(int64), Values: cells.Values, Blobs: cells.Blobs})
 	}
 	return changes
 }
@@ -148,7 +148,7 @@ func (m *Model) Apply(edit Edit, rowIDs ...int64) {
 		m.Rows[rowIDs[i]] = maps.Clone(row)
 	}
 	for _, update := range edit.Updates {
-		maps.Copy(m.Rows[update[scan.RowID].(int64)], update)
+		maps.Copy(m.Rows[update[plan.RowID].(int64)], update)
 	}
 	for _, id := range edit.Deletes {
 		delete(m.Rows, id)
@@ -159,7 +159,7 @@ func (m *Model) Apply(edit Edit, rowIDs ...int64) {
 func (m *Model) Want() []Row {
 	var rows []Row
 	for id, row := range m.Rows {
-		want := Row{scan.RowID: id}
+		want := Row{plan.RowID: id}
 		for _, field := range m.Schema.Fields {
 			want[field.Name] = digests(row[field.Name])
 		}
@@ -210,7 +210,7 @@ func (m *Model) RandomEdit(random *rand.Rand) Edit {
 	}
 	ids := slices.Sorted(maps.Keys(m.Rows))
 	for range min(len(ids), random.IntN(6)) {
-		update := Row{scan.RowID: ids[random.IntN(len(ids))]}
+		update := Row{plan.RowID: ids[random.IntN(len(ids))]}
 		for _, field := range m.Schema.Fields {
 			if random.IntN(2) == 0 && !slices.Contains(m.Schema.PartitionKeys, field.Name) {
 				update[field.Name] = randomValue(random, field.Type)

@@ -9,17 +9,18 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // View returns the latest view of a table, past the cache.
-func View(t testing.TB, table catalog.Table) *scan.View {
+func View(t testing.TB, table catalog.Table) *plan.View {
 	t.Helper()
 	table.Refresh()
-	view, err := scan.Latest(t.Context(), table, nil)
+	view, err := plan.Latest(t.Context(), table, nil)
 	must.Succeed(t, err)
 	return view
 }
@@ -32,14 +33,14 @@ func Read(t testing.TB, table catalog.Table) []Row {
 	var plain []string
 	var blobs []spec.Field
 	for _, field := range view.Schema.Fields {
-		if scan.InBlobFiles(view.Schema, field) {
+		if plan.InBlobFiles(view.Schema, field) {
 			blobs = append(blobs, field)
 		} else {
 			plain = append(plain, field.Name)
 		}
 	}
 	if view.Schema.Enabled("row-tracking.enabled") {
-		plain = append(plain, scan.RowID)
+		plain = append(plain, plan.RowID)
 	}
 	rows := readPlain(t, view, plain)
 	for _, field := range blobs {
@@ -56,13 +57,13 @@ func Read(t testing.TB, table catalog.Table) []Row {
 
 func rowID(t testing.TB, row Row) (id int64) {
 	t.Helper()
-	must.Succeed(t, json.Unmarshal(row[scan.RowID].(json.RawMessage), &id))
+	must.Succeed(t, json.Unmarshal(row[plan.RowID].(json.RawMessage), &id))
 	return id
 }
 
-func readPlain(t testing.TB, view *scan.View, columns []string) (rows []Row) {
+func readPlain(t testing.TB, view *plan.View, columns []string) (rows []Row) {
 	t.Helper()
-	result, err := view.Rows(t.Context(), scan.Query{Columns: columns})
+	result, err := read.Rows(t.Context(), view, plan.Query{Columns: columns})
 	must.Succeed(t, err)
 	for _, split := range result.Splits {
 		reader, err := split(t.Context())

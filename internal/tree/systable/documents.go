@@ -16,14 +16,14 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
 // perDocument defines a table with a row for each document of a kind.
 func perDocument(kind catalog.DocumentKind, c columns, rowOf func(name string, data []byte) ([]any, error)) definition {
-	return func(ctx context.Context, view *scan.View) (any, Source, error) {
+	return func(ctx context.Context, view *plan.View) (any, Source, error) {
 		documents, err := view.Table.Documents(ctx, kind)
 		content := make([]string, 0, 2*len(documents))
 		for _, doc := range documents {
@@ -93,7 +93,7 @@ var tagColumns = columns{
 	{"record_count", long}, {"create_time", timestamp}, {"time_retained", text},
 }
 
-func tags(ctx context.Context, view *scan.View) (any, Source, error) {
+func tags(ctx context.Context, view *plan.View) (any, Source, error) {
 	rowOf := func(name string, data []byte) ([]any, error) { return tagRow(name, data, view.Zone()) }
 	return perDocument(catalog.TagDocument, tagColumns, rowOf)(ctx, view)
 }
@@ -150,7 +150,7 @@ func literal(c columns, rows [][]any) (any, Source, error) {
 	return rows, func(context.Context) (*column.Rows, error) { return rowsOf(c, rows, asIs), nil }, nil
 }
 
-func options(_ context.Context, view *scan.View) (any, Source, error) {
+func options(_ context.Context, view *plan.View) (any, Source, error) {
 	var rows [][]any
 	for _, key := range slices.Sorted(maps.Keys(view.Schema.Options)) {
 		rows = append(rows, []any{key, mask.Value(key, view.Schema.Options[key])})
@@ -159,7 +159,7 @@ func options(_ context.Context, view *scan.View) (any, Source, error) {
 }
 
 // branches dates a branch by its directory, as Java does. An object store has no such date.
-func branches(ctx context.Context, view *scan.View) (any, Source, error) {
+func branches(ctx context.Context, view *plan.View) (any, Source, error) {
 	names, err := view.Table.Branches(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -20,7 +20,7 @@ var manifestColumns = columns{
 }
 
 // manifests lists the changelog's manifests too, as Java does.
-func manifests(_ context.Context, view *scan.View) (any, Source, error) {
+func manifests(_ context.Context, view *plan.View) (any, Source, error) {
 	return view.Key(), func(ctx context.Context) (*column.Rows, error) {
 		list, err := view.Manifests(ctx)
 		if err != nil {
@@ -54,7 +54,7 @@ var fileColumns = columns{
 
 var fileSources = map[int64]any{0: "APPEND", 1: "COMPACT"}
 
-func files(_ context.Context, view *scan.View) (any, Source, error) {
+func files(_ context.Context, view *plan.View) (any, Source, error) {
 	return view.Key(), func(ctx context.Context) (*column.Rows, error) {
 		entries, err := view.Files(ctx)
 		if err != nil {
@@ -76,14 +76,14 @@ func files(_ context.Context, view *scan.View) (any, Source, error) {
 	}, nil
 }
 
-func fileRow(view *scan.View, written *spec.Schema, e *manifest.Entry) ([]any, error) {
+func fileRow(view *plan.View, written *spec.Schema, e *manifest.Entry) ([]any, error) {
 	f := &e.File
 	location, err := view.Location(e)
 	if err != nil {
 		return nil, err
 	}
 	var minKey, maxKey, source any
-	if keys := scan.BucketKeys(written); len(keys) > 0 {
+	if keys := plan.BucketKeys(written); len(keys) > 0 {
 		minKey, maxKey = rowText("[%s]", f.MinKey, keys), rowText("[%s]", f.MaxKey, keys)
 	}
 	if f.Source != nil {
@@ -100,11 +100,11 @@ func fileRow(view *scan.View, written *spec.Schema, e *manifest.Entry) ([]any, e
 // valueStats gives a file's statistics under the columns' present names, as Java
 // prints a sorted map: {a=1, b=null}.
 func valueStats(current, written *spec.Schema, file *manifest.FileMeta) (nullCounts, lows, highs string) {
-	names, stats := scan.ValueStatsColumns(written, file), file.ValueStats
+	names, stats := plan.ValueStatsColumns(written, file), file.ValueStats
 	var nulls, low, high []string
 	for _, f := range slices.SortedFunc(slices.Values(current.Fields), func(a, b spec.Field) int { return strings.Compare(a.Name, b.Name) }) {
 		count, from, to := "null", "null", "null"
-		stored, held := scan.StoredField(written, file, f.ID)
+		stored, held := plan.StoredField(written, file, f.ID)
 		if i := slices.Index(names, stored.Name); !held {
 			count = strconv.FormatInt(file.RowCount, 10)
 		} else if i >= 0 {

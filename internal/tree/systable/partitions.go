@@ -7,7 +7,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 var partitionColumns = columns{
@@ -17,13 +17,13 @@ var partitionColumns = columns{
 }
 
 // partitions come from the manifests, so the columns for a catalog's audit trail are NULL.
-func partitions(ctx context.Context, view *scan.View) (any, Source, error) {
+func partitions(ctx context.Context, view *plan.View) (any, Source, error) {
 	done, err := donePartitions(ctx, view)
 	if err != nil {
 		return nil, nil, err
 	}
 	return []any{view.Key(), done}, func(ctx context.Context) (*column.Rows, error) {
-		live, err := view.Partitions(ctx, scan.Query{})
+		live, err := view.Partitions(ctx, plan.Query{})
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func partitions(ctx context.Context, view *scan.View) (any, Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		rows := rowsOf(partitionColumns, live, func(_ context.Context, p scan.Partition) ([]any, error) {
+		rows := rowsOf(partitionColumns, live, func(_ context.Context, p plan.Partition) ([]any, error) {
 			path := strings.Join(p.Dirs, "/")
 			_, isDone := done[path]
 			var deletedCount any
@@ -49,7 +49,7 @@ func partitions(ctx context.Context, view *scan.View) (any, Source, error) {
 }
 
 // donePartitions returns the paths that the catalog has marked as done.
-func donePartitions(ctx context.Context, view *scan.View) (map[string]struct{}, error) {
+func donePartitions(ctx context.Context, view *plan.View) (map[string]struct{}, error) {
 	if len(view.Layout.Fields) == 0 {
 		return nil, nil
 	}
@@ -76,7 +76,7 @@ func donePartitions(ctx context.Context, view *scan.View) (map[string]struct{}, 
 }
 
 // deletedRecords sums deletion vectors by partition path; -1 is unknown.
-func deletedRecords(ctx context.Context, view *scan.View) (map[string]int64, error) {
+func deletedRecords(ctx context.Context, view *plan.View) (map[string]int64, error) {
 	if !view.Schema.Enabled("deletion-vectors.enabled") {
 		return nil, nil
 	}

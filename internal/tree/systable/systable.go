@@ -14,7 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -22,7 +22,7 @@ import (
 type Source = func(context.Context) (*column.Rows, error)
 
 // A definition returns, cheaply, a value that changes whenever the rows do.
-type definition func(context.Context, *scan.View) (content any, rows Source, err error)
+type definition func(context.Context, *plan.View) (content any, rows Source, err error)
 
 var definitions = map[string]definition{
 	"snapshots": snapshots, "schemas": schemas, "tags": tags, "consumers": consumers, "branches": branches,
@@ -34,7 +34,7 @@ var Names = slices.Sorted(maps.Keys(definitions))
 
 // Rows returns a system table, and a key that names its content. It reads no
 // manifest itself. An unknown name is refusal.ErrNotFound.
-func Rows(ctx context.Context, view *scan.View, name string) (key string, rows Source, err error) {
+func Rows(ctx context.Context, view *plan.View, name string) (key string, rows Source, err error) {
 	define, known := definitions[name]
 	if !known {
 		return "", nil, refusal.ErrNotFound

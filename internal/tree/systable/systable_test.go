@@ -10,7 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -19,7 +19,7 @@ import (
 // read returns a system table's key, and its values by column. NULL is "-".
 func read(t *testing.T, table, name string) (string, map[string][]string) {
 	ctx := t.Context()
-	key, source, err := Rows(ctx, must.Get(scan.Latest(ctx, catalogtest.OpenTable(t, table), nil)), name)
+	key, source, err := Rows(ctx, must.Get(plan.Latest(ctx, catalogtest.OpenTable(t, table), nil)), name)
 	rows, values := must.Get(must.Get(source, err)(ctx)), map[string][]string{}
 	for _, split := range rows.Splits {
 		r := must.Get(split(ctx))

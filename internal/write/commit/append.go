@@ -12,14 +12,14 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // addAppends gives each partition one normal file, and under it the blob files of
 // every BLOB column, also of those that are all NULL: Java's compaction expects
 // the groups that it joins to have the same columns.
-func (p *plan) addAppends(ctx context.Context, rows []Row) error {
+func (p *commitPlan) addAppends(ctx context.Context, rows []Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (p *plan) addAppends(ctx context.Context, rows []Row) error {
 			return err
 		}
 		for _, field := range schema.Fields {
-			if !scan.InBlobFiles(schema, field) {
+			if !plan.InBlobFiles(schema, field) {
 				continue
 			}
 			cells := make([]cell, len(members[i]))
@@ -64,7 +64,7 @@ func (p *plan) addAppends(ctx context.Context, rows []Row) error {
 }
 
 // skipUsedRowIDs guards against a writer that left nextRowId out of its snapshot.
-func (p *plan) skipUsedRowIDs(ctx context.Context) error {
+func (p *commitPlan) skipUsedRowIDs(ctx context.Context) error {
 	if base := p.view.Snapshot; base == nil || base.NextRowID != nil {
 		return nil
 	}

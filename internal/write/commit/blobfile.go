@@ -18,7 +18,7 @@ type cell struct {
 
 // addBlobFiles writes cells, which are in row order, to files that reach from the
 // first of them to the last. Rows between get placeholders.
-func (p *plan) addBlobFiles(group slice, field spec.Field, cells []cell) error {
+func (p *commitPlan) addBlobFiles(group slice, field spec.Field, cells []cell) error {
 	for first := cells[0].rowID; len(cells) > 0; {
 		n := p.settings.valuesOfNextFile(len(cells), func(i int) *Blob { return cells[i].value })
 		file := blobFile{field: field, first: first, cells: cells[:n]}

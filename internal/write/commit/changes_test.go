@@ -20,7 +20,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -114,7 +114,7 @@ func files(names ...string) (rows []row) {
 	return rows
 }
 
-func update(id int64, column string, value any) row { return row{scan.RowID: id, column: value} }
+func update(id int64, column string, value any) row { return row{plan.RowID: id, column: value} }
 
 func TestRandomChanges(t *testing.T) {
 	for seed, options := range [][]string{

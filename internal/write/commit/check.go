@@ -9,7 +9,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -23,7 +23,7 @@ func Check(schema *spec.Schema, blobColumn string) error {
 	if !found || !holdsBlobs(field.Type) {
 		return invalid("the table has no BLOB column %q", blobColumn)
 	}
-	if !scan.InBlobFiles(schema, field) {
+	if !plan.InBlobFiles(schema, field) {
 		return unsupported("column %q holds references to bytes that are kept elsewhere (blob-descriptor-field or blob-view-field)", blobColumn)
 	}
 	return nil
@@ -72,7 +72,7 @@ func checkTable(schema *spec.Schema) error {
 // normalFields returns the columns that we write to a normal file. One of a type
 // that we cannot encode is left out, and so reads as NULL.
 func normalFields(schema *spec.Schema) []spec.Field {
-	return slices.DeleteFunc(slices.Clone(schema.Fields), func(f spec.Field) bool { return scan.InBlobFiles(schema, f) || opaque(f.Type) })
+	return slices.DeleteFunc(slices.Clone(schema.Fields), func(f spec.Field) bool { return plan.InBlobFiles(schema, f) || opaque(f.Type) })
 }
 
 func opaque(t *spec.DataType) bool {
@@ -148,7 +148,7 @@ func checkBlob(field spec.Field, value *Blob) error {
 func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map[string]*Blob) error {
 	for name, value := range values {
 		field, found := schema.Field(name)
-		if !found || scan.InBlobFiles(schema, field) || opaque(field.Type) && (value == nil || !value.IsNull(0)) {
+		if !found || plan.InBlobFiles(schema, field) || opaque(field.Type) && (value == nil || !value.IsNull(0)) {
 			return invalid("the table has no column %q that takes a plain value", name)
 		}
 		if err := checkValue(field, value); err != nil {
@@ -157,7 +157,7 @@ func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map
 	}
 	for name, value := range blobs {
 		field, found := schema.Field(name)
-		if !found || !scan.InBlobFiles(schema, field) {
+		if !found || !plan.InBlobFiles(schema, field) {
 			return invalid("the table has no column %q that is kept in blob files", name)
 		}
 		if err := checkBlob(field, value); err != nil {

@@ -6,14 +6,15 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
 // addDeletes writes one index file for each partition that loses rows. A data file
 // may be in only one live index file, so one that held a changed vector is replaced
 // whole, and its other vectors move to the new one.
-func (p *plan) addDeletes(ctx context.Context, edits []*groupEdit) error {
+func (p *commitPlan) addDeletes(ctx context.Context, edits []*groupEdit) error {
 	byPartition := map[string][]*groupEdit{}
 	var partitions []string
 	for _, edit := range edits {
@@ -46,16 +47,16 @@ func (p *plan) addDeletes(ctx context.Context, edits []*groupEdit) error {
 	return err
 }
 
-func (p *plan) readVectors(ctx context.Context, index *manifest.IndexEntry, into map[string]*deletion.Vector) (err error) {
+func (p *commitPlan) readVectors(ctx context.Context, index *manifest.IndexEntry, into map[string]*deletion.Vector) (err error) {
 	for _, at := range index.Ranges {
-		if into[at.DataFile], err = p.view.Deleted(ctx, &scan.Deletion{Index: index, Range: at}); err != nil {
+		if into[at.DataFile], err = read.Deleted(ctx, p.view, &plan.Deletion{Index: index, Range: at}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *plan) addIndexFile(partition []byte, vectors map[string]*deletion.Vector) error {
+func (p *commitPlan) addIndexFile(partition []byte, vectors map[string]*deletion.Vector) error {
 	data, ranges, err := deletion.Encode(vectors, p.view.Schema.Enabled("deletion-vectors.bitmap64"))
 	if err != nil {
 		return err

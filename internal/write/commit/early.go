@@ -7,7 +7,7 @@ import (
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 // LargeValue is the size from which a BLOB value gets a blob file of its own.
@@ -37,7 +37,7 @@ type Early struct {
 }
 
 // NewEarly makes no request. partition has one value for each key.
-func NewEarly(view *scan.View, partition []*column.Vector, feed Feed) (*Early, error) {
+func NewEarly(view *plan.View, partition []*column.Vector, feed Feed) (*Early, error) {
 	p, err := newPlan(view)
 	if err != nil {
 		return nil, err

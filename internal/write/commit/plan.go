@@ -11,13 +11,13 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// plan is the files that one attempt adds to its view.
-type plan struct {
-	view      *scan.View
+// commitPlan is the files that one attempt adds to its view.
+type commitPlan struct {
+	view      *plan.View
 	settings  settings
 	manifests manifest.Dir
 
@@ -45,12 +45,12 @@ type indexFile struct {
 	entry manifest.IndexEntry
 }
 
-func newPlan(view *scan.View) (*plan, error) {
+func newPlan(view *plan.View) (*commitPlan, error) {
 	settings, err := readSettings(view.Schema)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{
+	p := &commitPlan{
 		view:       view,
 		settings:   settings,
 		manifests:  manifest.In(view.Table.Files(), view.Table.Info().Location).WithZone(view.Zone()),
@@ -65,7 +65,7 @@ func newPlan(view *scan.View) (*plan, error) {
 	return p, nil
 }
 
-func (p *plan) files() []*newFile {
+func (p *commitPlan) files() []*newFile {
 	var files []*newFile
 	for _, file := range p.dataFiles {
 		files = append(files, &file.newFile)
@@ -76,7 +76,7 @@ func (p *plan) files() []*newFile {
 	return files
 }
 
-func (p *plan) addChanges(ctx context.Context, changes Changes) error {
+func (p *commitPlan) addChanges(ctx context.Context, changes Changes) error {
 	if len(changes.Appends)+len(changes.Updates)+len(changes.Deletes) == 0 {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (p *plan) addChanges(ctx context.Context, changes Changes) error {
 	return p.addDeletes(ctx, edits)
 }
 
-func (p *plan) bucketDir(partition []byte, bucket int) (string, error) {
+func (p *commitPlan) bucketDir(partition []byte, bucket int) (string, error) {
 	path, err := p.view.Layout.Path(partition)
 	if err != nil {
 		return "", unsupported("cannot name the partition's directory: %w", err)
@@ -111,7 +111,7 @@ func (p *plan) bucketDir(partition []byte, bucket int) (string, error) {
 }
 
 // addDataFile completes entry with what all new files have in common.
-func (p *plan) addDataFile(entry *manifest.Entry, file newFile) (err error) {
+func (p *commitPlan) addDataFile(entry *manifest.Entry, file newFile) (err error) {
 	entry.File.SchemaID = p.view.Schema.ID
 	entry.File.Source = new(int64) // Java's row tracking refuses NULL
 	if entry.File.DeleteRowCount == nil {
@@ -157,9 +157,9 @@ type File struct {
 
 // AddFiles commits whole files to a table without row tracking, as one batch. It
 // calls files on every attempt, and leaves it to make files that suit the table.
-func AddFiles(ctx context.Context, table catalog.Table, files func(*scan.View) ([]File, error)) error {
+func AddFiles(ctx context.Context, table catalog.Table, files func(*plan.View) ([]File, error)) error {
 	request := Request{Table: table, User: uuid.NewString(), Identifier: math.MaxInt64}
-	_, err := run(ctx, request, func(_ context.Context, p *plan) error {
+	_, err := run(ctx, request, func(_ context.Context, p *commitPlan) error {
 		if p.view.Schema.Enabled("row-tracking.enabled") {
 			return fmt.Errorf("%s tracks rows, so it takes rows rather than files", table.Info().ID)
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -29,7 +29,7 @@ const mountUserPrefix = "paimonfs-"
 // rewritesBlobs reports whether the table may have readers older than Paimon 2.0.
 // It says no only on evidence, since a wrong no makes the table unreadable to
 // them and a wrong yes only copies bytes.
-func (p *plan) rewritesBlobs(ctx context.Context) (bool, error) {
+func (p *commitPlan) rewritesBlobs(ctx context.Context) (bool, error) {
 	if p.settings.blobUpdates == "" {
 		newer, err := needsPaimon2(ctx, p.view)
 		if err != nil {
@@ -45,7 +45,7 @@ func (p *plan) rewritesBlobs(ctx context.Context) (bool, error) {
 // needsPaimon2 reports whether Paimon 1.4 refuses the table's schema, or else whether
 // its history starts with a newer writer and does not end with an older one.
 // Snapshots have a uuid from Paimon 2.0 on.
-func needsPaimon2(ctx context.Context, view *scan.View) (bool, error) {
+func needsPaimon2(ctx context.Context, view *plan.View) (bool, error) {
 	if !opensInPaimon1(view.Schema) {
 		return true, nil
 	}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -43,7 +44,7 @@ type piece struct {
 // stays in exactly one file and none has a placeholder. Paimon 1.4 reads nothing
 // else (DataEvolutionSplitRead). A newer file of the same range will not do: 1.4 then
 // fails to read the column by itself, and never frees the older file.
-func (p *plan) rewriteBlobFiles(ctx context.Context, group slice, field spec.Field, files []*manifest.Entry, cells []cell) error {
+func (p *commitPlan) rewriteBlobFiles(ctx context.Context, group slice, field spec.Field, files []*manifest.Entry, cells []cell) error {
 	var pieces []piece
 	for _, s := range changedSpans(files, cells) {
 		found, err := s.pieces(ctx, p.view)
@@ -96,7 +97,7 @@ func changedSpans(files []*manifest.Entry, cells []cell) []span {
 }
 
 // pieces says where each row of the span comes from. It opens only the files that it needs.
-func (s span) pieces(ctx context.Context, view *scan.View) ([]piece, error) {
+func (s span) pieces(ctx context.Context, view *plan.View) ([]piece, error) {
 	var pieces []piece
 	indexes := make([]*blob.Index, len(s.files))
 	for row, cells := s.first, s.cells; row < s.end; row++ {
@@ -128,7 +129,7 @@ func newValue(c cell) piece {
 
 // oldValue finds a row in the newest file that has no placeholder for it. If
 // there is none, the row is NULL. indexes keeps what is read of s.files.
-func (s span) oldValue(ctx context.Context, view *scan.View, indexes []*blob.Index, row int64) (_ piece, err error) {
+func (s span) oldValue(ctx context.Context, view *plan.View, indexes []*blob.Index, row int64) (_ piece, err error) {
 	p := piece{first: row, end: row + 1}
 	for i, file := range s.files {
 		at := row - *file.File.FirstRowID
@@ -152,8 +153,8 @@ func (s span) oldValue(ctx context.Context, view *scan.View, indexes []*blob.Ind
 	return p, nil
 }
 
-func readBlobIndex(ctx context.Context, view *scan.View, entry *manifest.Entry) (*blob.Index, error) {
-	file, err := view.Open(ctx, entry)
+func readBlobIndex(ctx context.Context, view *plan.View, entry *manifest.Entry) (*blob.Index, error) {
+	file, err := read.Open(ctx, view, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +179,7 @@ func (p piece) isLarge() bool { return p.value.isLarge() || p.old != nil && p.si
 
 // rewrittenFile is a file of a plain BLOB column, of pieces with no gap between them.
 type rewrittenFile struct {
-	view   *scan.View
+	view   *plan.View
 	field  spec.Field
 	pieces []piece
 }
@@ -239,7 +240,7 @@ func (f rewrittenFile) writePiece(ctx context.Context, w *blob.Writer, p piece) 
 	if p.old == nil {
 		return writeValue(ctx, w, f.field, p.value)
 	}
-	file, err := f.view.Open(ctx, p.old)
+	file, err := read.Open(ctx, f.view, p.old)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -105,7 +105,7 @@ func TestRandomRewritesOverLayers(t *testing.T) {
 			changed := map[int64]bool{}
 			for _, u := range e.Updates {
 				if _, set := u["data"]; set {
-					changed[u[scan.RowID].(int64)] = true
+					changed[u[plan.RowID].(int64)] = true
 				}
 			}
 			after := f.versions(t)
@@ -162,7 +162,7 @@ func TestRewriteStartsAgainIfItsFileExpires(t *testing.T) {
 	ours := edit{Updates: []row{update(0, "data", []byte("ours"))}}
 	request := f.Request(t, ours)
 	changes := request.Changes
-	request.Changes = func(ctx context.Context, view *scan.View) (commit.Changes, error) {
+	request.Changes = func(ctx context.Context, view *plan.View) (commit.Changes, error) {
 		if view.Snapshot.ID == 1 {
 			f.rival(t, edit{Updates: []row{update(1, "data", []byte("theirs"))}})
 			must.Succeed(t, os.Remove(first.Files[1].Location))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
 const (
@@ -36,7 +36,7 @@ type Request struct {
 	// Changes is called on every attempt with the latest view, and returns the
 	// changes against that view. Its error ends the Run and is returned as it is,
 	// unless it is a missing file and the table has moved on.
-	Changes func(ctx context.Context, view *scan.View) (Changes, error)
+	Changes func(ctx context.Context, view *plan.View) (Changes, error)
 
 	// Record, if set, is called just before each publication. A writer that must
 	// commit exactly once makes the receipt durable here, in place of the last.
@@ -53,8 +53,8 @@ type Request struct {
 
 // Fixed returns a Request.Changes that gives the same changes on every attempt.
 // Row ids can be reassigned, so it suits appends, and a table's only writer.
-func Fixed(changes Changes) func(context.Context, *scan.View) (Changes, error) {
-	return func(context.Context, *scan.View) (Changes, error) { return changes, nil }
+func Fixed(changes Changes) func(context.Context, *plan.View) (Changes, error) {
+	return func(context.Context, *plan.View) (Changes, error) { return changes, nil }
 }
 
 // Run commits, and returns the receipt of the snapshot. If there turn out to be
@@ -64,7 +64,7 @@ func Fixed(changes Changes) func(context.Context, *scan.View) (Changes, error) {
 // it again with Previous set, or ask Landed. A table or change that can never be
 // written gives a *refusal.Error.
 func Run(ctx context.Context, request Request) (*Receipt, error) {
-	return run(ctx, request, func(ctx context.Context, p *plan) error {
+	return run(ctx, request, func(ctx context.Context, p *commitPlan) error {
 		changes, err := request.Changes(ctx, p.view)
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func Run(ctx context.Context, request Request) (*Receipt, error) {
 }
 
 // run commits whatever fill adds to the plan of an attempt.
-func run(ctx context.Context, request Request, fill func(context.Context, *plan) error) (*Receipt, error) {
+func run(ctx context.Context, request Request, fill func(context.Context, *commitPlan) error) (*Receipt, error) {
 	if info := request.Table.Info(); info.Unwritable != "" {
 		return nil, unsupported("cannot commit to %s: %s", info.ID, info.Unwritable)
 	}
@@ -121,7 +121,7 @@ var pause = func(ctx context.Context, attempts int) error {
 // committer is the state that the attempts of one Run share.
 type committer struct {
 	Request
-	fill     func(context.Context, *plan) error
+	fill     func(context.Context, *commitPlan) error
 	uploader *uploader
 
 	// pending is the last attempt that was recorded. Its files are kept whatever
@@ -147,7 +147,7 @@ func (c *committer) tryAgain(cause error) error {
 // the latest, so no conflict can slip in between.
 func (c *committer) attempt(ctx context.Context) (*Receipt, error) {
 	c.Table.Refresh()
-	view, err := scan.Latest(ctx, c.Table, c.Policy)
+	view, err := plan.Latest(ctx, c.Table, c.Policy)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +185,7 @@ func (c *committer) attempt(ctx context.Context) (*Receipt, error) {
 	return c.publish(ctx, p, draft)
 }
 
-func (c *committer) prepare(ctx context.Context, p *plan) (*draft, error) {
+func (c *committer) prepare(ctx context.Context, p *commitPlan) (*draft, error) {
 	files := p.files()
 	if err := c.uploader.upload(ctx, files); err != nil {
 		return nil, err
@@ -200,7 +200,7 @@ func (c *committer) prepare(ctx context.Context, p *plan) (*draft, error) {
 	return writeMetadata(ctx, p, c.uploader)
 }
 
-func movedOn(ctx context.Context, view *scan.View) (bool, error) {
+func movedOn(ctx context.Context, view *plan.View) (bool, error) {
 	view.Table.Refresh()
 	latest, err := view.Table.LatestSnapshot(ctx) // first, since it may list the schemas again
 	if err != nil {
@@ -213,7 +213,7 @@ func movedOn(ctx context.Context, view *scan.View) (bool, error) {
 	return !reflect.DeepEqual(schema, view.Schema) || !reflect.DeepEqual(latest, view.Snapshot), nil
 }
 
-func (c *committer) publish(ctx context.Context, p *plan, d *draft) (*Receipt, error) {
+func (c *committer) publish(ctx context.Context, p *commitPlan, d *draft) (*Receipt, error) {
 	d.Snapshot.CommitUser, d.Snapshot.CommitIdentifier = c.User, c.Identifier
 	receipt := &Receipt{
 		User:              c.User,

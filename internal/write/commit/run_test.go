@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -68,7 +68,7 @@ func TestConflictsPlanAgainAndUploadOnce(t *testing.T) {
 	// One rival comes before the last look at the table, and one after it.
 	var bases []int64
 	changes := request.Changes
-	request.Changes = func(ctx context.Context, view *scan.View) (commit.Changes, error) {
+	request.Changes = func(ctx context.Context, view *plan.View) (commit.Changes, error) {
 		if bases = append(bases, view.Snapshot.ID); len(bases) == 1 {
 			f.rival(t, edit{Appends: files("first", "rival"), Updates: []row{update(2, "name", "theirs")}})
 		}
@@ -95,7 +95,7 @@ func TestSchemaChangeDuringACommit(t *testing.T) {
 	e := edit{Appends: files("a")}
 	request := f.Request(t, e)
 	changes := request.Changes
-	request.Changes = func(ctx context.Context, view *scan.View) (commit.Changes, error) {
+	request.Changes = func(ctx context.Context, view *plan.View) (commit.Changes, error) {
 		if view.Schema.ID == 0 {
 			f.alter(t, func(*spec.Schema) {})
 		}

@@ -20,7 +20,7 @@ type draft struct {
 }
 
 // writeMetadata writes the manifests and lists of a plan whose files are uploaded.
-func writeMetadata(ctx context.Context, p *plan, u *uploader) (*draft, error) {
+func writeMetadata(ctx context.Context, p *commitPlan, u *uploader) (*draft, error) {
 	now := time.Now()
 	entries := make([]*manifest.Entry, len(p.dataFiles))
 	for i, file := range p.dataFiles {
@@ -97,7 +97,7 @@ func newManifests(list, before []manifest.ListEntry) (names []string) {
 }
 
 // snapshot returns the next snapshot without its manifest lists (Paimon's FileStoreCommitImpl).
-func (p *plan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot {
+func (p *commitPlan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot {
 	var records int64
 	for _, entry := range entries {
 		records += sign(entry) * entry.File.RowCount
@@ -132,7 +132,7 @@ func (p *plan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot
 // commitKind decides what streaming and incremental readers get: the files of an APPEND,
 // each taken for new rows, and nothing of an OVERWRITE. The files of an update give them
 // rows of NULLs, or an exception that they never get past.
-func (p *plan) commitKind() string {
+func (p *commitPlan) commitKind() string {
 	removes := len(p.indexFiles)+len(p.removedFiles) > 0 // Java's readers expect neither in an APPEND
 	if removes || p.updates && len(p.rowIDs) == 0 {
 		return "OVERWRITE"
@@ -148,7 +148,7 @@ func sign(entry *manifest.Entry) int64 {
 	return 1
 }
 
-func (p *plan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partition, error) {
+func (p *commitPlan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partition, error) {
 	var partitions []catalog.Partition
 	index := map[string]int{}
 	for _, entry := range entries {
@@ -174,7 +174,7 @@ func (p *plan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partiti
 // newer half of them is merged, together with older ones that are not much larger
 // than that. So an entry is rewritten a logarithmic number of times, and the usual
 // merge is as small on an old table as on a new one.
-func (p *plan) mergeManifests(ctx context.Context, list []manifest.ListEntry) ([]manifest.ListEntry, error) {
+func (p *commitPlan) mergeManifests(ctx context.Context, list []manifest.ListEntry) ([]manifest.ListEntry, error) {
 	small := len(list)
 	for small > 0 && list[small-1].Size < p.settings.manifestSize {
 		small--

@@ -13,14 +13,15 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
-	"github.com/paimonfs/paimonfs/internal/table/scan"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // groupEdit is the changes to the rows of one group, folded: files of one column
 // in one commit must not overlap.
 type groupEdit struct {
-	*scan.Group
+	*plan.Group
 	values     map[string]map[int64]*column.Vector // by column and row id
 	blobs      map[string]map[int64]*Blob          // likewise
 	wasDeleted *deletion.Vector
@@ -28,12 +29,12 @@ type groupEdit struct {
 }
 
 // sortIntoGroups returns the edits in row order.
-func (p *plan) sortIntoGroups(ctx context.Context, changes Changes) ([]*groupEdit, error) {
+func (p *commitPlan) sortIntoGroups(ctx context.Context, changes Changes) ([]*groupEdit, error) {
 	groups, err := p.view.Groups(ctx)
 	if err != nil {
 		return nil, err
 	}
-	groups = slices.SortedFunc(slices.Values(groups), func(a, b *scan.Group) int { return cmp.Compare(a.FirstRowID, b.FirstRowID) })
+	groups = slices.SortedFunc(slices.Values(groups), func(a, b *plan.Group) int { return cmp.Compare(a.FirstRowID, b.FirstRowID) })
 	edits := map[int64]*groupEdit{} // by first row id
 	editOf := func(rowID int64) (edit *groupEdit, err error) {
 		i := sort.Search(len(groups), func(i int) bool { return groups[i].FirstRowID > rowID }) - 1
@@ -46,7 +47,7 @@ func (p *plan) sortIntoGroups(ctx context.Context, changes Changes) ([]*groupEdi
 		}
 		if edit = edits[group.FirstRowID]; edit == nil {
 			edit = &groupEdit{Group: group, values: map[string]map[int64]*column.Vector{}, blobs: map[string]map[int64]*Blob{}}
-			edit.wasDeleted, err = p.view.Deleted(ctx, group.Deletion)
+			edit.wasDeleted, err = read.Deleted(ctx, p.view, group.Deletion)
 			edits[group.FirstRowID] = edit
 		}
 		return edit, err
@@ -112,7 +113,7 @@ func setCells[T any](columns map[string]map[int64]T, rowID int64, values map[str
 
 // CheckUpdate says why the columns cannot be set on the rows of a view, as a
 // *refusal.Error, or returns nil.
-func CheckUpdate(ctx context.Context, view *scan.View, columns []string) error {
+func CheckUpdate(ctx context.Context, view *plan.View, columns []string) error {
 	indexes, err := view.IndexFiles(ctx)
 	if err != nil {
 		return err
@@ -131,7 +132,7 @@ func CheckUpdate(ctx context.Context, view *scan.View, columns []string) error {
 	return nil
 }
 
-func (p *plan) addUpdates(ctx context.Context, edit *groupEdit) error {
+func (p *commitPlan) addUpdates(ctx context.Context, edit *groupEdit) error {
 	if err := CheckUpdate(ctx, p.view, slices.AppendSeq(slices.Collect(maps.Keys(edit.values)), maps.Keys(edit.blobs))); err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (p *plan) addUpdates(ctx context.Context, edit *groupEdit) error {
 	return p.addDataFile(group.entry(names(fields)...), newFile{suffix: ".parquet", write: write})
 }
 
-func (p *plan) updateBlobs(ctx context.Context, group slice, field spec.Field, edit *groupEdit) error {
+func (p *commitPlan) updateBlobs(ctx context.Context, group slice, field spec.Field, edit *groupEdit) error {
 	rewrites, err := p.rewritesBlobs(ctx)
 	if err != nil {
 		return err
@@ -194,8 +195,8 @@ func (e *groupEdit) cells(field spec.Field) []cell {
 
 // rewriteColumns streams the columns for the whole group, with the new values in
 // place. A normal file has no placeholders, and must have its group's exact range.
-func (e *groupEdit) rewriteColumns(ctx context.Context, view *scan.View, fields []spec.Field, out io.Writer) error {
-	reader, err := view.ReadGroup(ctx, e.Group, names(fields))
+func (e *groupEdit) rewriteColumns(ctx context.Context, view *plan.View, fields []spec.Field, out io.Writer) error {
+	reader, err := read.Group(ctx, view, e.Group, names(fields))
 	if err != nil {
 		return err
 	}

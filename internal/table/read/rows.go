@@ -1,0 +1,86 @@
+// Package read opens the files that package plan chooses, and gives their rows.
+// They are the rows of Java's default batch read, in the order of the plan's splits.
+//
+// A feature that it cannot honour is a refusal.Error with ENOTSUP. A missing or
+// corrupt file is a plain error that names the file.
+package read
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+// Rows prepares a query's rows. It reads manifests, and no data file until a split
+// is opened. A BLOB column that holds descriptors or views gives their stored bytes,
+// and one that is plan.InBlobFiles may not be asked for; see RowsWithPaths.
+func Rows(ctx context.Context, v *plan.View, q plan.Query) (*column.Rows, error) {
+	scan, err := v.Scan(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	rows := &column.Rows{Fields: scan.Fields, AtLeast: scan.AtLeast}
+	finish := filterAndProject(q.Filter, scan.Read, scan.Fields)
+	for _, split := range scan.Splits {
+		rows.Splits = append(rows.Splits, func(ctx context.Context) (column.Reader, error) {
+			r, err := openSplit(ctx, split)
+			if err != nil {
+				return nil, err
+			}
+			return &mapReader{r, finish}, nil
+		})
+	}
+	return rows, nil
+}
+
+func openSplit(ctx context.Context, split plan.Split) (column.Reader, error) {
+	switch s := split.(type) {
+	case *plan.FileSplit:
+		return openFile(ctx, s.Source, s.Share)
+	case *plan.GroupSplit:
+		return openGroup(ctx, s)
+	case *plan.MergeSplit:
+		runs := make([]column.Reader, len(s.Runs))
+		for i, run := range s.Runs {
+			runs[i] = &chainReader{ctx: ctx, sources: run}
+		}
+		return s.Merger.Read(runs), nil
+	default:
+		return nil, fmt.Errorf("no reader for a split of type %T", split)
+	}
+}
+
+// filterAndProject returns a function that takes a batch of the given columns, and
+// keeps the wanted columns of the rows that pass condition.
+func filterAndProject(condition *filter.Expr, given, wanted []spec.Field) func(*column.Batch) (*column.Batch, error) {
+	positions := make([]int, len(wanted))
+	for i, f := range wanted {
+		positions[i] = fieldNamed(given, f.Name)
+	}
+	return func(in *column.Batch) (*column.Batch, error) {
+		out := project(in, positions)
+		if condition != nil {
+			if kept := condition.Select(given, in); len(kept) < in.Len {
+				out = out.Take(kept)
+			}
+		}
+		return out, nil
+	}
+}
+
+func project(in *column.Batch, positions []int) *column.Batch {
+	out := &column.Batch{Len: in.Len, Columns: make([]*column.Vector, len(positions))}
+	for i, position := range positions {
+		out.Columns[i] = in.Columns[position]
+	}
+	return out
+}
+
+func fieldNamed(fields []spec.Field, name string) int {
+	return slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == name })
+}
