@@ -6,12 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
 )
 

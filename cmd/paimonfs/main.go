@@ -14,11 +14,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/base/version"
 )
 

@@ -8,10 +8,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )

@@ -9,7 +9,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/systable"
 	"github.com/paimonfs/paimonfs/spec"

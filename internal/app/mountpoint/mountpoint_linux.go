@@ -12,9 +12,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)

@@ -14,11 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

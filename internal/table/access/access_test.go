@@ -8,10 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paimonfs/paimonfs/internal/base/setting"
-
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 )
 
