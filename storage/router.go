@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 )
 
 // Opener makes the back end for one scheme and authority from a catalog's
@@ -101,7 +102,7 @@ func (s *routed) backend(location string) (*backend, error) {
 		schemes := slices.DeleteFunc(slices.Sorted(maps.Keys(r.config.Openers)), func(s string) bool { return s == "" })
 		return nil, fmt.Errorf("%w: the scheme %q; use one of %s", errors.ErrUnsupported, scheme, strings.Join(schemes, ", "))
 	}
-	if strings.Contains(authority, "@") {
+	if _, _, isContainer := storekind.Of(scheme).Container(authority); strings.Contains(authority, "@") && !isContainer {
 		return nil, fmt.Errorf("%w: a location of scheme %q holds a user or password; give credentials as options", fs.ErrInvalid, scheme)
 	}
 	store, err := open(s.options, scheme, authority)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/health"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	. "github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/storage"
@@ -272,6 +273,36 @@ func TestRefusedLocations(t *testing.T) {
 		}
 	}
 	WantError(t, store.Rename(t.Context(), t.TempDir(), "hdfs://127.0.0.1:1/x"), errors.ErrUnsupported)
+}
+
+func init() {
+	storekind.Register(storekind.Kind{Schemes: []string{"box"}, Authority: storekind.ContainerAtHost})
+}
+
+func TestAnAuthorityMayNameAContainer(t *testing.T) {
+	var opened []string
+	reached := errors.New("the opener was reached")
+	open := func(_ map[string]string, _, authority string) (storage.Store, error) {
+		opened = append(opened, authority)
+		return nil, reached
+	}
+	store := NewRouter(t, storage.RouterConfig{Openers: map[string]storage.Opener{"box": open, "hdfs": open}}).Store(nil)
+	for location, want := range map[string]error{
+		"box://c@account:10000/x":        reached,
+		"box://user:hunter2@account/x":   fs.ErrInvalid,
+		"box://c@user:hunter2@account/x": fs.ErrInvalid,
+		"box://c@user:hunter2/x@account": fs.ErrInvalid,
+		"box://@account/x":               fs.ErrInvalid,
+		"hdfs://user@namenode/x":         fs.ErrInvalid,
+	} {
+		_, err := store.Stat(t.Context(), location)
+		if WantError(t, err, want); strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("a secret is in %v", err)
+		}
+	}
+	if len(opened) != 1 || opened[0] != "c@account:10000" {
+		t.Errorf("back ends were opened for %q", opened)
+	}
 }
 
 type closeCounter struct {

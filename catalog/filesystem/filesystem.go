@@ -17,6 +17,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -74,7 +75,7 @@ func open(ctx context.Context, options map[string]string, files *cache.Files, ma
 func checkAbsent(ctx context.Context, location string, files *cache.Files, mayStart bool) error {
 	missing := fmt.Errorf("the warehouse %s %w", shown(location), catalog.ErrNotFound)
 	scheme, bucket, _ := storage.Split(location)
-	if !slices.Contains([]string{"s3", "s3a", "s3n", "oss"}, scheme) {
+	if !storekind.Of(scheme).ObjectStore {
 		return missing
 	}
 	// A policy may hide the top of a bucket that is there.

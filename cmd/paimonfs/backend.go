@@ -18,19 +18,10 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/catalog/rest"
+	"github.com/paimonfs/paimonfs/internal/app/stores"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/storage"
-	"github.com/paimonfs/paimonfs/storage/hdfs"
-	"github.com/paimonfs/paimonfs/storage/local"
-	"github.com/paimonfs/paimonfs/storage/s3"
-	"github.com/paimonfs/paimonfs/storage/webhdfs"
 )
-
-var openers = map[string]storage.Opener{
-	"": local.Open, "file": local.Open,
-	"s3": s3.Open, "s3a": s3.Open, "s3n": s3.Open, "oss": s3.Open,
-	"hdfs": hdfs.Open, "webhdfs": webhdfs.Open, "swebhdfs": webhdfs.Open,
-}
 
 // backend is the stores, the cache, and the catalog or the one table that the flags name.
 type backend struct {
@@ -93,7 +84,7 @@ func (b *backend) open(c *cli.Context) error {
 	if err := b.openCache(c); err != nil {
 		return err
 	}
-	b.router = storage.NewRouter(storage.RouterConfig{Openers: openers, Timeout: c.Duration("timeout")})
+	b.router = storage.NewRouter(storage.RouterConfig{Openers: stores.Openers(), Timeout: c.Duration("timeout")})
 	b.health.checks, b.health.failures = append(b.health.checks, b.router.Check), b.failures
 	switch metastore := cmp.Or(b.options["metastore"], "filesystem"); {
 	case metastore != "filesystem" && metastore != "rest":

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/app/stores"
 	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -56,7 +57,7 @@ func (b *backend) checkStorageOptions(c *cli.Context, location string) error {
 // store. merged also has the server's options, which the user cannot mend: they
 // get a word only if about encryption, and the store concerned refuses its tables.
 func (b *backend) checkRESTStorageOptions(c *cli.Context, merged map[string]string) error {
-	for _, key := range storeconf.Unused(merged, slices.Collect(maps.Keys(openers))...) {
+	for _, key := range storeconf.Unused(merged, slices.Collect(maps.Keys(stores.Openers()))...) {
 		_, given := b.options[key]
 		switch encrypts := storeconf.AsksForEncryption(key, merged[key]); {
 		case given && encrypts:

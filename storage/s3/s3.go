@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,6 +20,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/paimonfs/paimonfs/internal/base/storeconf"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -113,7 +113,7 @@ func (s *Store) key(location string) (string, error) {
 	if scheme == "" {
 		return cleanKey(s.prefix + "/" + cleanKey(rest)), nil
 	}
-	if !slices.Contains([]string{"s3", "s3a", "s3n", "oss"}, scheme) || bucket != s.bucket {
+	if storekind.Of(scheme).Backend != "s3" || bucket != s.bucket {
 		return "", fmt.Errorf("%w: it is not in the bucket %q", fs.ErrInvalid, s.bucket)
 	}
 	return cleanKey(rest), nil

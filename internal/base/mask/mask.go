@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 )
 
 // Hidden stands in for a secret.
@@ -84,7 +86,8 @@ func Text(s string) string {
 	return s
 }
 
-// URI returns scheme://host[:port]/path: no user, query or fragment.
+// URI returns scheme://host[:port]/path: no user, query or fragment. It keeps
+// the container of a store that writes one before an '@'.
 func URI(s string) string {
 	u, err := url.Parse(s)
 	if err != nil || u.Opaque != "" {
@@ -94,7 +97,11 @@ func URI(s string) string {
 	if span := password.FindStringSubmatchIndex(s); span != nil && u.User == nil && !strings.ContainsAny(s[span[2]:span[3]], "?#") {
 		return "<invalid-uri>"
 	}
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+	shown := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
+	if container, _, ok := storekind.Of(u.Scheme).Container(u.User.String() + "@" + u.Host); ok {
+		shown.User = url.User(container)
+	}
+	return shown.String()
 }
 
 // A password runs to the last '@', since people paste them without escaping.

@@ -3,6 +3,8 @@ package mask
 import (
 	"strings"
 	"testing"
+
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 )
 
 func TestValue(t *testing.T) {
@@ -97,6 +99,35 @@ func TestScrubber(t *testing.T) {
 	} {
 		if got, want := scrub(in), strings.ReplaceAll(want, "*", Hidden); got != want {
 			t.Errorf("%q became %q, want %q", in, got, want)
+		}
+	}
+}
+
+func init() {
+	storekind.Register(storekind.Kind{Schemes: []string{"box"}, Authority: storekind.ContainerAtHost})
+}
+
+func TestAContainerIsNoUser(t *testing.T) {
+	for uri, want := range map[string]string{
+		"box://c@account.example/a@b?sig=x": "box://c@account.example/a@b",
+		"BOX://$root@account:10000/a":       "box://$root@account:10000/a",
+		"box://account/a":                   "box://account/a",
+		"box://user:hunter2@account/a":      "box://account/a",
+		"box://user:@account/a":             "box://account/a",
+		"box://user%3Ahunter2@account/a":    "box://account/a",
+		"box://c@user:hunter2@account/a":    "box://account/a",
+		"https://token@host/a":              "https://host/a",
+	} {
+		if got := URI(uri); got != want {
+			t.Errorf("%s shows as %s, want %s", uri, got, want)
+		}
+	}
+	for value, want := range map[string]string{
+		"box://c@account:10000/a@b":     "box://c@account:10000/a@b",
+		"box://user:hunter2@account/wh": "box://user:******@account/wh",
+	} {
+		if got := Value("warehouse", value); got != want {
+			t.Errorf("the warehouse %s shows as %s, want %s", value, got, want)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 )
 
 // store is a kind of store, as far as options go.
@@ -17,9 +19,10 @@ const (
 	s3Store
 	ossStore
 	hadoopStore
-	otherStore // one that Java has and we lack
+	otherStore // one whose options this package does not parse
 )
 
+// storeOfScheme is noStore also for a store that parses its own options; its storekind.Kind says which.
 func storeOfScheme(scheme string) store {
 	switch scheme {
 	case "s3", "s3a", "s3n":
@@ -47,6 +50,9 @@ func storeOfKey(key string) store {
 		if f.form.MatchString(key) {
 			return f.store
 		}
+	}
+	if slices.ContainsFunc(storekind.Schemes(), func(scheme string) bool { return storekind.Of(scheme).OwnsOption(key) }) {
+		return otherStore
 	}
 	return noStore
 }
@@ -102,6 +108,12 @@ func usedBy(options map[string]string, scheme string) map[string]bool {
 			maps.Copy(used, r.used)
 		}
 		used["hadoop-conf-dir"], used["hdfs.conf-dir"] = true, true
+	default:
+		if reads := storekind.Of(scheme).ReadsOption; reads != nil {
+			for key := range options {
+				used[key] = reads(key)
+			}
+		}
 	}
 	return used
 }
@@ -130,7 +142,10 @@ func AsksForEncryption(key, value string) bool {
 
 // IsFor reports whether an option is meant for the store of a scheme.
 func IsFor(key, scheme string) bool {
-	return storeOfKey(key) != noStore && storeOfKey(key) == storeOfScheme(scheme)
+	if parsed := storeOfScheme(scheme); parsed != noStore {
+		return storeOfKey(key) == parsed
+	}
+	return storekind.Of(scheme).OwnsOption(key)
 }
 
 // CheckEncryption refuses an option about encryption that is meant for the

@@ -4,11 +4,6 @@ package access
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +13,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -71,32 +67,26 @@ func (p *Policy) check(table catalog.Table, uri string, external bool) (string, 
 		table.Info().ID, uri, setting.AllowURI)
 }
 
-// optionPrefixes start the options that configure a kind of store.
-var optionPrefixes = map[string][]string{
-	"s3":  {"s3.", "s3a.", "fs.s3.", "fs.s3a."},
-	"oss": {"fs.oss."},
-}
-
 // isCatalogStore reports whether target is on a store that the catalog is set up for.
 func (p *Policy) isCatalogStore(target, home place) bool {
 	warehouse := parse(p.Options["warehouse"])
 	if target.store == "" || warehouse.store != "" && target.within(warehouse) {
 		return false // of the warehouse, only Roots count
 	}
-	if prefixes, isObjectStore := optionPrefixes[target.store]; isObjectStore {
+	if kind := storekind.Of(target.scheme); kind.Authority == storekind.Bucket {
 		for option := range p.Options {
-			if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(option, prefix) }) {
+			if kind.OwnsOption(option) {
 				return true
 			}
 		}
 		return target.store == home.store || target.store == warehouse.store
 	}
-	// Elsewhere the authority is a host, and table data must not choose whom we connect to.
-	if target.sameServer(home) || target.sameServer(warehouse) {
+	// Elsewhere the authority names a host, and table data must not choose whom we connect to.
+	if target.sameHost(home) || target.sameHost(warehouse) {
 		return true
 	}
 	for option, value := range p.Options {
-		if strings.HasSuffix(option, "fs.defaultFS") && target.sameServer(parse(value)) {
+		if strings.HasSuffix(option, "fs.defaultFS") && target.sameHost(parse(value)) {
 			return true
 		}
 		if strings.HasSuffix(option, "dfs.nameservices") && target.store == "hdfs" && target.authority != "" &&
@@ -105,78 +95,4 @@ func (p *Policy) isCatalogStore(target, home place) bool {
 		}
 	}
 	return false
-}
-
-// place is a location in a form that can be compared.
-type place struct {
-	scheme    string
-	store     string // the same for all schemes of one store; empty for the local disk
-	authority string
-	path      string // clean
-}
-
-func parse(location string) place {
-	var p place
-	p.scheme, p.authority, p.path = storage.Split(location)
-	p.path = path.Clean(p.path)
-	switch p.store = p.scheme; p.scheme {
-	case "file":
-		p.store = ""
-	case "s3a", "s3n":
-		p.store = "s3"
-	}
-	return p
-}
-
-func (p place) String() string {
-	if p.store == "" {
-		return p.path
-	}
-	return p.scheme + "://" + p.authority + p.path
-}
-
-// resolved follows the symbolic links of a local path, as far as it exists. It
-// fails for a path that is relative, or whose end cannot be known.
-func (p place) resolved() (place, bool) {
-	if !path.IsAbs(p.path) || strings.ContainsRune(p.path, 0) {
-		return p, false
-	}
-	if p.store != "" {
-		return p, true
-	}
-	for dir, rest := p.path, ""; p.authority == ""; dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest) {
-		actual, err := filepath.EvalSymlinks(dir)
-		if err == nil {
-			p.path = path.Join(actual, rest)
-			return p, true
-		}
-		if _, err := os.Lstat(dir); dir == "/" || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			break
-		}
-	}
-	return p, false
-}
-
-func (p place) sameServer(other place) bool {
-	return p.store == other.store && strings.EqualFold(p.authority, other.authority)
-}
-
-func (p place) within(dir place) bool {
-	return p.sameServer(dir) && (p.path == dir.path || strings.HasPrefix(p.path, strings.TrimSuffix(dir.path, "/")+"/"))
-}
-
-// isUnder reports whether p, which is resolved, is at or below one of the prefixes.
-func (p place) isUnder(prefixes ...string) bool {
-	if slices.ContainsFunc(prefixes, func(prefix string) bool { return p.within(parse(prefix)) }) {
-		return true
-	}
-	return p.store == "" && slices.ContainsFunc(prefixes, func(prefix string) bool {
-		dir, isLocal := storage.LocalPath(prefix)
-		if !isLocal || dir == "" {
-			return false
-		}
-		dir, err := filepath.Abs(dir)
-		actual, ok := parse(dir).resolved()
-		return err == nil && ok && p.within(actual)
-	})
 }

@@ -11,8 +11,14 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
+	_ "github.com/paimonfs/paimonfs/storage/s3" // describes s3:// and oss://
 )
+
+func init() {
+	storekind.Register(storekind.Kind{Schemes: []string{"box", "boxs"}, Authority: storekind.ContainerAtHost, OptionPrefixes: []string{"fs.box."}})
+}
 
 func tableAt(location string) catalog.Table {
 	return tablemeta.New(catalog.TableInfo{Location: location}, nil)
@@ -80,6 +86,13 @@ func TestRemoteLocations(t *testing.T) {
 		{"hdfs://nn:1/wh", "", "hdfs://nn:2/wh/d.db/x", false, false},
 		{"/wh", "hadoop.dfs.nameservices=one,two", "hdfs://two/x", false, true},
 		{"/wh", "hadoop.dfs.nameservices=one,two", "hdfs://three/x", false, false},
+		{"hdfs://nn:1/wh", "", "hdfs://user@nn:1/cold/x", false, false},
+		{"box://c@account/wh", "", "boxs://c@account/wh/d.db/u/x", true, true},
+		{"box://c@account/wh", "", "box://c@account/wh/other.db/x", false, false},
+		{"box://c@account/wh", "", "box://cold@account/wh/d.db/x", false, true},
+		{"box://c@account/wh", "fs.box.key=k", "box://c@elsewhere/wh/d.db/x", false, false},
+		{"box://c@account/wh", "", "box://c@account@elsewhere/wh/d.db/x", false, false},
+		{"box://c@account/wh", "", "box://c:hunter2@account/wh/d.db/x", false, false},
 	} {
 		key, value, _ := strings.Cut(c.option, "=")
 		policy := &Policy{Roots: []string{c.warehouse + "/d.db"}, Options: map[string]string{"warehouse": c.warehouse, key: value}}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -22,12 +23,8 @@ const hintTimeout = 10 * time.Second
 // StorageInfo describes a table whose snapshots are published in its directory,
 // in a catalog with these options.
 func StorageInfo(id catalog.Identifier, location string, options map[string]string) catalog.TableInfo {
-	info := catalog.TableInfo{ID: id, Location: location}
-	switch scheme, _, _ := storage.Split(location); scheme {
-	case "hdfs", "viewfs", "webhdfs", "swebhdfs":
-	default:
-		info.Overwritable = true
-	}
+	scheme, _, _ := storage.Split(location)
+	info := catalog.TableInfo{ID: id, Location: location, Overwritable: !storekind.Of(scheme).SnapshotsAreFinal}
 	// Java's AbstractCatalog.lockFactory takes no lock if it is turned off, or has no type.
 	if lock := options["lock.type"]; lock != "" && !strings.EqualFold(strings.TrimSpace(options["lock.enabled"]), "false") {
 		info.Unwritable = fmt.Sprintf("the catalog's writers share a lock (lock.type=%s) that paimonfs cannot take; if they do not use it, set lock.enabled=false", lock)
@@ -35,7 +32,7 @@ func StorageInfo(id catalog.Identifier, location string, options map[string]stri
 	return info
 }
 
-// Publish implements catalog.Table. Repeating a commit that has landed is success.
+// Publish implements catalog.Table. Repeating a commit that succeeded is success.
 func (t *Table) Publish(ctx context.Context, commit catalog.Commit) error {
 	if t.info.Unwritable != "" {
 		return fmt.Errorf("commit to table %s: %s: %w", t.info.ID, t.info.Unwritable, errors.ErrUnsupported)

@@ -16,22 +16,13 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"github.com/paimonfs/paimonfs/internal/app/stores"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
-	"github.com/paimonfs/paimonfs/storage/hdfs"
-	"github.com/paimonfs/paimonfs/storage/local"
-	"github.com/paimonfs/paimonfs/storage/s3"
-	"github.com/paimonfs/paimonfs/storage/webhdfs"
 )
 
 // Openers returns every back end by its schemes.
-func Openers() map[string]storage.Opener {
-	return map[string]storage.Opener{
-		"": local.Open, "file": local.Open,
-		"s3": s3.Open, "s3a": s3.Open, "s3n": s3.Open, "oss": s3.Open,
-		"hdfs": hdfs.Open, "webhdfs": webhdfs.Open, "swebhdfs": webhdfs.Open,
-	}
-}
+func Openers() map[string]storage.Opener { return stores.Openers() }
 
 // NewRouter returns a router that is closed when the test ends. Without
 // config.Openers it has every back end.

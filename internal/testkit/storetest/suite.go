@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -315,7 +316,7 @@ func checkRename(t *testing.T, store storage.Store, dir string) {
 	}
 	must.Succeed(t, store.Mkdir(ctx, dir+"/empty"))
 	err := store.Rename(ctx, dir+"/t", dir+"/db/u")
-	if scheme, _, _ := storage.Split(dir); strings.HasPrefix(scheme, "s3") || scheme == "oss" {
+	if scheme, _, _ := storage.Split(dir); !storekind.Of(scheme).AtomicRename {
 		WantError(t, err, errors.ErrUnsupported)
 		WantNames(t, store, dir, "empty/", "file", "full/", "other", "t/")
 		return
