@@ -2,7 +2,6 @@ package fs
 
 import (
 	"context"
-	"errors"
 	"path"
 	"sync/atomic"
 	"syscall"
@@ -12,7 +11,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -91,21 +89,7 @@ func (fsys *filesystem) attrTimeout(n node.Node) time.Duration {
 	}
 }
 
-// errno turns an error into the caller's errno, and reports its cause. It is
-// the only place that does either.
+// errno answers the kernel for an operation on an inode, or on its child if name is given.
 func (fsys *filesystem) errno(ctx context.Context, action string, at *gofs.Inode, name string, err error) syscall.Errno {
-	switch {
-	case err == nil:
-		return 0
-	case err == refusal.ErrNotFound: //nolint:errorlint // wrapped, it has a cause worth reporting
-		return syscall.ENOENT
-	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		return syscall.EINTR
-	}
-	errno := tree.Errno(err)
-	// Programs expect the one, and the kernel recovers from the other.
-	if errno != syscall.EEXIST && errno != syscall.ESTALE {
-		fsys.tree.Report(action, path.Join(at.Path(nil), name), err)
-	}
-	return errno
+	return fsys.tree.Fail(ctx, action, func() string { return path.Join(at.Path(nil), name) }, err)
 }

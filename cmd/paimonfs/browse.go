@@ -2,51 +2,27 @@ package main
 
 import (
 	"bufio"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/app"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
-// treeConfig reads the flags that shape the tree, with or without a mount.
-func (b *backend) treeConfig(c *cli.Context) (tree.Config, error) {
-	config := tree.Config{
-		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status,
-		Root: c.String("root"), ListData: listData(c),
-	}
-	for _, format := range config.ListData {
-		if !slices.Contains(render.Formats, render.Format(format)) {
-			return config, usagef("--list-data: there is no format %q; the formats are %v", format, render.Formats)
-		}
-	}
-	for _, prefix := range c.StringSlice("allow-uri") {
-		config.AllowURI = append(config.AllowURI, cleanLocation(prefix))
-	}
-	var err error
-	if config.WriterZone, err = writerZone(c); err != nil {
-		return config, err
-	}
-	config.RawLayout, err = rawLayout(c)
-	return config, err
-}
-
 // withTree runs use on a read-only tree.
 func withTree(c *cli.Context, use func(*tree.Tree) error) error {
-	return withBackend(c, "", func(b *backend) error {
-		config, err := b.treeConfig(c)
+	return withApp(c, "", func(a *app.App) error {
+		config, err := treeConfig(c)
 		if err != nil {
 			return err
 		}
+		config = a.TreeConfig(config)
+		config.CheckHealth = nil // this command has only just reached the servers
 		t, err := tree.Open(c.Context, config)
 		if err != nil {
 			return err
@@ -72,15 +48,9 @@ func lsCommand() *cli.Command {
 }
 
 func list(c *cli.Context, t *tree.Tree, path string) error {
-	found, err := t.Walk(c.Context, path)
+	listing, err := t.List(c.Context, path)
 	if err != nil {
 		return err
-	}
-	var listing node.Listing = node.Entries{{Name: path, Node: found}}
-	if dir, ok := found.(node.Dir); ok {
-		if listing, err = dir.List(c.Context); err != nil {
-			return fmt.Errorf("%s: %w", cmp.Or(path, "/"), err)
-		}
 	}
 	out := bufio.NewWriter(c.App.Writer)
 	for i := range listing.Len() {
@@ -126,41 +96,12 @@ Examples:
 			}
 			return withTree(c, func(t *tree.Tree) error {
 				for _, path := range c.Args().Slice() {
-					found, err := t.Walk(c.Context, path)
-					if err != nil {
+					if err := t.Copy(c.Context, c.App.Writer, path); err != nil {
 						return err
-					}
-					if err := copyOut(c.Context, c.App.Writer, found); err != nil {
-						return fmt.Errorf("%s: %w", path, err)
 					}
 				}
 				return nil
 			})
 		},
-	}
-}
-
-func copyOut(ctx context.Context, out io.Writer, n node.Node) error {
-	if streamer, ok := n.(tree.Streamer); ok {
-		return streamer.Stream(ctx, out)
-	}
-	file, ok := n.(node.File)
-	if !ok {
-		return errors.New("is a directory")
-	}
-	reader, err := file.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	buffer := make([]byte, 1<<20)
-	for offset := int64(0); ; offset += int64(len(buffer)) {
-		count, err := reader.ReadAt(ctx, buffer, offset)
-		if err == nil {
-			_, err = out.Write(buffer[:count])
-		}
-		if err != nil || count < len(buffer) {
-			return cmp.Or(err, ctx.Err())
-		}
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/tree"
+	"github.com/paimonfs/paimonfs/internal/tree/status"
 )
 
 // control is the way to a running daemon: the files of its own mount.
@@ -47,13 +47,12 @@ func (m control) read(name string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(m.dir, tree.ControlDir, name))
 }
 
-func (m control) status() (status, error) {
-	var s status
+func (m control) status() (status.Status, error) {
 	data, err := m.read("status.json")
-	if err == nil {
-		err = json.Unmarshal(data, &s)
+	if err != nil {
+		return status.Status{}, err
 	}
-	return s, err
+	return status.Parse(data)
 }
 
 func (m control) pending() (changes int, bytes int64) {

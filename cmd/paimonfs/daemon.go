@@ -15,6 +15,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/paimonfs/paimonfs/internal/app"
 )
 
 // A daemon is this program started again with daemonVariable set. Until the
@@ -103,7 +105,7 @@ func openDaemonLog(c *cli.Context, dir string) (*os.File, error) {
 		return openLog(path)
 	}
 	name := url.PathEscape(strings.ReplaceAll(strings.Trim(dir, "/"), "/", "-"))
-	path := filepath.Join(stateHome(), "logs", name[max(len(name)-200, 0):]+".log")
+	path := filepath.Join(app.StateHome(), "logs", name[max(len(name)-200, 0):]+".log")
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("%w; name a log with --log-file", err)
 	}

@@ -9,9 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/paimonfs/paimonfs/fs"
+	"github.com/paimonfs/paimonfs/internal/app"
 	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
+	"github.com/paimonfs/paimonfs/internal/tree"
 )
 
 // demoTour is printed with MNT replaced by the mountpoint, and PAIMONFS by this program.
@@ -69,14 +70,12 @@ func demo(c *cli.Context, dir string) error {
 	if err := os.Mkdir(warehouse, 0o755); err != nil {
 		return err
 	}
-	return withBackend(c, warehouse, func(b *backend) error {
-		if err := sample.Write(c.Context, b.catalog); err != nil {
+	return withApp(c, warehouse, func(a *app.App) error {
+		if err := sample.Write(c.Context, a.Catalog()); err != nil {
 			return fmt.Errorf("write the sample warehouse: %w", err)
 		}
-		return b.serve(c, absolute(dir), fs.Options{
-			Catalog: b.catalog, Cache: b.cache, Status: b.status, ListData: []string{"csv"},
-			Writable: true, AllowDelete: true, StateDir: filepath.Join(home, "state"),
-		}, func() {
+		config := a.TreeConfig(tree.Config{ListData: []string{"csv"}, Writable: true, AllowDelete: true, StateDir: filepath.Join(home, "state")})
+		return serve(c, a, app.Absolute(dir), mountOptions(c, config), func() {
 			program, _ := os.Executable()
 			fmt.Fprint(c.App.Writer, strings.NewReplacer("MNT", shellQuote(dir), "PAIMONFS", shellQuote(program)).Replace(demoTour))
 			fmt.Fprintf(c.App.Writer, "Its files are in %s, and stay there.\n", warehouse)

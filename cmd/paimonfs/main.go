@@ -35,8 +35,8 @@ func main() {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	setting.Spell(flagOf)
-	app := newApp()
-	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
+	program := newProgram()
+	program.Reader, program.Writer, program.ErrWriter = stdin, stdout, stderr
 	var err error
 	if strings.HasPrefix(filepath.Base(args[0]), "mount.") {
 		args, err = helperArgs(args[1:])
@@ -44,8 +44,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil && args != nil {
 		// This is how the library tells of help on a command that does not exist.
 		var unknown error
-		app.CommandNotFound = func(c *cli.Context, name string) { unknown = noSuchCommand(c.App, name) }
-		err = cmp.Or(app.RunContext(ctx, flagsFirst(app, args)), unknown)
+		program.CommandNotFound = func(c *cli.Context, name string) { unknown = noSuchCommand(c.App, name) }
+		err = cmp.Or(program.RunContext(ctx, flagsFirst(program, args)), unknown)
 	}
 	if err == nil {
 		return 0
@@ -60,8 +60,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitFailure
 }
 
-func newApp() *cli.App {
-	app := &cli.App{
+func newProgram() *cli.App {
+	program := &cli.App{
 		Name:      "paimonfs",
 		Usage:     "make an Apache Paimon catalog a folder",
 		UsageText: "paimonfs COMMAND [flags] [arguments]",
@@ -82,11 +82,11 @@ func newApp() *cli.App {
 		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true, // an option's value may hold commas
 	}
-	for _, command := range app.Commands {
+	for _, command := range program.Commands {
 		command.OnUsageError = explainFlagError
 		command.HideHelpCommand = true // "help" may be the name of a path
 	}
-	return app
+	return program
 }
 
 // usageError is a command line that cannot be right, whatever the catalog holds.
@@ -107,9 +107,9 @@ func unknownCommand(c *cli.Context) error {
 	return noSuchCommand(c.App, c.Args().First())
 }
 
-func noSuchCommand(app *cli.App, name string) error {
+func noSuchCommand(program *cli.App, name string) error {
 	var names []string
-	for _, command := range app.VisibleCommands() {
+	for _, command := range program.VisibleCommands() {
 		names = append(names, command.Name)
 	}
 	if closest := settings.Closest(name, names); closest != "" {
@@ -147,12 +147,12 @@ func needArgs(c *cli.Context, least, most int) error {
 }
 
 // flagsFirst moves a command's flags ahead of its arguments, since the flag parser stops at the first argument.
-func flagsFirst(app *cli.App, args []string) []string {
-	if len(args) < 3 || app.Command(args[1]) == nil || args[len(args)-1] == "--generate-bash-completion" {
+func flagsFirst(program *cli.App, args []string) []string {
+	if len(args) < 3 || program.Command(args[1]) == nil || args[len(args)-1] == "--generate-bash-completion" {
 		return args
 	}
 	var withValue []string
-	for _, flag := range app.Command(args[1]).Flags {
+	for _, flag := range program.Command(args[1]).Flags {
 		if _, isSwitch := flag.(*cli.BoolFlag); !isSwitch {
 			withValue = append(withValue, flag.Names()...)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/app"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 )
 
@@ -38,7 +39,7 @@ func withNames(count int, use func(*cli.Context, catalog.Catalog, []catalog.Iden
 				return err
 			}
 		}
-		return withBackend(c, "", func(b *backend) error { return use(c, b.catalog, ids) })
+		return withApp(c, "", func(a *app.App) error { return use(c, a.Catalog(), ids) })
 	}
 }
 

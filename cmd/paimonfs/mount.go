@@ -1,23 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/fs"
+	"github.com/paimonfs/paimonfs/internal/app"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
-	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/internal/tree"
 )
 
 func daemonFlag() cli.Flag {
@@ -65,12 +61,12 @@ Examples:
 			if c.Bool("daemon") && !isDaemon() {
 				return startDaemon(c)
 			}
-			return withBackend(c, warehouse, func(b *backend) error {
-				opts, err := b.mountOptions(c)
+			return withApp(c, warehouse, func(a *app.App) error {
+				config, err := treeConfig(c)
 				if err != nil {
 					return err
 				}
-				return b.serve(c, absolute(dir), opts, func() {})
+				return serve(c, a, app.Absolute(dir), mountOptions(c, a.TreeConfig(config)), func() {})
 			})
 		},
 	}
@@ -90,16 +86,13 @@ func checkMountFlags(c *cli.Context, warehouse string) error {
 	return nil
 }
 
-func (b *backend) mountOptions(c *cli.Context) (fs.Options, error) {
-	config, err := b.treeConfig(c)
-	if err != nil {
-		return fs.Options{}, err
-	}
+// mountOptions adds the flags that only FUSE has to a tree's configuration.
+func mountOptions(c *cli.Context, config tree.Config) fs.Options {
 	opts := fs.Options{
-		Catalog: b.catalog, Table: b.table, Cache: b.cache, Status: b.status, CheckHealth: b.health.refresh,
-		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI,
-		WriterZone: config.WriterZone,
-		Writable:   c.Bool("writable"), AllowDelete: c.Bool("allow-delete"), HoldFinderFiles: c.Bool("hold-finder-files"),
+		Catalog: config.Catalog, Table: config.Table, Cache: config.Cache, Status: config.Status, CheckHealth: config.CheckHealth,
+		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI, WriterZone: config.WriterZone,
+		Writable: config.Writable, AllowDelete: config.AllowDelete, HoldFinderFiles: config.HoldFinderFiles,
+		StateDir: config.StateDir, StagingSize: config.StagingSize,
 		AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
 		Owner: &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())},
 	}
@@ -109,20 +102,16 @@ func (b *backend) mountOptions(c *cli.Context) (fs.Options, error) {
 	if c.IsSet("gid") {
 		opts.Owner.GID = uint32(c.Uint("gid"))
 	}
-	if opts.Writable {
-		opts.StateDir = cmp.Or(absolute(c.String("state-dir")), defaultStateDir(b.options, cleanLocation(c.String("table")), opts.Root))
-	}
-	opts.StagingSize, err = sizeFlag(c, "staging-size")
-	return opts, err
+	return opts
 }
 
 // serve mounts, calls ready, and returns once the tree is unmounted and what was staged is committed.
-func (b *backend) serve(c *cli.Context, dir string, opts fs.Options, ready func()) error {
-	if err := b.checkOutside(dir, opts); err != nil {
+func serve(c *cli.Context, a *app.App, dir string, opts fs.Options, ready func()) error {
+	if err := a.CheckMountpoint(dir, opts.StateDir); err != nil {
 		return err
 	}
 	// mount -a knows an fstab entry that is already mounted by its source.
-	opts.Source = mask.Value("warehouse", b.source())
+	opts.Source = mask.Value("warehouse", a.Source())
 	hangup := make(chan os.Signal, 1)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(hangup, syscall.SIGHUP)
@@ -139,7 +128,7 @@ func (b *backend) serve(c *cli.Context, dir string, opts fs.Options, ready func(
 	} else {
 		slog.Info("mounted read-only; --writable allows changes", "mountpoint", dir)
 	}
-	go returnMemory(server.Done())
+	go app.ReturnMemory(server.Done())
 	ready()
 	if err = announceReady(c, dir); err == nil {
 		select {
@@ -160,34 +149,4 @@ func (b *backend) serve(c *cli.Context, dir string, opts fs.Options, ready func(
 	}
 	slog.Info("unmounted", "mountpoint", dir)
 	return err
-}
-
-func (b *backend) source() string {
-	if b.table != nil {
-		return b.table.Info().Location
-	}
-	return b.options["warehouse"]
-}
-
-// checkOutside refuses a mount that would hide what it needs, and so wait on itself.
-func (b *backend) checkOutside(dir string, opts fs.Options) error {
-	source := b.source()
-	if path, isLocal := storage.LocalPath(source); isLocal {
-		source = path
-	}
-	needed := []string{source, b.cacheDir, opts.StateDir}
-	if i := slices.IndexFunc(needed, func(path string) bool { return filepath.IsAbs(path) && within(path, dir) }); i >= 0 {
-		return fmt.Errorf("a mount on %s would hide %s, which it needs; choose another mountpoint", dir, needed[i])
-	}
-	return nil
-}
-
-func within(path, dir string) bool {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,26 +13,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/urfave/cli/v2"
 
-	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/catalog/rest"
-	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
-	"github.com/paimonfs/paimonfs/internal/rows/render"
-	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/internal/app"
+	"github.com/paimonfs/paimonfs/internal/tree/status"
 )
-
-// status is sys/status.json.
-type status struct {
-	Version  string
-	PID      int
-	Started  time.Time
-	Checked  *time.Time // when the servers were last asked; nil from an older daemon
-	Writable bool
-	Catalog  *rest.Stats
-	Storage  storage.Stats
-	Cache    cache.Stats
-	Renders  struct{ Running []render.Progress }
-	Writes   blobdir.Status
-}
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
@@ -56,12 +38,17 @@ func showStatus(c *cli.Context, m control) error {
 	if c.Bool("json") {
 		_, err = c.App.Writer.Write(data)
 	} else {
-		err = s.print(c.App.Writer, m.dir, m.recentErrors(3))
+		err = printStatus(c.App.Writer, s, m.dir, m.recentErrors(3))
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case s.Catalog != nil && !s.Catalog.Healthy:
+	}
+	return unhealthy(s.Servers)
+}
+
+// unhealthy names the first server that does not answer or refuses us, or returns nil.
+func unhealthy(s status.Servers) error {
+	if s.Catalog != nil && !s.Catalog.Healthy {
 		return errors.New("the catalog: " + health(false, s.Catalog.Refused, s.Catalog.LastError))
 	}
 	for _, b := range s.Storage.Backends {
@@ -73,16 +60,15 @@ func showStatus(c *cli.Context, m control) error {
 }
 
 // checkedStatus returns sys/status.json once the daemon has heard from its servers anew.
-func (m control) checkedStatus(ctx context.Context) (s status, data []byte, err error) {
+func (m control) checkedStatus(ctx context.Context) (s status.Status, data []byte, err error) {
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		if data, err = m.read("status.json"); err != nil {
 			return s, nil, err
 		}
-		s = status{}
-		if err = json.Unmarshal(data, &s); err != nil || s.Checked == nil || s.Checked.After(start) {
+		if s, err = status.Parse(data); err != nil || s.Checked == nil || s.Checked.After(start) {
 			return s, data, err
 		}
-		if time.Since(start) > 4*checkTimeout {
+		if time.Since(start) > 4*app.CheckTimeout {
 			return s, nil, errors.New("the daemon has not finished its check of the storage")
 		}
 		if err := ctx.Err(); err != nil {
@@ -107,7 +93,7 @@ func health(healthy, refused bool, lastError string) string {
 	return "NOT ANSWERING (" + lastError + ")"
 }
 
-func (s status) print(out io.Writer, dir string, recentErrors []string) error {
+func printStatus(out io.Writer, s status.Status, dir string, recentErrors []string) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	mode := "read-only"
 	if s.Writable {

@@ -1,4 +1,6 @@
-package main
+// Package app wires the stores, the cache, the catalog and the tree together
+// from a Config. Every command and front end starts here.
+package app
 
 import (
 	"cmp"
@@ -6,208 +8,169 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime/debug"
-	"slices"
-	"strings"
-	"sync/atomic"
-
-	"github.com/urfave/cli/v2"
+	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/catalog/filesystem"
-	"github.com/paimonfs/paimonfs/catalog/rest"
 	"github.com/paimonfs/paimonfs/internal/app/stores"
-	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/tree"
+	"github.com/paimonfs/paimonfs/internal/tree/status"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// backend is the stores, the cache, and the catalog or the one table that the flags name.
-type backend struct {
-	options  map[string]string
-	cacheDir string
-	router   *storage.Router
-	cache    *cache.Cache
-	catalog  catalog.Catalog
-	table    catalog.Table
-	health   healthCheck
+// Config says what to open.
+type Config struct {
+	// Options are the catalog's, after CleanOptions.
+	Options map[string]string
+	// Table, if set, is the location of one table to open with no catalog.
+	Table string
+	// OtherLocations may be read too, so an option for one of their stores is not unused.
+	OtherLocations []string
 
-	scrubbers atomic.Pointer[[]func(string) string]
+	// AddsData says that new files may be written, and must be encrypted if an option asks for it.
+	AddsData bool
+	// StartsWarehouse takes an unused prefix of a bucket for an empty warehouse.
+	StartsWarehouse bool
+
+	Timeout   time.Duration // of a request that makes no progress; 0 for the default
+	TTL       time.Duration // as in cache.Config
+	Memory    int64         // bytes; 0 for DefaultMemory, with no limit on the heap
+	CacheSize int64         // bytes on disk; 0 for no disk cache
+	CacheDir  string        // "" for the user's cache directory
+
+	// Secrets is given those of Options and of the catalog's server. It may be nil.
+	Secrets *Secrets
+	// Warn is told of settings that look wrong, but do not stop Open. It may be nil.
+	Warn func(message string)
 }
 
-// hide adds the secrets among some options to those that scrub removes.
-func (b *backend) hide(options map[string]string) {
-	scrubbers := []func(string) string{mask.Scrubber(options)}
-	if earlier := b.scrubbers.Load(); earlier != nil {
-		scrubbers = append(scrubbers, *earlier...)
+// App is the open stores and cache, and either a catalog or one table.
+type App struct {
+	config  Config
+	router  *storage.Router
+	cache   *cache.Cache
+	catalog catalog.Catalog
+	table   catalog.Table
+
+	health       healthCheck
+	catalogStats func() status.Catalog // nil if the catalog has no server
+}
+
+// Open connects to the catalog or table. The caller must call Close. Errors may
+// hold secrets, and are shown only through Secrets.
+func Open(ctx context.Context, config Config) (*App, error) {
+	if config.Secrets == nil {
+		config.Secrets = new(Secrets)
 	}
-	b.scrubbers.Store(&scrubbers)
-}
-
-func (b *backend) scrub(text string) string {
-	for _, scrub := range *b.scrubbers.Load() {
-		text = scrub(text)
+	config.Secrets.Add(config.Options)
+	a := &App{config: config}
+	if err := a.open(ctx); err != nil {
+		return nil, errors.Join(err, a.Close())
 	}
-	return text
+	return a, nil
 }
 
-// withBackend runs use on the backend, and hides the options' secrets in any error.
-func withBackend(c *cli.Context, warehouse string, use func(*backend) error) error {
-	options, err := catalogOptions(c, warehouse)
-	if err != nil {
+func (a *App) open(ctx context.Context) error {
+	if err := a.openCache(); err != nil {
 		return err
 	}
-	b := &backend{options: options}
-	b.hide(options)
-	if err := startLog(c, b.scrub); err != nil {
-		return err
-	}
-	if err = b.open(c); err == nil {
-		err = use(b)
-	}
-	if err = errors.Join(err, b.close()); err != nil {
-		return scrubbedError{err, b.scrub(err.Error())}
-	}
-	return nil
-}
-
-type scrubbedError struct {
-	cause error
-	text  string
-}
-
-func (e scrubbedError) Error() string { return e.text }
-func (e scrubbedError) Unwrap() error { return e.cause }
-
-func (b *backend) open(c *cli.Context) error {
-	if err := b.openCache(c); err != nil {
-		return err
-	}
-	b.router = storage.NewRouter(storage.RouterConfig{Openers: stores.Openers(), Timeout: c.Duration("timeout")})
-	b.health.checks, b.health.failures = append(b.health.checks, b.router.Check), b.failures
-	switch metastore := cmp.Or(b.options["metastore"], "filesystem"); {
-	case metastore != "filesystem" && metastore != "rest":
-		return fmt.Errorf("metastore %q is not supported; it can be filesystem or rest", metastore)
-	case c.String("table") != "" && (metastore == "rest" || c.String("root") != ""):
-		return usagef("--table opens a table by its path, with no catalog; for one table of a catalog, use --root DB/TABLE alone")
-	case c.String("table") != "":
-		return b.openTable(c, cleanLocation(c.String("table")))
-	case metastore == "rest":
-		return b.openREST(c)
-	case b.options["warehouse"] == "":
-		return usagef("no warehouse is given; name it with -w, or in a --config file")
-	}
-	return b.openWarehouse(c, b.options["warehouse"])
-}
-
-func (b *backend) openTable(c *cli.Context, location string) (err error) {
-	if err := b.checkStorageOptions(c, location); err != nil {
-		return err
-	}
-	b.table, err = filesystem.OpenTableWithOptions(c.Context, location, b.options, b.cache.Files(b.router.Store(b.options)))
-	return err
-}
-
-func (b *backend) openREST(c *cli.Context) error {
-	opened, err := rest.Open(c.Context, rest.Config{Options: b.options, Cache: b.cache, Stores: b.router.Store, Timeout: c.Duration("timeout")})
-	if err != nil {
-		return err
-	}
-	b.catalog, b.health.checks = opened, append(b.health.checks, opened.Check)
-	b.hide(opened.Options()) // the server adds its own
-	return b.checkRESTStorageOptions(c, opened.Options())
-}
-
-func (b *backend) openWarehouse(c *cli.Context, location string) (err error) {
-	if err := b.checkStorageOptions(c, location); err != nil {
-		return err
-	}
-	open, files := filesystem.Open, b.cache.Files(b.router.Store(b.options))
-	if c.Bool("writable") || c.Command.Name == "create" {
-		open = filesystem.OpenOrStart
-	}
-	if b.catalog, err = open(c.Context, b.options, files); err != nil {
-		return err
-	}
-	if doubt := doubtWarehouse(c.Context, location, files); doubt != "" {
-		b.warn(c, "%s", doubt)
-	}
-	return nil
-}
-
-// doubtWarehouse says why a location may not be the warehouse that was meant, or returns "".
-func doubtWarehouse(ctx context.Context, location string, files *cache.Files) string {
-	children, err := files.List(ctx, location) // which opening the catalog has cached
-	has := func(matches func(name string) bool) bool {
-		return slices.ContainsFunc(children, func(child storage.Info) bool { return child.IsDir && matches(child.Name) })
-	}
-	shown := mask.URI(location)
+	a.router = storage.NewRouter(storage.RouterConfig{Openers: stores.Openers(), Timeout: a.config.Timeout})
+	a.health.checks, a.health.failures = append(a.health.checks, a.router.Check), a.failures
+	name, err := Metastore(a.config.Options)
 	switch {
-	case errors.Is(err, os.ErrNotExist) && !strings.HasSuffix(location, ".db"):
-		return "there is nothing at " + shown + " yet; the first database starts a new warehouse there"
-	case has(func(name string) bool { return strings.HasSuffix(name, ".db") }):
-	case strings.HasSuffix(location, ".db"):
-		return shown + " looks like a database, not a warehouse; give its parent directory, with --root DB for that database alone"
-	case has(func(name string) bool { return name == "schema" }):
-		return shown + " looks like a table, not a warehouse; give it with --table, or give the directory above its DB.db"
+	case err != nil:
+		return err
+	case a.config.Table != "":
+		return a.openTable(ctx)
 	}
-	return ""
+	return metastores[name](a, ctx)
 }
 
-func (b *backend) openCache(c *cli.Context) error {
-	memory, err := sizeFlag(c, "memory")
-	if err != nil {
-		return err
-	}
-	if memory > 0 && memory < leastMemory {
-		return usagef("--memory must be at least %s, and %q is %s", size(leastMemory), c.String("memory"), size(memory))
-	}
-	diskSize, err := sizeFlag(c, "cache-size")
-	if err != nil {
-		return err
-	}
-	if diskSize > 0 {
-		b.cacheDir = cmp.Or(absolute(c.String("cache-dir")), cacheHome())
-	}
-	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory * 5 / 4)
-	}
+func (a *App) openCache() (err error) {
+	limitHeap(a.config.Memory)
 	// The other half is for renders, commits, inodes and the collector's slack.
-	b.cache, err = cache.New(cache.Config{Memory: cmp.Or(memory, defaultMemory) / 2, TTL: ttlFlag(c), Dir: b.cacheDir, DiskSize: diskSize})
+	memory := cmp.Or(a.config.Memory, DefaultMemory) / 2
+	a.cache, err = cache.New(cache.Config{Memory: memory, TTL: a.config.TTL, Dir: a.cacheDir(), DiskSize: a.config.CacheSize})
 	if err != nil {
-		return fmt.Errorf("%w; choose another place with --cache-dir", err)
+		return fmt.Errorf("%w; choose another place with %s", err, setting.CacheDir)
 	}
 	return nil
 }
 
-func (b *backend) close() error {
+func (a *App) cacheDir() string {
+	if a.config.CacheSize <= 0 {
+		return ""
+	}
+	return cmp.Or(Absolute(a.config.CacheDir), cacheHome())
+}
+
+// Close closes the catalog, the cache and the stores. Close any tree first.
+func (a *App) Close() error {
 	var errs []error
-	if closer, ok := b.catalog.(io.Closer); ok {
+	if closer, ok := a.catalog.(io.Closer); ok {
 		errs = append(errs, closer.Close())
 	}
-	if b.cache != nil {
-		errs = append(errs, b.cache.Close())
+	if a.cache != nil {
+		errs = append(errs, a.cache.Close())
 	}
-	if b.router != nil {
-		errs = append(errs, b.router.Close())
+	if a.router != nil {
+		errs = append(errs, a.router.Close())
 	}
 	return errors.Join(errs...)
 }
 
-func (b *backend) failures() int64 {
-	failures := b.router.Stats().Failures
-	if server, ok := b.catalog.(*rest.Catalog); ok {
-		failures += server.Stats().Failures
+// Catalog is nil if Config.Table is set.
+func (a *App) Catalog() catalog.Catalog { return a.catalog }
+
+// Options returns Config.Options, which the caller must not change.
+func (a *App) Options() map[string]string { return a.config.Options }
+
+// Store reaches any location with the catalog's options, past the cache.
+func (a *App) Store() storage.Store { return a.router.Store(a.config.Options) }
+
+// Source is the table's location, or else the warehouse. It may hold a secret.
+func (a *App) Source() string {
+	if a.table != nil {
+		return a.table.Info().Location
+	}
+	return a.config.Options["warehouse"]
+}
+
+// TreeConfig completes the user's choices for tree.Open: it adds what is open,
+// the health checks and, for a writable tree that has none, the default state directory.
+func (a *App) TreeConfig(config tree.Config) tree.Config {
+	config.Catalog, config.Table, config.Cache = a.catalog, a.table, a.cache
+	config.Status = func() map[string]any { return a.Servers().Members() }
+	config.CheckHealth = a.health.refresh
+	if config.Writable && config.StateDir == "" {
+		config.StateDir = defaultStateDir(a.config.Options, CleanLocation(a.config.Table), config.Root)
+	}
+	return config
+}
+
+// Servers returns the health and counters of the stores and the catalog. It makes no request.
+func (a *App) Servers() status.Servers {
+	servers := status.Servers{Checked: new(a.health.checked().UTC()), Storage: a.router.Stats()}
+	if a.catalogStats != nil {
+		servers.Catalog = new(a.catalogStats())
+	}
+	return servers
+}
+
+func (a *App) failures() int64 {
+	failures := a.router.Stats().Failures
+	if a.catalogStats != nil {
+		failures += a.catalogStats().Failures
 	}
 	return failures
 }
 
-// status gives the members of sys/status.json that only the wiring knows.
-func (b *backend) status() map[string]any {
-	status := map[string]any{"checked": b.health.checked().UTC(), "storage": b.router.Stats()}
-	if server, ok := b.catalog.(*rest.Catalog); ok {
-		status["catalog"] = server.Stats()
+// Scrub hides the secrets of the options, and of the catalog's server, in a text.
+func (a *App) Scrub(text string) string { return a.config.Secrets.Scrub(text) }
+
+func (a *App) warn(format string, args ...any) {
+	if a.config.Warn != nil {
+		a.config.Warn(a.Scrub(fmt.Sprintf(format, args...)))
 	}
-	return status
 }

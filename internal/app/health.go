@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 const (
 	// checkInterval spares the servers when sys/status.json is read in a loop.
 	checkInterval = time.Second
-	// checkTimeout is how long a server may take before it counts as not answering.
-	checkTimeout = 5 * time.Second
+	// CheckTimeout is how long a server may take before it counts as not answering.
+	CheckTimeout = 5 * time.Second
 	// checkWait is how long a check holds up sys/status.json, which must answer in an outage.
 	checkWait = 500 * time.Millisecond
 )
@@ -19,7 +19,7 @@ const (
 // mount makes no request, and yet tells of an outage and of its end.
 type healthCheck struct {
 	checks   []func(context.Context)
-	failures func() int64 // of ordinary calls; a new one outdates the last check
+	failures func() int64 // counts failed calls; a new failure makes a check due
 
 	mu            sync.Mutex
 	running       context.Context // ends when readers should stop waiting; nil between checks
@@ -53,7 +53,7 @@ func (h *healthCheck) checked() time.Time {
 
 func (h *healthCheck) run(release func()) {
 	defer release()
-	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), CheckTimeout)
 	defer cancel()
 	var checks sync.WaitGroup
 	for _, check := range h.checks {

@@ -1,10 +1,21 @@
-package main
+package app
 
 import (
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 )
+
+// DefaultMemory is the memory to keep near if none is configured, in bytes.
+const DefaultMemory = 512 << 20
+
+// limitHeap makes the collector work harder above a little more than memory, unless the user has set a limit.
+func limitHeap(memory int64) {
+	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memory * 5 / 4)
+	}
+}
 
 const (
 	quietCheck = 15 * time.Second
@@ -16,9 +27,9 @@ const (
 	smallHeap = 32 << 20
 )
 
-// returnMemory gives free memory to the system once a load has ended. The
-// runtime collects an idle heap only every two minutes, and keeps room for it to triple.
-func returnMemory(done <-chan struct{}) {
+// ReturnMemory gives free memory to the system whenever a load has ended, until done
+// is closed. The runtime collects an idle heap only every two minutes, and keeps room for it to triple.
+func ReturnMemory(done <-chan struct{}) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/goal:bytes"}}
 	ticker := time.NewTicker(quietCheck)
 	defer ticker.Stop()

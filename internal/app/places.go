@@ -1,4 +1,4 @@
-package main
+package app
 
 import (
 	"crypto/sha256"
@@ -12,19 +12,19 @@ import (
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// cleanLocation gives one spelling to a place: absolute, with no trailing slash.
-func cleanLocation(location string) string {
+// CleanLocation gives one spelling to a place: absolute, with no trailing slash.
+func CleanLocation(location string) string {
 	if scheme, _, path := storage.Split(location); scheme != "" {
 		if scheme == "file" && path == "/" {
 			return location
 		}
 		return strings.TrimRight(location, "/")
 	}
-	return absolute(location)
+	return Absolute(location)
 }
 
-// absolute resolves a local path, so that it survives the daemon's change of directory.
-func absolute(path string) string {
+// Absolute resolves a local path, so that it survives the daemon's change of directory.
+func Absolute(path string) string {
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
 		return filepath.Join(homeDir(), rest)
 	}
@@ -54,7 +54,9 @@ func xdgDir(variable, fallback string) string {
 }
 
 func cacheHome() string { return xdgDir("XDG_CACHE_HOME", ".cache") }
-func stateHome() string { return xdgDir("XDG_STATE_HOME", ".local/state") }
+
+// StateHome is the directory of the default state directories and the logs.
+func StateHome() string { return xdgDir("XDG_STATE_HOME", ".local/state") }
 
 // defaultStateDir names a directory after what is mounted, and nothing that
 // rotates, such as a credential. What is staged is found again only by this
@@ -80,5 +82,29 @@ func defaultStateDir(options map[string]string, table, root string) string {
 		parts = append(parts, slices.Compact(endpoints)...)
 	}
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return filepath.Join(stateHome(), fmt.Sprintf("staging-%x", sum[:8]))
+	return filepath.Join(StateHome(), fmt.Sprintf("staging-%x", sum[:8]))
+}
+
+// CheckMountpoint refuses a mount on dir that would hide the warehouse, the cache or
+// the state directory. Such a mount would wait on itself.
+func (a *App) CheckMountpoint(dir, stateDir string) error {
+	source := a.Source()
+	if path, isLocal := storage.LocalPath(source); isLocal {
+		source = path
+	}
+	needed := []string{source, a.cacheDir(), stateDir}
+	if i := slices.IndexFunc(needed, func(path string) bool { return filepath.IsAbs(path) && within(path, dir) }); i >= 0 {
+		return fmt.Errorf("a mount on %s would hide %s, which it needs; choose another mountpoint", dir, needed[i])
+	}
+	return nil
+}
+
+func within(path, dir string) bool {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }

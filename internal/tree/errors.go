@@ -1,16 +1,11 @@
 package tree
 
 import (
-	"bytes"
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
-	"slices"
-	"strings"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
@@ -27,8 +22,8 @@ func Errno(err error) syscall.Errno {
 	return syscall.EIO
 }
 
-// absent turns the catalog's "does not exist" into the tree's. It is only for
-// the answer about the very name that is being looked up.
+// absent turns the catalog's "does not exist" into the tree's. Use it only for
+// the name that is being looked up: a missing file behind that name is an EIO.
 func absent(err error) error {
 	if errors.Is(err, catalog.ErrNotFound) {
 		return refusal.ErrNotFound
@@ -52,79 +47,42 @@ func refusalOf(err error) error {
 	return err
 }
 
-// Report records a failure in the log and in sys/errors.
+// Fail answers a failed operation for a front end that can pass on only an errno.
+// It reports the cause, unless the failure is routine. path is called only then.
+func (t *Tree) Fail(ctx context.Context, action string, path func() string, err error) syscall.Errno {
+	errno, routine := classify(ctx, err)
+	if !routine {
+		t.Report(action, path(), err)
+	}
+	return errno
+}
+
+// Record is Fail for a front end that shows err to its user. It puts the failure
+// in sys/errors but not in the log, which would show it twice.
+func (t *Tree) Record(ctx context.Context, action, path string, err error) {
+	if _, routine := classify(ctx, err); !routine {
+		t.errors.add(t.errors.sentence(action, path, err))
+	}
+}
+
+// Report puts a failure in sys/errors and the log.
 func (t *Tree) Report(action, path string, err error) {
-	t.errors.add(action, "/"+strings.TrimPrefix(path, "/"), err)
-}
-
-const (
-	keptErrors    = 100
-	maxErrorBytes = 4 << 10
-	// relogAfter keeps a program that retries in a loop from filling the log.
-	relogAfter = 10 * time.Second
-)
-
-// errorLog holds recent failures, one entry for each distinct sentence.
-type errorLog struct {
-	scrub func(string) string
-
-	mu      sync.Mutex
-	entries []errorEntry // oldest first
-}
-
-type errorEntry struct {
-	text         string
-	count        int
-	last, logged time.Time
-}
-
-var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
-
-func (l *errorLog) add(action, path string, err error) {
-	text := oneLine.Replace(l.scrub(fmt.Sprintf("cannot %s %s: %v", action, path, err)))
-	if len(text) > maxErrorBytes {
-		text = strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
-	}
-	entry := errorEntry{text: text}
-	l.mu.Lock()
-	if i := slices.IndexFunc(l.entries, func(e errorEntry) bool { return e.text == text }); i >= 0 {
-		entry = l.entries[i]
-		l.entries = slices.Delete(l.entries, i, i+1)
-	} else if len(l.entries) == keptErrors {
-		l.entries = slices.Delete(l.entries, 0, 1)
-	}
-	entry.count++
-	entry.last = time.Now()
-	log := entry.last.Sub(entry.logged) > relogAfter
-	if log {
-		entry.logged = entry.last
-	}
-	l.entries = append(l.entries, entry)
-	l.mu.Unlock()
-	if log {
+	if text := t.errors.sentence(action, path, err); t.errors.add(text) {
 		slog.Warn(text, "errno", Errno(err).Error())
 	}
 }
 
-func (l *errorLog) content() []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var out bytes.Buffer
-	for _, e := range l.entries {
-		fmt.Fprintf(&out, "%s %s", e.last.UTC().Format(time.RFC3339), e.text)
-		if e.count > 1 {
-			fmt.Fprintf(&out, " (%d times)", e.count)
-		}
-		out.WriteByte('\n')
+// classify gives an operation's errno, and whether its outcome needs no explanation.
+func classify(ctx context.Context, err error) (errno syscall.Errno, routine bool) {
+	switch {
+	case err == nil:
+		return 0, true
+	case isBareNotFound(err):
+		return syscall.ENOENT, true
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return syscall.EINTR, true
 	}
-	return out.Bytes()
-}
-
-func (l *errorLog) modTime() time.Time {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.entries) == 0 {
-		return time.Time{}
-	}
-	return l.entries[len(l.entries)-1].last
+	errno = Errno(err)
+	// Programs expect EEXIST, and the kernel recovers from ESTALE.
+	return errno, errno == syscall.EEXIST || errno == syscall.ESTALE
 }

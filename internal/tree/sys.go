@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime"
-	"runtime/metrics"
 	"slices"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/version"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/tree/status"
 )
 
 // sysDir is sys/. Its listed files need no request, so they answer during an outage.
@@ -27,7 +26,7 @@ func (d sysDir) entries() node.Entries {
 	return node.Entries{
 		{Name: "catalog_options", Node: newBytesFile(t.catalogOptions(), t.started)},
 		{Name: "errors", Node: volatileFile{content: t.errors.content, modTime: t.errors.modTime}},
-		{Name: "status.json", Node: volatileFile{content: t.status, modTime: func() time.Time { return t.started }, prepare: t.config.CheckHealth}},
+		{Name: "status.json", Node: volatileFile{content: t.statusJSON, modTime: func() time.Time { return t.started }, prepare: t.config.CheckHealth}},
 	}
 }
 
@@ -55,27 +54,24 @@ func (t *Tree) catalogOptions() []byte {
 	return out.Bytes()
 }
 
-func (t *Tree) status() []byte {
-	status := map[string]any{}
-	if t.config.Status != nil {
-		status = t.config.Status()
+// Status returns what the tree itself knows of sys/status.json, which is all but Servers.
+func (t *Tree) Status() status.Status {
+	return status.Status{
+		Version:  version.String(),
+		PID:      os.Getpid(),
+		Process:  status.ThisProcess(),
+		Started:  t.started.UTC().Truncate(time.Second),
+		Writable: t.config.Writable,
+		Cache:    t.config.Cache.Stats(),
+		Renders:  status.Renders{Started: t.renders.Started(), Running: t.renders.Status()},
+		Writes:   t.blobs.Status(),
 	}
-	maps.Copy(status, map[string]any{
-		"version":  version.String(),
-		"pid":      os.Getpid(),
-		"process":  processStatus(),
-		"started":  t.started.UTC().Truncate(time.Second),
-		"writable": t.config.Writable,
-		"cache":    t.config.Cache.Stats(),
-		"renders":  map[string]any{"started": t.renders.Started(), "running": t.renders.Status()},
-		"writes":   t.blobs.Status(),
-	})
-	return []byte(t.errors.scrub(string(indentJSON(status))))
 }
 
-// processStatus shows a leak. heap_bytes is what the last collection found alive.
-func processStatus() map[string]any {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(heap)
-	return map[string]any{"goroutines": runtime.NumGoroutine(), "heap_bytes": heap[0].Value.Uint64()}
+func (t *Tree) statusJSON() []byte {
+	var extra map[string]any
+	if t.config.Status != nil {
+		extra = t.config.Status()
+	}
+	return []byte(t.errors.scrub(string(indentJSON(t.Status().With(extra)))))
 }
