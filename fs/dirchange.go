@@ -47,7 +47,9 @@ func (d *dirInode) Create(
 	var writer node.Writer
 	bound, errno := d.change(kernel, "create", name, func(ctx context.Context, dir node.MutableDir) (err error) {
 		create := dir.Create
-		if shared, ok := dir.(node.ConditionalCreator); ok && flags&(syscall.O_TRUNC|syscall.O_EXCL) == 0 {
+		if shared, ok := dir.(node.ConditionalCreator); ok && flags&syscall.O_EXCL != 0 {
+			create = shared.CreateExclusive
+		} else if ok && flags&syscall.O_TRUNC == 0 {
 			create = shared.CreateIfAbsent
 		}
 		file, writer, err = create(ctx, name)

@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
@@ -46,6 +48,21 @@ func TestRsyncCannotDeleteAFileUnderItsOtherName(t *testing.T) {
 		m.Shell("rsync -a --delete-before $WORK/src/ db/" + c.table + "/blobs/; sync .; cmp {$WORK/src,db/" + c.table + "/blobs}/" + c.path)
 	}
 	contains(t, "sys/errors", m.Read("sys/errors"), "--delete-before")
+}
+
+func TestTwoSourcesNeverBecomeOneFileInSilence(t *testing.T) {
+	t.Parallel()
+	m, _ := spellingTables(t)
+	m.Shell(`cd db/named/blobs; for f in r c s; do echo tilde > $f~1; done; sync .; mkdir $WORK/a; echo percent | tee $WORK/a/r%7E1 $WORK/c%7E1
+		rsync -a $WORK/a/ .; cp $WORK/c%7E1 .; echo percent > s%7E1; sync .`)
+	equal(t, "values", m.Shell("cd db/named/blobs; cat {r,c,s}{~1,%7E1}"), strings.Repeat("tilde\npercent\n", 3))
+
+	for i, copy := range []string{"rsync -a $WORK/b/ .", "cp -r $WORK/b/. ."} {
+		out := m.Shell(fmt.Sprintf(`rm -rf $WORK/b; mkdir -p $WORK/b/p=%d{:,%%3A}30; echo 1 > $WORK/b/p=%[1]d:30/f; echo 22 > $WORK/b/p=%[1]d%%3A30/f
+			cd db/parted/blobs; %s 2>&1 || echo failed`, i, copy))
+		contains(t, copy, out, "Operation not permitted", "failed")
+	}
+	contains(t, "sys/errors", m.Read("sys/errors"), "another spelling of its directory")
 }
 
 func TestAGitRepositoryOutlastsTheMount(t *testing.T) {

@@ -316,6 +316,10 @@ func (c *copier) create(ctx context.Context, dir Dir, it *item) (*staged, error)
 	} else if file, ok := found.(node.MutableFile); ok && err == nil {
 		s.file, s.replaces = file, true
 		writer, err = file.OpenWrite(ctx, true)
+		if stale, ok := errors.AsType[*refusal.Error](err); ok && stale.Errno == syscall.ESTALE { // the name no longer leads to that file
+			s.replaces = false
+			s.file, writer, err = dir.Create(ctx, it.name)
+		}
 	} else if err == nil {
 		err = refusal.Errorf(syscall.EEXIST, "%q is there already, and is not a file that can be written", it.name)
 	}

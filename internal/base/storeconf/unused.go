@@ -35,14 +35,17 @@ func storeOfScheme(scheme string) store {
 	return noStore
 }
 
+// enginePrefix is how Spark's and Flink's own configurations begin such a key. Paimon's catalogs do not read those.
+const enginePrefix = `(?i)^((spark|flink)\.(.+\.)?)?`
+
 var keyForms = []struct {
 	store store
 	form  *regexp.Regexp
 }{
-	{s3Store, regexp.MustCompile(`(?i)^(hadoop\.|hdfs\.config\.)?(fs\.)?s3[an]?\.`)},
-	{ossStore, regexp.MustCompile(`(?i)^(hadoop\.|hdfs\.config\.)?(fs\.)?oss\.`)},
+	{s3Store, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?s3[an]?\.`)},
+	{ossStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?oss\.`)},
 	{otherStore, regexp.MustCompile(`(?i)^(hadoop\.)?(fs\.)?(gs|azure|abfs|obs|cosn|jindo)\.`)},
-	{hadoopStore, regexp.MustCompile(`(?i)^((hadoop|hdfs|webhdfs|dfs|fs|ipc|io|security)\.|hadoop-)`)},
+	{hadoopStore, regexp.MustCompile(`(?i)^((spark|flink)\.)?((hadoop|hdfs|webhdfs|dfs|fs|ipc|io|security)\.|hadoop-)`)},
 }
 
 func storeOfKey(key string) store {

@@ -27,3 +27,13 @@ func TestAStoreThatParsesItsOwnOptions(t *testing.T) {
 		t.Errorf("another store's encryption gave %v", err)
 	}
 }
+
+func TestEncryptionUnderAnEnginesPrefixIsRefused(t *testing.T) {
+	for _, key := range []string{
+		"spark.hadoop.fs.s3a.encryption.algorithm", "flink.hadoop.fs.s3a.encryption.algorithm", "spark.sql.catalog.lake.s3.encryption.algorithm",
+	} {
+		if CheckEncryption(map[string]string{key: "AES256"}, "s3") == nil {
+			t.Errorf("%s is dropped", key)
+		}
+	}
+}

@@ -66,8 +66,10 @@ func lossOf(e *entry, cause error) loss {
 // lossesOf returns the entries that are still what some changes were made from.
 func (q *queue) lossesOf(changes []*change, cause error) []loss {
 	var losses []loss
+	seen := map[*entry]bool{}
 	for _, c := range changes {
-		if e := q.entries[c.Path]; e != nil && e.freeze().Serial == c.Serial {
+		if e := q.entries[c.Path]; e != nil && !seen[e] && e.freeze().Serial == c.Serial {
+			seen[e] = true
 			losses = append(losses, lossOf(e, cause))
 		}
 	}

@@ -295,6 +295,9 @@ func (q *queue) fly(ctx context.Context) error {
 		if planned != nil && planned.unreadable() != nil {
 			err = planned.unreadable()
 		}
+		if rejected, ok := errors.AsType[*rejection](err); ok {
+			rejected.changes = withSuccessors(rejected.changes, b.frozen)
+		}
 		if _, findErr := q.findTable(ctx); errors.Is(findErr, errTargetGone) {
 			return findErr
 		}

@@ -61,9 +61,10 @@ func (x *txn) catchUp(pace *allowance) error {
 	if err != nil || x.caughtUp {
 		return err
 	}
-	if x.caughtUp = true; q.pinned != nil || !pace.take(time.Now()) {
+	if q.pinned != nil || !pace.take(time.Now()) {
 		return nil
 	}
+	x.caughtUp = true
 	table := q.table
 	clear(x.answers)
 	_, err = ask(x, "index", func() (*blobindex.Index, error) {

@@ -17,7 +17,10 @@ import (
 // edit, a touch and a rename build on the value that the file had. Committing one
 // after someone else has replaced that value would erase their write, so it is rejected.
 
-var errConflict = refusal.Errorf(syscall.ESTALE, "someone else changed, renamed or removed the file in the table after this change had begun")
+var (
+	errConflict = refusal.Errorf(syscall.ESTALE, "someone else changed, renamed or removed the file in the table after this change had begun")
+	errTaken    = refusal.Errorf(syscall.EEXIST, "someone else had committed a file of this name when it was created as a new one")
+)
 
 // fileAt returns the value that a path has in the planner's snapshot, or nil.
 func (p *planner) fileAt(path string) (*blobindex.File, error) {
@@ -64,55 +67,96 @@ func (p *planner) checkUnchanged(c *change, base *origin) error {
 	return err
 }
 
-// checkBase returns errConflict if a change to a file builds on a value that is gone.
-func (p *planner) checkBase(c *change) error {
-	switch {
-	case !c.Partial || c.Fresh:
-		return nil
-	case c.Origin == nil || c.Origin.Path == c.Path:
-		return p.checkUnchanged(c, c.Origin)
+// checkFree returns errTaken if a name had a file with other bytes when O_EXCL took it for free.
+func (p *planner) checkFree(c *change) error {
+	now, err := p.fileAt(c.Path)
+	if now == nil || !now.Row.Written().Before(c.assumedFree) {
+		return err
 	}
-	if source := p.removals[c.Origin.Path]; source != nil && source.Moved {
-		return p.checkUnchanged(source, c.Origin)
+	ours, err := digest(c.data.Open(c.Size))
+	if err != nil {
+		return err
+	}
+	theirs, err := digest(now.Stream(p.ctx))
+	if err == nil && ours != theirs {
+		return errTaken
+	}
+	return err
+}
+
+// checkBase says why a change would erase someone else's write, or returns nil.
+// renamed has the batch's files by the committed path that they have left.
+func (p *planner) checkBase(c *change, renamed map[string]*change) error {
+	left := renamed[c.Path]
+	switch {
+	case c.Fresh:
+	case c.Kind == removeFile && left == nil:
+		// The bytes of a renamed file have been copied to their new name. Any that have come since must stay.
+		if now, err := p.fileAt(c.Path); now == nil || !c.Moved || p.ix.RowsAreDirs() {
+			return err
+		}
+		return p.checkUnchanged(c, nil)
+	case left != nil && left.Partial && c.Replaces != "":
+		return p.checkUnchanged(c, left.Origin)
+	case c.Kind != putFile:
+	case c.Moved, c.Partial && (c.Origin == nil || c.Origin.Path == c.Path):
+		return p.checkUnchanged(c, c.Origin)
+	case !c.assumedFree.IsZero() && c.Replaces == "" && c.data != nil:
+		return p.checkFree(c)
 	}
 	return nil
 }
 
 // checkBases rejects the changes that conflict with someone else's.
 func (p *planner) checkBases(changes []*change) error {
-	checked := map[string]bool{} // the sources of renames whose other half is here
+	renamed := map[string]*change{}
 	for _, c := range changes {
-		if c.Kind != putFile {
-			continue
-		}
-		if c.Origin != nil {
-			checked[c.Origin.Path] = true
-		}
-		if err := p.rejectIfConflict(p.checkBase(c), c); err != nil {
-			return err
+		if c.Origin != nil && c.Origin.Path != c.Path {
+			renamed[c.Origin.Path] = c
 		}
 	}
 	for _, c := range changes {
-		if p.removals[c.Path] != c || !c.Moved || checked[c.Path] || p.ix.RowsAreDirs() {
+		err := p.checkBase(c, renamed)
+		if !errors.Is(err, errConflict) && !errors.Is(err, errTaken) {
+			if err != nil {
+				return err
+			}
 			continue
 		}
-		// Its bytes have been copied to their new name. Any that have come since must stay.
-		now, err := p.fileAt(c.Path)
-		if now != nil && now.Version() != c.Replaces {
-			err = errConflict
+		var involved []*change
+		left := renamed[c.Path]
+		if left != nil {
+			involved = append(involved, left)
 		}
-		if err := p.rejectIfConflict(err, c); err != nil {
+		if left == nil || c.Kind != removeFile { // the removal that a rename leaves goes with that rename
+			involved = append(involved, c)
+		}
+		if err := p.rejectIfRefused(err, involved...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *planner) rejectIfConflict(err error, c *change) error {
-	if errors.Is(err, errConflict) {
-		return p.rejectIfRefused(err, c)
+// withSuccessors adds to some rejected changes those that would take the names
+// which their files now keep, as in a chain of renames.
+func withSuccessors(rejected, all []*change) []*change {
+	puts := map[string]*change{}
+	for _, c := range all {
+		if c.Kind == putFile {
+			puts[c.Path] = c
+		}
 	}
-	return err
+	for _, c := range rejected {
+		delete(puts, c.Path)
+	}
+	for i := 0; i < len(rejected); i++ {
+		if from := rejected[i].Origin; from != nil && puts[from.Path] != nil {
+			rejected = append(rejected, puts[from.Path])
+			delete(puts, from.Path)
+		}
+	}
+	return rejected
 }
 
 // sameBytes is false if the old value can no longer be read.
@@ -120,19 +164,19 @@ func sameBytes(ctx context.Context, old, now *blobindex.File) (bool, error) {
 	if old.Size() != now.Size() {
 		return false, nil
 	}
-	was, err := digest(ctx, old)
+	was, err := digest(old.Stream(ctx))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, blob.ErrCorrupt) {
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	is, err := digest(ctx, now)
+	is, err := digest(now.Stream(ctx))
 	return was == is, err
 }
 
-func digest(ctx context.Context, value *blobindex.File) (string, error) {
-	in, err := value.Stream(ctx)
+// digest takes the results of opening a stream.
+func digest(in io.ReadCloser, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}

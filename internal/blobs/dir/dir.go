@@ -27,6 +27,7 @@ type dir struct {
 	modTime    time.Time
 	row        *blobindex.Row // if it was found as an ARRAY or MAP row
 	respelled  bool           // as in stat, of it or of a directory above it
+	spelled    string         // the escaped names and partitions, among those, that are not the listed ones
 }
 
 var _ interface {
@@ -143,11 +144,16 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 			x.noteVisit(&x.q.visits.missed, parent(s.path))
 		}
 		switch {
+		case s.file != nil && s.escaped && time.Now().Before(s.file.found.hiddenUntil):
+			return refusal.ErrNotFound
 		case s.file != nil:
-			found = s.file
+			s.file.found.in, s.file.found.escaped, found = d.spelled, s.escaped, s.file
 		case s.isDir:
 			child := d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), s.committed)
 			child.respelled, found = d.respelled || s.respelled, child
+			if s.escaped || s.respelled && levelOf(ix.Shape, s.path) == partitionLevel {
+				child.spelled = join(d.spelled, name)
+			}
 		case s.committed != nil:
 			found = unwritable(s.committed.File, x.refusal(ix))
 		case x.refusal(ix) != nil:

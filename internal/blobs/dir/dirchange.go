@@ -136,15 +136,24 @@ func (x *txn) newEntry(shape *blobindex.Shape, s stat, k kind, bringsRow bool) (
 
 // Create implements node.MutableDir.
 func (d *dir) Create(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
-	return d.create(ctx, name, true)
+	return d.create(ctx, name, func(_ *txn, e *entry) { e.file.markWhole() })
+}
+
+// CreateExclusive implements node.ConditionalCreator.
+func (d *dir) CreateExclusive(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
+	return d.create(ctx, name, func(x *txn, e *entry) {
+		if e.file.markWhole(); !x.caughtUp {
+			e.assumedFree = time.Now()
+		}
+	})
 }
 
 // CreateIfAbsent implements node.ConditionalCreator.
 func (d *dir) CreateIfAbsent(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {
-	return d.create(ctx, name, false)
+	return d.create(ctx, name, func(*txn, *entry) {})
 }
 
-func (d *dir) create(ctx context.Context, name string, whole bool) (node.MutableFile, node.Writer, error) {
+func (d *dir) create(ctx context.Context, name string, adjust func(*txn, *entry)) (node.MutableFile, node.Writer, error) {
 	if err := d.checkTakesWrites(); err != nil {
 		return nil, nil, err
 	}
@@ -155,6 +164,10 @@ func (d *dir) create(ctx context.Context, name string, whole bool) (node.Mutable
 	defer data.Release()
 	var w *writer
 	err = d.change(ctx, name, func(x *txn, shape *blobindex.Shape, s stat) error {
+		s, err := x.literal(d, s)
+		if err != nil {
+			return err
+		}
 		if s.exists() {
 			return errExists
 		}
@@ -164,9 +177,8 @@ func (d *dir) create(ctx context.Context, name string, whole bool) (node.Mutable
 		}
 		e.file = x.q.newFile()
 		e.file.current, e.file.dirty = content{data: data, modTime: time.Now().Truncate(time.Microsecond)}, true
-		if whole {
-			e.file.markWhole()
-		}
+		adjust(x, e)
+		x.q.visits.noteWritten(s.path, d.spelled)
 		w = e.file.newWriter()
 		w.wrote = true
 		x.q.put(e)
@@ -308,9 +320,11 @@ func (d *dir) Unlink(ctx context.Context, name string) error {
 		if err := x.checkCanRemove(shape, s.path); err != nil {
 			return err
 		}
-		if old := x.q.vacatedBy(s.file); old != nil {
-			old.moved = false
-			x.q.touch(old)
+		if from := s.file.origin; from != nil && from.Path != s.path { // its rename has become a removal
+			if old := x.q.entries[from.Path]; old != nil && old.moved {
+				old.moved = false
+				x.q.touch(old)
+			}
 		}
 		x.q.vacate(s, removeFile, false)
 		s.file.unlink()

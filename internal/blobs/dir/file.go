@@ -61,6 +61,7 @@ type file struct {
 	stale          error // why its bytes are gone; a new lookup finds what replaced it
 	successor      *file // which took over after a failure
 
+	found    finding
 	held     []*staging.Data
 	versions []registration
 }

@@ -214,6 +214,7 @@ func (q *queue) landChange(shape *blobindex.Shape, b *batch, c *change, at *land
 		q.drop(e)
 	} else if e != nil {
 		e.replaces, e.since, q.unsaved[e.path] = version, time.Time{}, true
+		e.moved = e.moved && e.kind != putFile
 		e.fresh = version == "" && c.Kind != putNull && e.kind != removeFile && nameless(shape, e.path)
 	}
 	if c.file == nil {

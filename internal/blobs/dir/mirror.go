@@ -2,8 +2,10 @@ package blobdir
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
@@ -26,9 +28,10 @@ type visit struct {
 // visits is what processes have done in a column's directories since the last sync.
 type visits struct {
 	mu        sync.Mutex
-	listed    map[visit]bool // directories
-	respelled map[visit]bool // entries that were found under an unlisted name
-	missed    map[visit]bool // directories that store no names, in which a name was looked for
+	listed    map[visit]bool    // directories
+	respelled map[visit]bool    // entries that were found under an unlisted name
+	missed    map[visit]bool    // directories that store no names, in which a name was looked for
+	written   map[string]string // by path, the dir.spelled that a whole file was written through
 }
 
 func (v *visits) add(to *map[visit]bool, at visit) {
@@ -43,7 +46,7 @@ func (v *visits) add(to *map[visit]bool, at visit) {
 func (v *visits) reset() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.listed, v.respelled, v.missed = nil, nil, nil
+	v.listed, v.respelled, v.missed, v.written = nil, nil, nil, nil
 }
 
 // visitTo is false where processes cannot be told apart.
@@ -77,5 +80,58 @@ func (x *txn) checkNotStray(d *dir, s stat) error {
 				"give rsync --delete-before, or sync the directory and then remove it", unescape(at.path))
 		}
 	}
+	return nil
+}
+
+// A copy's source can also have two directories that are one here, such as p=10:30
+// and p=10%3A30. A file that was written through one is not replaced through the other.
+
+var errTwoSpellings = refusal.Errorf(syscall.EPERM, "it has just been written through another spelling of its directory, and both are one file; "+
+	"rename one of the two at the source, or sync the directory and then replace it")
+
+func (v *visits) noteWritten(path, spelled string) {
+	if !strings.ContainsAny(parent(path), "=%") { // it has no other spelling
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.written == nil || len(v.written) >= maxVisits {
+		v.written = map[string]string{}
+	}
+	v.written[path] = spelled
+}
+
+func (v *visits) wroteOtherwise(path, spelled string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	before, found := v.written[path]
+	return found && before != spelled
+}
+
+// finding is how a file was last looked up. The kernel keeps no names here, so
+// that is how the open that follows has spelled it.
+type finding struct {
+	in      string // dir.spelled
+	escaped bool   // as in stat
+	// Until hiddenUntil its escaped name finds nothing, so that an open which was
+	// turned away creates a file of that very name when it is tried again.
+	hiddenUntil time.Time
+}
+
+// hiddenFor covers the several lookups of such a retry.
+const hiddenFor = 5 * time.Second
+
+// checkMayReplace is called before an open that empties the file.
+func (f *file) checkMayReplace() error {
+	f.q.mu.Lock()
+	defer f.q.mu.Unlock()
+	switch {
+	case f.found.escaped:
+		f.found.hiddenUntil = time.Now().Add(hiddenFor)
+		return errReplaced
+	case f.q.visits.wroteOtherwise(f.path, f.found.in):
+		return errTwoSpellings
+	}
+	f.q.visits.noteWritten(f.path, f.found.in)
 	return nil
 }

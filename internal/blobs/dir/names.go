@@ -99,8 +99,23 @@ func (x *txn) child(d *dir, name string) (stat, error) {
 		s.respelled = name != cmp.Or(x.q.spellings[s.path], blobindex.ListedPartition(segment))
 	} else {
 		s.respelled = name != blobindex.Unescape(segment)
+		if s.respelled && name == segment && err == nil {
+			var listed string
+			listed, err = blobindex.ListedName(segment, in.exists)
+			s.escaped = listed != name
+		}
 	}
 	return s, err
+}
+
+// literal returns what a new file of a child's name would be. An escaped name opens
+// another file, but a whole file that is written under it gets that very name.
+func (x *txn) literal(d *dir, s stat) (stat, error) {
+	if !s.escaped || s.isDir {
+		return s, nil
+	}
+	dir, name := split(s.path)
+	return x.statAliased(join(dir, blobindex.Escape(name)), join(d.name, name))
 }
 
 func (x *txn) statAliased(path, name string) (stat, error) {

@@ -117,6 +117,9 @@ func TestRenamedColumnsKeepTheNames(t *testing.T) {
 			}
 			w.column = blobindex.Columns(w.view().Schema)[0].Name
 			w.commits(files{"d/old": "1", "d/changed": "two", "e/staged": "3"})
+			if name == "chosen" {
+				w.hasRows("key22 size22", "d/changed 3", "d/old 1", "e/staged 1")
+			}
 			w.check(w.rename("e", "f"))
 			w.commits(files{"d/old": "1", "d/changed": "two", "f/staged": "3"})
 			w.endsClean()

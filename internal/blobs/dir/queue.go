@@ -88,9 +88,11 @@ type entry struct {
 
 	replaces string // the version that the path had in the table; empty if none
 	fresh    bool   // it is new, though its name may look like a row id or an index
-	moved    bool   // for removeFile: its file was renamed, and not removed
+	moved    bool   // the value that it replaces was renamed away, and not removed or overwritten
 	from     string // for renameRow
 	serial   uint64 // tells apart the entries of one path that have no file
+
+	assumedFree time.Time // when O_EXCL took the name for free, without a look at the latest snapshot
 
 	changed time.Time
 	since   time.Time // when it was first found due
@@ -170,6 +172,9 @@ func (q *queue) put(e *entry) {
 	at := q.ensureFolder(dir, e.kind != removeFile && e.kind != removeRow)
 	if at.entries == nil {
 		at.entries = map[string]*entry{}
+	}
+	if old := q.entries[e.path]; old != nil && old.moved && e.kind == putFile && e.replaces != "" {
+		e.moved = true
 	}
 	at.entries[name], q.entries[e.path] = e, e
 	switch e.kind {

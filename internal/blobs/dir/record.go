@@ -72,8 +72,9 @@ type change struct {
 	Element int    `json:"element,omitempty"` // its index, in an ARRAY
 	Shown   string `json:"shown,omitempty"`
 
-	file *file
-	data *staging.Data
+	file        *file
+	data        *staging.Data
+	assumedFree time.Time // as in entry
 }
 
 func (c *change) modTime() time.Time { return time.Unix(c.Seconds, c.Nanos) }
@@ -124,7 +125,7 @@ type dirRecord struct {
 
 // freeze returns what committing an entry would do now. It needs q.mu.
 func (e *entry) freeze() *change {
-	c := &change{Kind: e.kind, Path: e.path, Name: e.name, Replaces: e.replaces, Fresh: e.fresh, Moved: e.moved, RenamedFrom: e.from}
+	c := &change{Kind: e.kind, Path: e.path, Name: e.name, Replaces: e.replaces, Fresh: e.fresh, Moved: e.moved, RenamedFrom: e.from, assumedFree: e.assumedFree}
 	f := e.file
 	if f == nil {
 		c.Serial, c.Seconds, c.Nanos = e.serial, e.changed.Unix(), int64(e.changed.Nanosecond())

@@ -44,7 +44,15 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 	var from, dest stat
 	err = d.change(ctx, name, func(x *txn, shape *blobindex.Shape, s stat) (err error) {
 		from = s
-		if dest, err = x.child(there, newName); err != nil {
+		if !replace { // as with O_EXCL, but no bulk copy does this
+			if err := x.catchUp(&allowance{}); err != nil {
+				return err
+			}
+		}
+		if dest, err = x.child(there, newName); err == nil && !from.isDir {
+			dest, err = x.literal(there, dest)
+		}
+		if err != nil {
 			return err
 		}
 		switch {
@@ -60,8 +68,12 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 			}
 		case dest.isDir:
 			return errIsDir
+		case dest.file != nil && x.q.visits.wroteOtherwise(dest.path, there.spelled):
+			return errTwoSpellings
 		default:
-			err = x.renameFile(shape, from, dest)
+			if err = x.renameFile(shape, from, dest); err == nil {
+				x.q.visits.noteWritten(dest.path, there.spelled)
+			}
 		}
 		if err == nil {
 			x.q.noteChangeIn(dest.path)

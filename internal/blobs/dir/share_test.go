@@ -109,6 +109,25 @@ func TestAPartialChangeNeverErasesAnothersWrite(t *testing.T) {
 		"touch":             {func(w *world) { w.check(w.file("d/f").SetModTime(w.ctx, time.Unix(5, 0))) }, replace, replaced, files{}},
 		"rename over":       {func(w *world) { w.check(w.rename("d/f", "d/g")) }, replace, replaced, files{}},
 		"append and rename": {func(w *world) { appendMore(w); w.check(w.rename("d/f", "d/h")) }, replace, replaced, files{"d/h": "base+ours"}},
+		"rotation": {
+			func(w *world) { w.check(w.rename("d/f", "d/h")); w.write("d/f", "") }, replace, replaced, files{"d/f": ""},
+		},
+		"swap": {
+			func(w *world) {
+				w.check(errors.Join(w.rename("d/f", "d/t"), w.rename("d/g", "d/f"), w.rename("d/t", "d/g")))
+			}, replace, replaced, files{},
+		},
+		"shift": {
+			func(w *world) {
+				w.check(errors.Join(w.rename("d/f", "d/h"), w.rename("d/g", "d/f")))
+				w.write("d/g", "new")
+			},
+			replace, replaced, files{"d/g": "new"},
+		},
+		"an editor's backup": {
+			func(w *world) { w.check(w.rename("d/f", "d/f~")); w.write("d/f", "ours"); w.check(w.unlink("d/f~")) },
+			replace, files{"d/f": "ours", "d/g": "g"}, nil,
+		},
 		"append to removed": {appendMore, func(w *world) { w.check(w.unlink("d/f")) }, files{"d/g": "g"}, files{"d/f": "base+ours"}},
 		"two renames": {
 			func(w *world) { w.check(w.rename("d/f", "d/ours")) }, func(w *world) { w.check(w.rename("d/f", "d/theirs")) },
@@ -144,6 +163,32 @@ func TestAPartialChangeNeverErasesAnothersWrite(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnExclusiveCreateInABulkCopyReplacesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fileTable())
+	other := w.beside()
+	create := func(name, text string) {
+		q := w.file("pending").q
+		q.locked(func() { q.checks.newFiles.fullAt = time.Now().Add(time.Hour) })
+		_, out, err := w.m.Dir(w.table, w.column).(*dir).CreateExclusive(w.ctx, name)
+		w.check(err)
+		w.check(errors.Join(out.WriteAt(w.ctx, []byte(text), 0), out.Flush(w.ctx), out.Close()))
+	}
+	w.write("pending", "")
+	other.write("lock", "theirs", "same", "bytes")
+	other.sync()
+	create("lock", "ours")
+	create("same", "bytes")
+	create("raced", "ours")
+	time.Sleep(2 * time.Millisecond) // files have their time in milliseconds
+	other.write("raced", "theirs")
+	other.sync()
+	w.refused(w.m.Sync(w.ctx), syscall.EIO, "someone else had committed")
+	w.holds(files{"pending": "", "lock": "theirs", "same": "bytes", "raced": "ours"})
+	kept, _ := w.lostAndFound()
+	w.same("lost+found", kept, files{"lock": "ours"})
 }
 
 func TestAWriterThatStaysOpenBuildsOnItsOwnCommit(t *testing.T) {

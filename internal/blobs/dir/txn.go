@@ -26,7 +26,7 @@ type txn struct {
 	q       *queue
 	answers map[string]any
 
-	caughtUp bool // catchUp has had its say
+	caughtUp bool // it has asked the storage for the latest snapshot
 }
 
 var errRestart = errors.New("the operation must start again")
@@ -158,6 +158,7 @@ type stat struct {
 	file       *file            // of a writable table
 	committed  *blobindex.Entry // nil for a staged file
 	replaces   string           // what an entry for the path would replace
+	escaped    bool             // it was found by its escaped name, which no file has
 	respelled  bool             // it was found under another name than the listed one
 }
 

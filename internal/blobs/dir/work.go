@@ -287,7 +287,7 @@ func (q *queue) syncSiblings(ctx context.Context, matches func(*entry) bool) err
 // afterSiblings lets the renames of the table's other BLOB columns go first,
 // since our changes may use the new names. If they fail, so will we.
 func (q *queue) afterSiblings(ctx context.Context) {
-	q.syncSiblings(ctx, func(e *entry) bool { return e.moved }) //nolint:errcheck
+	q.syncSiblings(ctx, func(e *entry) bool { return e.moved && e.kind == removeFile }) //nolint:errcheck
 }
 
 // drain commits all that is closed, and makes sure now that it stands.

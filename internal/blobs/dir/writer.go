@@ -30,6 +30,11 @@ func (f *file) newWriter() *writer {
 
 // OpenWrite fetches the old bytes only once a write needs them.
 func (f *file) OpenWrite(ctx context.Context, truncate bool) (node.Writer, error) {
+	if truncate {
+		if err := f.checkMayReplace(); err != nil {
+			return nil, err
+		}
+	}
 	w, err := f.openWriter(ctx, func() bool { return !truncate })
 	if err != nil {
 		return nil, err

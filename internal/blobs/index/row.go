@@ -76,6 +76,9 @@ func MoveVersion(version string, moved func(file string, offset int64) (string, 
 	return version
 }
 
+// Written returns when the blob file that Version refers to was written, by its writer's clock.
+func (r *Row) Written() time.Time { return r.cell.file.File.CreationTime }
+
 // BlobFile returns the name of the file that Version refers to.
 func (r *Row) BlobFile() string {
 	if r.cell.file == nil {

@@ -62,14 +62,28 @@ func ShapeOf(ctx context.Context, view *plan.View, column string) (*Shape, error
 	if err := s.findNames(ctx, view); err != nil {
 		return nil, err
 	}
-	if at == 0 {
-		s.ModTime = s.find("mtime", func(t *spec.DataType) bool { return t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ })
-		s.Size = s.find("size", func(t *spec.DataType) bool { return t.Kind == spec.BigInt || t.Kind == spec.Int })
-		if !s.RowsAreDirs() {
-			s.ContentType = s.find("content_type", isText)
-		}
+	if at > 0 {
+		return s, nil
 	}
-	return s, nil
+	return s, s.findFilled(ctx, view)
+}
+
+// findFilled sets the columns that a write fills in. They are followed through a rename
+// only in a table that was made for files: elsewhere, a rename may be meant to end that.
+func (s *Shape) findFilled(ctx context.Context, view *plan.View) (err error) {
+	find := func(name string, fits func(*spec.DataType) bool) (f *spec.Field) {
+		if err != nil || s.Schema.Options[nameColumnOption] == "" {
+			return s.find(name, fits)
+		}
+		f, err = s.findRenamed(ctx, view, fits, func(*spec.Schema) []string { return []string{name} })
+		return f
+	}
+	s.ModTime = find("mtime", func(t *spec.DataType) bool { return t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ })
+	s.Size = find("size", func(t *spec.DataType) bool { return t.Kind == spec.BigInt || t.Kind == spec.Int })
+	if !s.RowsAreDirs() {
+		s.ContentType = find("content_type", isText)
+	}
+	return err
 }
 
 // findNames sets Name and ElementNames. A column that an engine renames keeps that job.

@@ -26,6 +26,8 @@ type ConditionalCreator interface {
 	// CreateIfAbsent is Create for a writer that would have kept the bytes of an
 	// existing file, as >> does. Its file never replaces one that someone else makes meanwhile.
 	CreateIfAbsent(ctx context.Context, name string) (MutableFile, Writer, error)
+	// CreateExclusive is Create with O_EXCL. Its file never replaces one that someone else had made before.
+	CreateExclusive(ctx context.Context, name string) (MutableFile, Writer, error)
 }
 
 // MutableFile is a file that may accept changes. Its Attr follows them, through
