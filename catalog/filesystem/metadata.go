@@ -12,6 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -71,7 +72,7 @@ func (m *Metadata) LatestSnapshot() *spec.Snapshot {
 }
 
 func listDocuments(ctx context.Context, store storage.Store, table string, kind catalog.DocumentKind) ([]catalog.Document, error) {
-	infos, err := store.List(ctx, storage.Join(table, string(kind)))
+	infos, err := store.List(ctx, layout.DocumentDir(table, kind))
 	return tablemeta.DocumentsIn(kind, infos), ignoring(err, fs.ErrNotExist, true)
 }
 
@@ -101,7 +102,7 @@ func readSnapshots(ctx context.Context, store storage.Store, table string) ([]*s
 }
 
 func readDocument[T any](ctx context.Context, store storage.Store, table string, doc catalog.Document, parse func([]byte) (*T, error)) (*T, error) {
-	location := tablemeta.DocumentLocation(table, doc.Kind, doc.Name)
+	location := layout.Document(table, doc.Kind, doc.Name)
 	if doc.Size > maxDocumentSize {
 		return nil, &catalog.MetadataError{Location: shown(location), Err: errors.New("the file is too large")}
 	}

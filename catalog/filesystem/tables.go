@@ -15,6 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -226,10 +227,11 @@ func (w *warehouse) DropTable(ctx context.Context, id catalog.Identifier, ignore
 	if err != nil {
 		return err
 	}
+	last := []string{string(catalog.SchemaDocument), string(catalog.SnapshotDocument), layout.BranchesName}
 	var removals errgroup.Group
 	removals.SetLimit(parallelProbes / 4)
 	for _, info := range infos {
-		if !slices.Contains([]string{"schema", "snapshot", "branch"}, info.Name) {
+		if !slices.Contains(last, info.Name) {
 			removals.Go(func() error { return store.Remove(ctx, storage.Join(location, info.Name)) })
 		}
 	}
@@ -237,7 +239,7 @@ func (w *warehouse) DropTable(ctx context.Context, id catalog.Identifier, ignore
 		return err
 	}
 	defer w.forget(id)
-	if err := w.remove(ctx, storage.Join(location, "schema"), w.databaseDir(id.Database)); err != nil {
+	if err := w.remove(ctx, layout.DocumentDir(location, catalog.SchemaDocument), w.databaseDir(id.Database)); err != nil {
 		return err
 	}
 	return store.Remove(ctx, location)

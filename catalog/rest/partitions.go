@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 const (
-	partitionPage    = 1000
-	partitionCost    = 512
-	defaultPartition = "__DEFAULT_PARTITION__"
+	partitionPage = 1000
+	partitionCost = 512
 )
 
 // partitionQuery asks for the partitions of one table.
@@ -63,14 +63,14 @@ func (t *table) findPartitions(ctx context.Context, prefix []string, filter *spe
 		return nil, s.schemaErr
 	}
 	unregistered := fmt.Errorf("the catalog does not list the partitions of table %s: %w", t.name, errors.ErrUnsupported)
-	q := partitionQuery{keys: s.schema.PartitionFields(), null: s.schema.Option("partition.default-name", defaultPartition), prefix: prefix, some: some}
+	q := partitionQuery{keys: s.schema.PartitionFields(), null: options.DefaultPartitionName.Of(s.schema), prefix: prefix, some: some}
 	switch {
-	case len(q.keys) == 0 || !s.schema.Enabled("metastore.partitioned-table") || s.info.External && s.hasSnapshots():
+	case len(q.keys) == 0 || !options.MetastorePartitioned.Of(s.schema) || s.info.External && s.hasSnapshots():
 		return nil, unregistered
 	case len(prefix) > len(q.keys):
 		return nil, fmt.Errorf("a prefix of %d values %w for the %d partition keys of table %s", len(prefix), catalog.ErrInvalid, len(q.keys), t.name)
 	case filter != nil:
-		if q.null != defaultPartition {
+		if q.null != options.DefaultPartitionName.Default {
 			filter = orNull(filter)
 		}
 		text, err := json.Marshal(filter)

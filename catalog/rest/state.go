@@ -1,16 +1,15 @@
 package rest
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -123,9 +122,9 @@ func appendFieldIDs(ids []int, t *spec.DataType) []int {
 	return ids
 }
 
-func (s *state) kind() string {
-	return cmp.Or(strings.ToLower(strings.TrimSpace(s.options["type"])), "table")
+// optionsOnly returns a schema from which to read options, even if the server's did not parse.
+func (s *state) optionsOnly() *spec.Schema {
+	return &spec.Schema{Version: schemaVersion, Options: s.options}
 }
 
-// hasSnapshots is false for format, object, Lance and Iceberg tables.
-func (s *state) hasSnapshots() bool { return s.kind() == "table" || s.kind() == "materialized-table" }
+func (s *state) hasSnapshots() bool { return options.HasSnapshots(s.optionsOnly()) }

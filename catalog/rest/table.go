@@ -12,7 +12,9 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	tablemeta "github.com/paimonfs/paimonfs/internal/table/meta"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -103,7 +105,7 @@ func (t *table) infoOf(s *state) catalog.TableInfo {
 	info := s.info
 	switch {
 	case !s.hasSnapshots():
-		info.Unwritable = "a " + s.kind() + " has no snapshots"
+		info.Unwritable = "a " + options.Type.Of(s.optionsOnly()) + " has no snapshots"
 	case info.External:
 		direct := tablemeta.StorageInfo(info.ID, info.Location, t.catalog.options)
 		info.Overwritable, info.Unwritable = direct.Overwritable, direct.Unwritable
@@ -153,7 +155,7 @@ func (t *table) Identity(ctx context.Context) (string, error) {
 // and the manifests' statistics would give away what those hide.
 func (t *table) Authorize(ctx context.Context) error {
 	s, err := t.state(ctx)
-	if err != nil || s.options != nil && !isTrue(s.options["query-auth.enabled"]) {
+	if err != nil || s.options != nil && !options.QueryAuth.Of(s.optionsOnly()) {
 		return err
 	}
 	type verdict struct{ denial error }
@@ -228,7 +230,7 @@ func (t *table) Branches(ctx context.Context) ([]string, error) {
 }
 
 func isMain(branch string) bool {
-	return branch == "" || strings.EqualFold(branch, tablemeta.MainBranch)
+	return branch == "" || strings.EqualFold(branch, layout.MainBranch)
 }
 
 // names lists the table's branches or tags.

@@ -286,7 +286,7 @@ func TestNameColumn(t *testing.T) {
 		{"title INT,key STRING", "title", "refused"},
 	} {
 		schema := blobTable(append(strings.Split(c.columns, ","), "data BLOB")...)
-		schema.Options[nameColumnOption] = c.option
+		schema.Options["paimonfs.name-column"] = c.option
 		got := "refused"
 		if shape, err := ShapeOf(background, must.Get(plan.Latest(background, newTable(t, schema), nil)), "data"); err == nil && shape.Name != nil {
 			got = shape.Name.Name

@@ -21,6 +21,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 )
@@ -132,7 +133,7 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 	if ix.view.Snapshot == nil {
 		return nil, nil
 	}
-	if !ix.Schema.Enabled("data-evolution.enabled") {
+	if !options.DataEvolution.Of(ix.Schema) {
 		return nil, refusal.Errorf(syscall.ENOTSUP, "BLOB column %q is in a table with neither a primary key nor data-evolution.enabled", ix.Column.Name)
 	}
 	sources, err := ix.view.Groups(ctx)

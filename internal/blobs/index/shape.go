@@ -11,12 +11,11 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
-
-const nameColumnOption = "paimonfs.name-column"
 
 var usualNameColumns = []string{"key", "object_key", "path", "name", "filename", "file_name"}
 
@@ -88,7 +87,7 @@ func (s *Shape) findFilled(ctx context.Context, view *plan.View) (err error) {
 
 // findNames sets Name and ElementNames. A column that an engine renames keeps that job.
 func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
-	names, chosen := usualNameColumns, s.Schema.Options[nameColumnOption]
+	names, chosen := usualNameColumns, options.NameColumn.Of(s.Schema)
 	if chosen != "" {
 		names = []string{chosen}
 	}
@@ -97,7 +96,7 @@ func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
 	}
 	if s.Name == nil && chosen != "" {
 		return refusal.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
-			"correct or remove the option", nameColumnOption, chosen)
+			"correct or remove the option", options.NameColumn, chosen)
 	}
 	if s.Column.Type.Kind == spec.Array {
 		s.ElementNames, err = s.findRenamed(ctx, view, isTextArray, func(schema *spec.Schema) []string {
@@ -210,10 +209,5 @@ func (s *Shape) keyColumns() []string {
 func (s *Shape) inline() bool { return s.keyed() || !plan.InBlobFiles(s.Schema, s.Column) }
 
 func (s *Shape) holdsViews() bool {
-	for name := range strings.SplitSeq(s.Schema.Options["blob-view-field"], ",") {
-		if strings.TrimSpace(name) == s.Column.Name {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(options.BlobViewFields.Of(s.Schema), s.Column.Name)
 }

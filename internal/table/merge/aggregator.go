@@ -11,6 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -29,19 +30,20 @@ type aggregator struct {
 type aggregatorPlan func() *aggregator
 
 // function returns the name of a column's aggregate function, or "".
-func (o *options) function(field string) string {
-	return o.schema.Option("fields."+field+".aggregate-function", o.schema.Options["fields.default-aggregate-function"])
+func (p *planner) function(field string) string {
+	return options.Column(field).AggregateFunction(p.schema).Of(p.schema)
 }
 
 // aggregator plans the function of a name for a column.
-func (o *options) aggregator(name string, f spec.Field) aggregatorPlan {
-	define, suitable := o.definition(name, f)
+func (p *planner) aggregator(name string, f spec.Field) aggregatorPlan {
+	define, suitable := p.definition(name, f)
 	if define == nil && suitable {
-		o.refuse("the aggregate function %s of the column %q is not known", name, f.Name)
+		p.refuse("the aggregate function %s of the column %q is not known", name, f.Name)
 	} else if !suitable {
-		o.refuse("the aggregate function %s does not suit the column %q of type %s", name, f.Name, f.Type)
+		p.refuse("the aggregate function %s does not suit the column %q of type %s", name, f.Name, f.Type)
 	}
-	ignoreRetract := o.flag("fields." + f.Name + ".ignore-retract")
+	ignoreOption := options.Column(f.Name).IgnoreRetract()
+	ignoreRetract := p.flag(ignoreOption)
 	return func() *aggregator {
 		a := &aggregator{scratch: scratch{t: f.Type}}
 		define(a)
@@ -52,7 +54,7 @@ func (o *options) aggregator(name string, f spec.Field) aggregatorPlan {
 			a.retract = func(sofar, _ cell) (cell, error) { return sofar, nil }
 		} else if a.retract == nil {
 			a.retract = func(_, _ cell) (cell, error) {
-				return cell{}, fmt.Errorf("%s cannot retract a value; set the table option fields.%s.ignore-retract", name, f.Name)
+				return cell{}, fmt.Errorf("%s cannot retract a value; set the table option %s", name, ignoreOption)
 			}
 		}
 		return a
@@ -60,8 +62,8 @@ func (o *options) aggregator(name string, f spec.Field) aggregatorPlan {
 }
 
 // definition returns what sets up a function's operations, and whether the column's type suits it.
-func (o *options) definition(name string, f spec.Field) (define func(*aggregator), suitable bool) {
-	t, prefix := f.Type, "fields."+f.Name+"."
+func (p *planner) definition(name string, f spec.Field) (define func(*aggregator), suitable bool) {
+	t, own := f.Type, options.Column(f.Name)
 	isNumber := t.Kind >= spec.TinyInt && t.Kind <= spec.Decimal
 	switch name {
 	case "primary-key":
@@ -83,9 +85,9 @@ func (o *options) definition(name string, f spec.Field) (define func(*aggregator
 	case "bool_or", "bool_and":
 		return extreme(name == "bool_or"), t.Kind == spec.Boolean
 	case "listagg":
-		return listagg([]byte(o.schema.Option(prefix+"list-agg-delimiter", ",")), o.flag(prefix+"distinct")), t.Kind == spec.VarChar
+		return listagg([]byte(own.ListAggDelimiter().Of(p.schema)), p.flag(own.Distinct())), t.Kind == spec.VarChar
 	case "collect":
-		return collect(o.flag(prefix + "distinct")), t.Kind == spec.Array
+		return collect(p.flag(own.Distinct())), t.Kind == spec.Array
 	case "merge_map":
 		return mergeMap, t.Kind == spec.Map
 	case "merge_map_with_keytime":
@@ -93,7 +95,7 @@ func (o *options) definition(name string, f spec.Field) (define func(*aggregator
 			return nil, false
 		}
 		members := t.Value.Fields
-		time := o.positions(members, []string{o.schema.Option(prefix+"ts-field", members[len(members)-1].Name)})
+		time := p.positions(members, []string{own.TimeField(members[len(members)-1].Name).Of(p.schema)})
 		if len(time) == 0 {
 			return nil, false
 		}
@@ -103,7 +105,7 @@ func (o *options) definition(name string, f spec.Field) (define func(*aggregator
 		if t.Kind != spec.Array || t.Element.Kind != spec.Row {
 			return nil, false
 		}
-		return o.nestedTable(prefix, t, name == "nested_partial_update").define, true
+		return p.nestedTable(own, t, name == "nested_partial_update").define, true
 	case "rbm32":
 		return bitmapUnion, t.Kind == spec.VarBinary
 	case "rbm64", "hll_sketch", "theta_sketch":

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf16"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -129,23 +128,24 @@ type nestedTable struct {
 	limit         int
 }
 
-func (o *options) nestedTable(prefix string, t *spec.DataType, partial bool) *nestedTable {
+func (p *planner) nestedTable(own options.Column, t *spec.DataType, partial bool) *nestedTable {
 	n := &nestedTable{
 		t: t, partial: partial, keyType: &spec.DataType{Kind: spec.Row},
-		key:      o.positions(t.Element.Fields, o.names(prefix+"nested-key")),
-		sequence: o.positions(t.Element.Fields, o.names(prefix+"nested-sequence-field")),
-		nullKeys: o.choice(prefix+"nested-key-null-strategy", "merge", "ignore", "error"),
+		key:      p.positions(t.Element.Fields, own.NestedKey().Of(p.schema)),
+		sequence: p.positions(t.Element.Fields, own.NestedSequence().Of(p.schema)),
+		nullKeys: p.choice(own.NestedNullKeys()),
 	}
 	for _, f := range n.key {
 		n.keyType.Fields = append(n.keyType.Fields, t.Element.Fields[f])
 	}
 	if len(n.key) == 0 && (partial || len(n.sequence) > 0) {
-		o.refuse("the option %snested-key is missing", prefix)
+		p.refuse("the option %s is missing", own.NestedKey())
 	}
-	var err error
-	if n.limit, err = strconv.Atoi(strings.TrimSpace(o.schema.Option(prefix+"count-limit", strconv.Itoa(math.MaxInt32)))); err != nil {
-		o.refuse("the option %scount-limit is no number", prefix)
+	limit, err := own.CountLimit().Of(p.schema)
+	if err != nil {
+		p.refuse("the option %s is no number", own.CountLimit())
 	}
+	n.limit = int(limit)
 	return n
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -95,21 +96,21 @@ type aggregation struct {
 	removeOnDelete bool
 }
 
-func (o *options) aggregation(fields []spec.Field, sequence []string) func() engine {
+func (p *planner) aggregation(fields []spec.Field, sequence []string) func() engine {
 	plans := make([]aggregatorPlan, len(fields))
 	for c, f := range fields {
-		name := o.function(f.Name)
+		name := p.function(f.Name)
 		switch {
 		case slices.Contains(sequence, f.Name):
 			name = "last_value"
-		case slices.Contains(o.schema.PrimaryKeys, f.Name):
+		case slices.Contains(p.schema.PrimaryKeys, f.Name):
 			name = "primary-key"
 		case name == "":
 			name = "last_non_null_value"
 		}
-		plans[c] = o.aggregator(name, f)
+		plans[c] = p.aggregator(name, f)
 	}
-	removeOnDelete := o.flag("aggregation.remove-record-on-delete")
+	removeOnDelete := p.flag(options.AggregationRemovesOnDelete)
 	return func() engine { return &aggregation{newRowState(fields, plans), removeOnDelete} }
 }
 

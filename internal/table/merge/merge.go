@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -27,59 +28,59 @@ type Merger struct {
 // New plans to give the wanted columns. It refuses, with ENOTSUP, a table that it
 // cannot merge as Java does.
 func New(schema *spec.Schema, wanted []string) (*Merger, error) {
-	o := &options{schema: schema}
-	if o.flag("sequence.snapshot-ordering") {
-		o.refuse("the option sequence.snapshot-ordering is not supported")
+	p := &planner{schema: schema}
+	if p.flag(options.SnapshotOrdering) {
+		p.refuse("the option sequence.snapshot-ordering is not supported")
 	}
-	m := o.plan(wanted)
-	if o.err != nil {
-		return nil, refusal.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", o.err)
+	m := p.plan(wanted)
+	if p.err != nil {
+		return nil, refusal.Errorf(syscall.ENOTSUP, "cannot merge the table's rows: %w", p.err)
 	}
 	return m, nil
 }
 
 // CheckOptions fails if a table's merge options contradict each other or its columns.
 func CheckOptions(schema *spec.Schema) error {
-	o := &options{schema: schema}
+	p := &planner{schema: schema}
 	var all []string
 	for _, f := range schema.Fields {
 		all = append(all, f.Name)
 	}
-	o.plan(all)
-	return o.err
+	p.plan(all)
+	return p.err
 }
 
-func (o *options) plan(wanted []string) *Merger {
-	schema := o.schema
+func (p *planner) plan(wanted []string) *Merger {
+	schema := p.schema
 	keys := slices.DeleteFunc(slices.Clone(schema.PrimaryKeys), func(key string) bool { return slices.Contains(schema.PartitionKeys, key) })
 	if len(keys) == 0 {
-		o.refuse("the table has no primary key besides its partition keys")
+		p.refuse("the table has no primary key besides its partition keys")
 	}
-	name := o.choice("merge-engine", "deduplicate", "first-row", "partial-update", "aggregation")
-	sequence := o.names("sequence.field")
+	name := p.choice(options.MergeEngine)
+	sequence := options.SequenceField.Of(p.schema)
 	needed := slices.Concat(wanted, keys, sequence)
 	var groups []sequenceGroup
-	if name == "partial-update" {
-		groups = o.sequenceGroups()
+	if name == options.PartialUpdate {
+		groups = p.sequenceGroups()
 	}
 	for _, group := range groups {
 		needed = append(needed, group.sequence...)
 	}
 
-	m := &Merger{descending: o.choice("sequence.field.sort-order", "ascending", "descending") == "descending"}
+	m := &Merger{descending: p.choice(options.SequenceOrder) == "descending"}
 	for _, f := range schema.Fields {
 		if slices.Contains(needed, f.Name) {
 			m.inputs = append(m.inputs, f)
 		}
 	}
-	m.wanted, m.keys, m.sequence = o.positions(m.inputs, wanted), o.positions(m.inputs, keys), o.positions(m.inputs, sequence)
+	m.wanted, m.keys, m.sequence = p.positions(m.inputs, wanted), p.positions(m.inputs, keys), p.positions(m.inputs, sequence)
 	switch name {
-	case "partial-update":
-		m.newEngine = o.partialUpdate(m.inputs, groups)
-	case "aggregation":
-		m.newEngine = o.aggregation(m.inputs, sequence)
+	case options.PartialUpdate:
+		m.newEngine = p.partialUpdate(m.inputs, groups)
+	case options.Aggregation:
+		m.newEngine = p.aggregation(m.inputs, sequence)
 	default:
-		e := &chooser{first: name == "first-row", ignoreDelete: o.ignoreDelete()}
+		e := &chooser{first: name == options.FirstRow, ignoreDelete: p.flag(options.IgnoreDeleteIn(p.schema))}
 		m.newEngine = func() engine { return e }
 	}
 	return m
@@ -95,56 +96,43 @@ func (m *Merger) Read(runs []column.Reader) column.Reader {
 	return &reader{plan: m, runs: runs, engine: m.newEngine(), dataSizes: make([]int, len(m.wanted))}
 }
 
-// options reads a table's options, and keeps the first thing that is wrong with them.
-type options struct {
+// planner makes a Merger from a table's options, and keeps the first thing that is wrong with them.
+type planner struct {
 	schema *spec.Schema
 	err    error
 }
 
-func (o *options) refuse(format string, args ...any) {
-	if o.err == nil {
-		o.err = fmt.Errorf(format, args...)
+func (p *planner) refuse(format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
 	}
 }
 
-// choice reads an option that has one of some values. The first is the default.
-func (o *options) choice(key string, values ...string) string {
-	value := strings.ToLower(strings.TrimSpace(o.schema.Option(key, values[0])))
-	if !slices.Contains(values, value) {
-		o.refuse("%s=%s is not supported; the known values are %s", key, o.schema.Options[key], strings.Join(values, ", "))
+func (p *planner) choice(option options.Enum) string {
+	if !option.Valid(p.schema) {
+		p.refuseValue(option.Key, option.Values...)
 	}
-	return value
+	return option.Of(p.schema)
 }
 
-func (o *options) flag(key string) bool { return o.choice(key, "false", "true") == "true" }
-
-func (o *options) names(key string) []string { return splitNames(o.schema.Options[key]) }
-
-func splitNames(list string) (names []string) {
-	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			names = append(names, name)
-		}
+func (p *planner) flag(option options.Flag) bool {
+	if !option.Valid(p.schema) {
+		p.refuseValue(option.Key, "false", "true")
 	}
-	return names
+	return option.Of(p.schema)
 }
 
-func (o *options) positions(fields []spec.Field, names []string) (positions []int) {
+func (p *planner) refuseValue(key options.Key, known ...string) {
+	p.refuse("%s=%s is not supported; the known values are %s", key, key.Raw(p.schema), strings.Join(known, ", "))
+}
+
+func (p *planner) positions(fields []spec.Field, names []string) (positions []int) {
 	for _, name := range names {
 		if i := slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == name }); i >= 0 {
 			positions = append(positions, i)
 		} else {
-			o.refuse("there is no field %q", name)
+			p.refuse("there is no field %q", name)
 		}
 	}
 	return positions
-}
-
-func (o *options) ignoreDelete() bool {
-	for _, prefix := range []string{"", "first-row.", "deduplicate.", "partial-update."} {
-		if _, set := o.schema.Options[prefix+"ignore-delete"]; set {
-			return o.flag(prefix + "ignore-delete")
-		}
-	}
-	return false
 }

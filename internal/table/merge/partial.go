@@ -4,26 +4,25 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // sequenceGroup is the option fields.SEQUENCE.sequence-group=PROTECTED.
 type sequenceGroup struct{ sequence, protected []string }
 
-func (o *options) sequenceGroups() (groups []sequenceGroup) {
-	for _, key := range slices.Sorted(maps.Keys(o.schema.Options)) {
-		names, isField := strings.CutPrefix(key, "fields.")
-		names, isGroup := strings.CutSuffix(names, ".sequence-group")
-		if !isField || !isGroup {
+func (p *planner) sequenceGroups() (groups []sequenceGroup) {
+	for _, key := range slices.Sorted(maps.Keys(p.schema.Options)) {
+		sequence, protected, isGroup := options.SequenceGroup(key)
+		if !isGroup {
 			continue
 		}
-		group := sequenceGroup{splitNames(names), o.names(key)}
+		group := sequenceGroup{sequence, protected.Of(p.schema)}
 		members := slices.Concat(group.sequence, group.protected)
-		o.positions(o.schema.Fields, members)
-		if len(group.sequence) == 0 || slices.ContainsFunc(members, func(name string) bool { return slices.Contains(o.schema.PrimaryKeys, name) }) {
-			o.refuse("the option %s needs a sequence field, and cannot name a primary key", key)
+		p.positions(p.schema.Fields, members)
+		if len(group.sequence) == 0 || slices.ContainsFunc(members, func(name string) bool { return slices.Contains(p.schema.PrimaryKeys, name) }) {
+			p.refuse("the option %s needs a sequence field, and cannot name a primary key", key)
 		}
 		groups = append(groups, group)
 	}
@@ -50,48 +49,48 @@ type partialUpdate struct {
 	removed bool
 }
 
-func (o *options) partialUpdate(fields []spec.Field, groups []sequenceGroup) func() engine {
-	p := &partialPlan{
+func (p *planner) partialUpdate(fields []spec.Field, groups []sequenceGroup) func() engine {
+	plan := &partialPlan{
 		grouped: len(groups) > 0, orderedBy: make([][]int, len(fields)), removes: make([]bool, len(fields)),
-		ignoreDelete: o.ignoreDelete(), removeOnDelete: o.flag("partial-update.remove-record-on-delete"),
+		ignoreDelete: p.flag(options.IgnoreDeleteIn(p.schema)), removeOnDelete: p.flag(options.PartialUpdateRemovesOnDelete),
 	}
 	var sequence, protected []string
 	for _, group := range groups {
 		for _, name := range group.protected {
 			if slices.Contains(protected, name) {
-				o.refuse("the column %q is in two sequence groups", name)
+				p.refuse("the column %q is in two sequence groups", name)
 			}
 			protected = append(protected, name)
 		}
 		sequence = append(sequence, group.sequence...)
 	}
-	removing := o.names("partial-update.remove-record-on-sequence-group")
+	removing := options.PartialUpdateRemovesOnGroup.Of(p.schema)
 	for _, name := range removing {
 		if !slices.Contains(sequence, name) {
-			o.refuse("partial-update.remove-record-on-sequence-group names %q, which is no sequence field of a group", name)
+			p.refuse("partial-update.remove-record-on-sequence-group names %q, which is no sequence field of a group", name)
 		}
 	}
-	if p.removeOnDelete && (p.grouped || p.ignoreDelete) || len(removing) > 0 && p.ignoreDelete {
-		o.refuse("the partial-update options for deletes contradict each other")
+	if plan.removeOnDelete && (plan.grouped || plan.ignoreDelete) || len(removing) > 0 && plan.ignoreDelete {
+		p.refuse("the partial-update options for deletes contradict each other")
 	}
 	plans := make([]aggregatorPlan, len(fields))
 	for c, f := range fields {
 		for _, group := range groups {
-			if slices.Contains(group.sequence, f.Name) || p.orderedBy[c] == nil && slices.Contains(group.protected, f.Name) {
-				p.orderedBy[c] = o.positions(fields, group.sequence)
+			if slices.Contains(group.sequence, f.Name) || plan.orderedBy[c] == nil && slices.Contains(group.protected, f.Name) {
+				plan.orderedBy[c] = p.positions(fields, group.sequence)
 			}
 		}
-		p.removes[c] = slices.Contains(removing, f.Name)
-		switch name := o.function(f.Name); {
-		case name == "" || slices.Contains(sequence, f.Name) || slices.Contains(o.schema.PrimaryKeys, f.Name):
+		plan.removes[c] = slices.Contains(removing, f.Name)
+		switch name := p.function(f.Name); {
+		case name == "" || slices.Contains(sequence, f.Name) || slices.Contains(p.schema.PrimaryKeys, f.Name):
 		case name != "last_non_null_value" && !slices.Contains(protected, f.Name):
-			o.refuse("the column %q has the aggregate function %s but no sequence group", f.Name, name)
+			p.refuse("the column %q has the aggregate function %s but no sequence group", f.Name, name)
 		default:
-			plans[c] = o.aggregator(name, f)
+			plans[c] = p.aggregator(name, f)
 		}
 	}
 	return func() engine {
-		return &partialUpdate{partialPlan: p, rowState: newRowState(fields, plans), settled: make([]bool, len(fields))}
+		return &partialUpdate{partialPlan: plan, rowState: newRowState(fields, plans), settled: make([]bool, len(fields))}
 	}
 }
 

@@ -10,14 +10,15 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 )
 
 // The values of _VALUE_KIND.
 const (
-	insert = iota
-	updateBefore
-	updateAfter
-	deletion
+	insert       = layout.Insert
+	updateBefore = layout.UpdateBefore
+	updateAfter  = layout.UpdateAfter
+	deletion     = layout.Delete
 )
 
 // source is one batch of a run.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -52,7 +53,7 @@ func compareIDs(a catalog.Document, name string) int {
 func DocumentsIn(kind catalog.DocumentKind, infos []storage.Info) []catalog.Document {
 	docs := make([]catalog.Document, 0, len(infos))
 	for _, info := range infos {
-		if name, ok := strings.CutPrefix(info.Name, string(kind)+"-"); ok && !info.IsDir && isDocumentName(kind, name) {
+		if name, ok := layout.DocumentName(kind, info.Name); ok && !info.IsDir && isDocumentName(kind, name) {
 			docs = append(docs, documentOf(kind, name, info))
 		}
 	}
@@ -64,7 +65,7 @@ func DocumentsIn(kind catalog.DocumentKind, infos []storage.Info) []catalog.Docu
 
 // DocumentLocation returns where a document is, below the directory of its table or branch.
 func DocumentLocation(root string, kind catalog.DocumentKind, name string) string {
-	return storage.Join(root, string(kind), string(kind)+"-"+name)
+	return layout.Document(root, kind, name)
 }
 
 func (t *Table) dir(kind catalog.DocumentKind) string {
@@ -74,7 +75,7 @@ func (t *Table) dir(kind catalog.DocumentKind) string {
 	case catalog.SnapshotDocument:
 		return t.snapshotDir
 	default:
-		return storage.Join(t.root, string(kind))
+		return layout.DocumentDir(t.root, kind)
 	}
 }
 
@@ -98,7 +99,7 @@ func (t *Table) Document(ctx context.Context, kind catalog.DocumentKind, name st
 	if !isDocumentName(kind, name) {
 		return catalog.Document{}, t.notFound(kind, name)
 	}
-	info, err := t.files.Stat(ctx, DocumentLocation(t.root, kind, name))
+	info, err := t.files.Stat(ctx, layout.Document(t.root, kind, name))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir {
 		return catalog.Document{}, t.notFound(kind, name)
 	}
@@ -110,7 +111,7 @@ func (t *Table) Read(ctx context.Context, doc catalog.Document) ([]byte, error) 
 	if !isDocumentName(doc.Kind, doc.Name) {
 		return nil, t.notFound(doc.Kind, doc.Name)
 	}
-	return t.files.ReadFile(ctx, DocumentLocation(t.root, doc.Kind, doc.Name), doc.Size, doc.Version)
+	return t.files.ReadFile(ctx, layout.Document(t.root, doc.Kind, doc.Name), doc.Size, doc.Version)
 }
 
 // contentKey names something made from one version of a document.
@@ -129,7 +130,7 @@ func parsed[T any](ctx context.Context, t *Table, doc catalog.Document, parse fu
 		id, _ := parseID(doc.Name)
 		value, err := parse(id, data)
 		if err != nil {
-			return nil, 0, &catalog.MetadataError{Location: DocumentLocation(t.root, doc.Kind, doc.Name), Err: err}
+			return nil, 0, &catalog.MetadataError{Location: layout.Document(t.root, doc.Kind, doc.Name), Err: err}
 		}
 		return value, 3 * doc.Size, nil
 	})

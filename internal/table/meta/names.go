@@ -7,13 +7,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 )
 
 const (
 	// SystemDatabase is virtual: no metastore holds it.
 	SystemDatabase = "sys"
-	// MainBranch is the branch that lives in the table's own directory.
-	MainBranch = "main"
 
 	branchInfix = "branch_"
 )
@@ -38,7 +37,7 @@ func ParseObject(name string) (Object, error) {
 	if len(rest) > 0 || object.Table == "" {
 		return Object{}, fmt.Errorf("the table name %q %w: '$' can only introduce a branch or a system table", name, catalog.ErrInvalid)
 	}
-	if strings.EqualFold(object.Branch, MainBranch) {
+	if strings.EqualFold(object.Branch, layout.MainBranch) {
 		object.Branch = ""
 	}
 	return object, nil

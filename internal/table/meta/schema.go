@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 const (
 	// schemaVersion is TableSchema.CURRENT_VERSION.
-	schemaVersion = 3
-	// firstSystemFieldID is SpecialFields.SYSTEM_FIELD_ID_START.
-	firstSystemFieldID = 1<<30 - 1
+	schemaVersion      = 3
 	tableDefaultPrefix = "table-default."
 )
 
@@ -62,12 +62,12 @@ func newSchema(given *spec.Schema, catalogOptions map[string]string) (*spec.Sche
 			}
 		}
 	}
-	if err := errors.Join(moveKeys(s, "primary-key", &s.PrimaryKeys), moveKeys(s, "partition", &s.PartitionKeys)); err != nil {
+	if err := errors.Join(moveKeys(s, options.PrimaryKey, &s.PrimaryKeys), moveKeys(s, options.Partition, &s.PartitionKeys)); err != nil {
 		return nil, err
 	}
 	for _, f := range s.Fields {
 		if slices.Contains(s.PrimaryKeys, f.Name) {
-			f.Type.NotNull = !s.Enabled("primary-key.nullable")
+			f.Type.NotNull = !options.NullablePrimaryKey.Of(s)
 		}
 	}
 	if err := numberFields(s); err != nil {
@@ -77,26 +77,16 @@ func newSchema(given *spec.Schema, catalogOptions map[string]string) (*spec.Sche
 }
 
 // moveKeys takes keys that are given as an option.
-func moveKeys(s *spec.Schema, option string, keys *[]string) error {
-	if _, set := s.Options[option]; !set {
+func moveKeys(s *spec.Schema, option options.List, keys *[]string) error {
+	if !option.IsSet(s) {
 		return nil
 	}
 	if len(*keys) > 0 {
 		return fmt.Errorf("keys are given both in the schema and by the option %s", option)
 	}
-	*keys = append(*keys, list(s.Options[option])...)
-	delete(s.Options, option)
+	*keys = append(*keys, option.Of(s)...)
+	delete(s.Options, option.String())
 	return nil
-}
-
-// list reads an option's comma-separated names.
-func list(value string) (names []string) {
-	for name := range strings.SplitSeq(value, ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // typesIn returns t and all its parts, parents first.
@@ -127,7 +117,7 @@ func numberFields(s *spec.Schema) error {
 		if !numbered {
 			f.ID = i
 		}
-		if seen[f.ID] || f.ID < 0 || f.ID >= firstSystemFieldID {
+		if seen[f.ID] || f.ID < 0 || f.ID >= layout.FirstSystemFieldID {
 			return fmt.Errorf("field %q has the id %d, which is taken or out of range", f.Name, f.ID)
 		}
 		seen[f.ID] = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -118,7 +119,7 @@ func (t *Table) hinted(ctx context.Context) (*catalog.Document, int64, error) {
 func (t *Table) followHint(ctx context.Context) (*catalog.Document, error) {
 	const kind = catalog.SnapshotDocument
 	store := t.files.Store()
-	text, err := readStart(ctx, store, storage.Join(t.dir(kind), latestHint), maxHintSize)
+	text, err := readStart(ctx, store, layout.LatestHint(t.root), maxHintSize)
 	if err != nil {
 		return nil, err
 	}
@@ -127,10 +128,10 @@ func (t *Table) followHint(ctx context.Context) (*catalog.Document, error) {
 		return nil, nil
 	}
 	// The next one first: expiry removes snapshots in id order, so it cannot pass both checks.
-	if _, err := store.Stat(ctx, DocumentLocation(t.root, kind, formatID(id+1))); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := store.Stat(ctx, layout.Document(t.root, kind, formatID(id+1))); !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	info, err := store.Stat(ctx, DocumentLocation(t.root, kind, formatID(id)))
+	info, err := store.Stat(ctx, layout.Document(t.root, kind, formatID(id)))
 	if err != nil || info.IsDir {
 		return nil, err
 	}

@@ -13,13 +13,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
-	"github.com/paimonfs/paimonfs/storage"
-)
-
-const (
-	branchDir    = "branch"
-	branchPrefix = "branch-"
 )
 
 // Table is a catalog.Table that knows only what is in storage. All its state is
@@ -36,13 +32,10 @@ var _ catalog.Table = (*Table)(nil)
 
 // New makes no request: the table need not exist.
 func New(info catalog.TableInfo, files *cache.Files) *Table {
-	root := info.Location
-	if info.Branch != "" {
-		root = storage.Join(root, branchDir, branchPrefix+info.Branch)
-	}
+	root := layout.BranchDir(info.Location, info.Branch)
 	return &Table{
 		info: info, files: files, root: root,
-		schemaDir: storage.Join(root, string(catalog.SchemaDocument)), snapshotDir: storage.Join(root, string(catalog.SnapshotDocument)),
+		schemaDir: layout.DocumentDir(root, catalog.SchemaDocument), snapshotDir: layout.DocumentDir(root, catalog.SnapshotDocument),
 	}
 }
 
@@ -104,7 +97,7 @@ func (t *Table) Authorize(ctx context.Context) error {
 	if unreadable := new(catalog.MetadataError); errors.As(err, &unreadable) {
 		return nil // whoever repairs the table needs its raw files
 	}
-	if err == nil && schema.Enabled("query-auth.enabled") {
+	if err == nil && options.QueryAuth.Of(schema) {
 		return fmt.Errorf("table %s sets query-auth.enabled, so its rows can be read only through its REST catalog: %w", t.info.ID, catalog.ErrDenied)
 	}
 	return err
@@ -156,13 +149,13 @@ func (t *Table) Schema(ctx context.Context, id int64) (schema *spec.Schema, err 
 
 // Branches implements catalog.Table.
 func (t *Table) Branches(ctx context.Context) ([]string, error) {
-	infos, err := t.files.List(ctx, storage.Join(t.info.Location, branchDir))
+	infos, err := t.files.List(ctx, layout.BranchesDir(t.info.Location))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var names []string
 	for _, info := range infos {
-		if name, ok := strings.CutPrefix(info.Name, branchPrefix); ok && info.IsDir && IsName(name) && name != MainBranch {
+		if name, ok := layout.BranchName(info.Name); ok && info.IsDir && IsName(name) && name != layout.MainBranch {
 			names = append(names, name)
 		}
 	}
@@ -173,7 +166,7 @@ func (t *Table) Branches(ctx context.Context) ([]string, error) {
 func (t *Table) Branch(ctx context.Context, name string) (catalog.Table, error) {
 	info := t.info
 	info.Branch = ""
-	if name == "" || name == MainBranch {
+	if name == "" || name == layout.MainBranch {
 		return New(info, t.files), nil
 	}
 	names, err := t.Branches(ctx)
@@ -182,7 +175,7 @@ func (t *Table) Branch(ctx context.Context, name string) (catalog.Table, error) 
 		return nil, err
 	case slices.Contains(names, name):
 		info.Branch = name
-	case !strings.EqualFold(name, MainBranch):
+	case !strings.EqualFold(name, layout.MainBranch):
 		return nil, t.notFound("branch", name)
 	}
 	return New(info, t.files), nil

@@ -5,32 +5,25 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/merge"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // The rules are those of Paimon's Schema, TableSchema and SchemaValidation. Java
 // applies them whenever it loads a table, so a table that breaks one is unusable.
 
-const postponeBucket = -2
-
-var systemColumns = []string{"_SEQUENCE_NUMBER", "_VALUE_KIND", "_LEVEL", "rowkind", "_ROW_ID"}
-
-var booleanOptions = []string{
-	"row-tracking.enabled", "data-evolution.enabled", "deletion-vectors.enabled", "deletion-vectors.bitmap64",
-	"primary-key.nullable", "ignore-delete", "streaming-read-overwrite", "clustering.incremental", "auto-create",
-}
-
-// choices are the values of some enumerated options, the default first.
-var choices = map[string][]string{
-	"type":               {"table", "materialized-table", "format-table", "object-table", "lance-table", "iceberg-table"},
-	"merge-engine":       {"deduplicate", "partial-update", "aggregation", "first-row"},
-	"changelog-producer": {"none", "input", "full-compaction", "lookup"},
-	"file.format":        {"parquet", "orc", "avro", "csv", "json", "text", "lance", "vortex", "mosaic", "row"},
-}
+// The options whose values are checked, in the order in which errors are found.
+var (
+	checkedFlags = []options.Flag{
+		options.RowTracking, options.DataEvolution, options.DeletionVectors, options.DeletionVectors64, options.NullablePrimaryKey,
+		options.IgnoreDelete, options.StreamingReadOverwrite, options.IncrementalClustering, options.AutoCreate,
+	}
+	checkedEnums = []options.Enum{options.ChangelogProducer, options.FileFormat, options.MergeEngine, options.Type}
+)
 
 // validator keeps the first rule that a schema breaks.
 type validator struct {
@@ -44,28 +37,15 @@ func (v *validator) need(ok bool, format string, args ...any) {
 	}
 }
 
-func (v *validator) choice(option string) string {
-	return strings.ToLower(strings.TrimSpace(v.Option(option, choices[option][0])))
-}
-
-func (v *validator) number(option string, fallback int64) int64 {
-	text, set := v.Options[option]
-	if !set {
-		return fallback
-	}
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	v.need(err == nil, "the option %s must be a whole number, not %q", option, text)
+func (v *validator) number(option options.Int) int64 {
+	n, err := option.Of(v.Schema)
+	v.need(err == nil, "the option %s must be a whole number, not %q", option, option.Raw(v.Schema))
 	return n
 }
 
-func (v *validator) isSet(option string) bool {
-	_, set := v.Options[option]
-	return set
-}
-
 // columns returns those that an option names.
-func (v *validator) columns(option string) (fields []spec.Field) {
-	for _, name := range list(v.Options[option]) {
+func (v *validator) columns(option options.List) (fields []spec.Field) {
+	for _, name := range option.Of(v.Schema) {
 		f, found := v.Field(name)
 		if v.need(found, "the option %s names %q, which is no column", option, name); found {
 			fields = append(fields, f)
@@ -81,7 +61,7 @@ func validate(s *spec.Schema) error {
 	v := &validator{Schema: s}
 	v.optionValues()
 	v.fields()
-	if kind := v.choice("type"); kind != "table" && kind != "materialized-table" {
+	if !options.HasSnapshots(s) {
 		return v.err
 	}
 	v.keys()
@@ -100,35 +80,34 @@ func validate(s *spec.Schema) error {
 // CheckStorable fails for a new table that only a catalog server can hold.
 func CheckStorable(s *spec.Schema) error {
 	v := &validator{Schema: s}
-	kind := v.choice("type")
-	v.need(kind == "table" || kind == "materialized-table", "a filesystem catalog cannot create a %s", kind)
-	v.need(!v.isSet("path"), "a filesystem catalog chooses a table's path itself; remove the option path")
-	for _, option := range []string{"scan.fallback-branch", "scan.primary-branch"} {
-		v.need(strings.TrimSpace(s.Options[option]) == "", "the option %s names a branch, and a new table has none", option)
+	v.need(options.HasSnapshots(s), "a filesystem catalog cannot create a %s", options.Type.Of(s))
+	v.need(!options.Path.IsSet(v.Schema), "a filesystem catalog chooses a table's path itself; remove the option path")
+	for _, option := range []options.Key{options.FallbackBranch, options.PrimaryBranch} {
+		v.need(option.Trimmed(s) == "", "the option %s names a branch, and a new table has none", option)
 	}
 	return v.err
 }
 
 func (v *validator) optionValues() {
-	for _, option := range booleanOptions {
-		value := strings.ToLower(strings.TrimSpace(v.Option(option, "false")))
-		v.need(value == "true" || value == "false", "the option %s must be true or false, not %q", option, value)
+	for _, option := range checkedFlags {
+		v.need(option.Valid(v.Schema), "the option %s must be true or false, not %q", option, strings.ToLower(option.Trimmed(v.Schema)))
 	}
-	for _, option := range slices.Sorted(maps.Keys(choices)) {
-		v.need(slices.Contains(choices[option], v.choice(option)),
-			"the option %s must be one of %s, not %q", option, strings.Join(choices[option], ", "), v.Options[option])
+	for _, option := range checkedEnums {
+		v.need(option.Valid(v.Schema),
+			"the option %s must be one of %s, not %q", option, strings.Join(option.Values, ", "), option.Raw(v.Schema))
 	}
-	v.need(!v.Enabled("auto-create"), "the option auto-create must be false")
-	v.need(v.number("target-file-row-num", 1) > 0, "the option target-file-row-num must be at least 1")
-	least, most := v.number("snapshot.num-retained.min", 10), v.number("snapshot.num-retained.max", math.MaxInt32)
+	v.need(!options.AutoCreate.Of(v.Schema), "the option auto-create must be false")
+	v.need(v.number(options.TargetFileRows) > 0, "the option target-file-row-num must be at least 1")
+	least, most := v.number(options.MinSnapshots), v.number(options.MaxSnapshots)
 	v.need(least > 0 && least <= most, "snapshot.num-retained.min (%d) must be from 1 to snapshot.num-retained.max (%d)", least, most)
-	least, most = v.number("changelog.num-retained.min", least), v.number("changelog.num-retained.max", most)
+	least = v.number(options.Int{Key: options.MinChangelogs, Default: least})
+	most = v.number(options.Int{Key: options.MaxChangelogs, Default: most})
 	v.need(least > 0 && least <= most, "changelog.num-retained.min (%d) must be from 1 to changelog.num-retained.max (%d)", least, most)
 }
 
 func (v *validator) fields() {
 	for _, f := range v.Fields {
-		v.need(!slices.Contains(systemColumns, f.Name) && !strings.HasPrefix(f.Name, "_KEY_"), "the column name %q is reserved", f.Name)
+		v.need(!layout.IsReservedName(f.Name), "the column name %q is reserved", f.Name)
 	}
 	for _, t := range typesIn(rowType(v.Schema)) {
 		v.need(t.Kind != spec.Unknown, "the data type %s is not known", t)
@@ -167,9 +146,9 @@ func (v *validator) keys() {
 		v.need(!isSubset(v.PrimaryKeys, v.PartitionKeys), "the primary key needs a column that is not a partition key")
 		return
 	}
-	v.need(!v.Enabled("primary-key.nullable"), "the option primary-key.nullable needs a primary key")
-	v.need(!v.Enabled("streaming-read-overwrite"), "the option streaming-read-overwrite needs a primary key")
-	v.need(v.choice("changelog-producer") == "none", "the option changelog-producer needs a primary key")
+	v.need(!options.NullablePrimaryKey.Of(v.Schema), "the option primary-key.nullable needs a primary key")
+	v.need(!options.StreamingReadOverwrite.Of(v.Schema), "the option streaming-read-overwrite needs a primary key")
+	v.need(options.ChangelogProducer.Of(v.Schema) == "none", "the option changelog-producer needs a primary key")
 }
 
 func isSubset(names, of []string) bool {
@@ -177,16 +156,16 @@ func isSubset(names, of []string) bool {
 }
 
 func (v *validator) buckets() {
-	keyed, bucket := len(v.PrimaryKeys) > 0, v.number("bucket", -1)
+	keyed, bucket := len(v.PrimaryKeys) > 0, v.number(options.Bucket)
 	if bucket == -1 {
-		v.need(!v.isSet("bucket-key"), "the option bucket-key needs a number of buckets")
-		v.need(keyed || !v.isSet("full-compaction.delta-commits"), "the option full-compaction.delta-commits needs a primary key or buckets")
+		v.need(!options.BucketKey.IsSet(v.Schema), "the option bucket-key needs a number of buckets")
+		v.need(keyed || !options.FullCompactionCommits.IsSet(v.Schema), "the option full-compaction.delta-commits needs a primary key or buckets")
 		return
 	}
-	v.need(bucket > 0 && bucket <= math.MaxInt32 || bucket == postponeBucket && keyed, "the option bucket must be -1 or a number of buckets, not %d", bucket)
-	keys := v.columns("bucket-key")
+	v.need(bucket > 0 && bucket <= math.MaxInt32 || bucket == layout.PostponeBucket && keyed, "the option bucket must be -1 or a number of buckets, not %d", bucket)
+	keys := v.columns(options.BucketKey)
 	v.need(keyed || len(keys) > 0, "a table with buckets and no primary key needs the option bucket-key")
-	v.need(len(keys) == 0 || strings.Join(list(v.Options["bucket-key"]), ",") == v.Options["bucket-key"], "the option bucket-key cannot hold spaces between its names")
+	v.need(len(keys) == 0 || strings.Join(options.BucketKey.Of(v.Schema), ",") == options.BucketKey.Raw(v.Schema), "the option bucket-key cannot hold spaces between its names")
 	for _, f := range keys {
 		v.need(!isNested(f.Type) && f.Type.Kind != spec.Blob, "the bucket key %q cannot have the type %s", f.Name, f.Type)
 		v.need(!slices.Contains(v.PartitionKeys, f.Name), "the bucket key %q cannot be a partition key", f.Name)
@@ -195,57 +174,53 @@ func (v *validator) buckets() {
 }
 
 func (v *validator) merging() {
-	firstRow, changelog := v.choice("merge-engine") == "first-row", v.choice("changelog-producer")
-	for _, f := range v.columns("sequence.field") {
-		v.need(!v.isSet("fields."+f.Name+".aggregate-function"), "the sequence field %q cannot be aggregated", f.Name)
+	firstRow, changelog := options.MergeEngine.Of(v.Schema) == options.FirstRow, options.ChangelogProducer.Of(v.Schema)
+	for _, f := range v.columns(options.SequenceField) {
+		v.need(!options.Column(f.Name).AggregateFunction(v.Schema).IsSet(v.Schema), "the sequence field %q cannot be aggregated", f.Name)
 		v.need(!holdsBlob(f.Type), "the sequence field %q cannot be a BLOB", f.Name)
 		v.need(!firstRow, "the first-row merge engine cannot use sequence.field")
 		v.need(len(v.PrimaryKeys) == 0 || isSubset(v.PartitionKeys, v.PrimaryKeys), "sequence.field needs a primary key that holds all partition keys")
 	}
-	v.need(distinct(list(v.Options["sequence.field"])), "a sequence field is repeated")
-	v.columns("rowkind.field")
-	for _, f := range v.columns("record-level.time-field") {
+	v.need(distinct(options.SequenceField.Of(v.Schema)), "a sequence field is repeated")
+	v.columns(options.RowKindField)
+	for _, f := range v.columns(options.RecordTimeField) {
 		v.need(slices.Contains([]spec.Kind{spec.Int, spec.BigInt, spec.Timestamp, spec.TimestampLTZ}, f.Type.Kind),
 			"record-level.time-field cannot have the type %s", f.Type)
 	}
 	v.need(!firstRow || changelog == "none" || changelog == "lookup", "the first-row merge engine needs changelog-producer none or lookup")
-	v.need(changelog != "lookup" || !v.isSet("full-compaction.delta-commits"), "changelog-producer lookup cannot go with full-compaction.delta-commits")
-	v.need(changelog != "lookup" && changelog != "full-compaction" || !v.Enabled("streaming-read-overwrite"),
+	v.need(changelog != "lookup" || !options.FullCompactionCommits.IsSet(v.Schema), "changelog-producer lookup cannot go with full-compaction.delta-commits")
+	v.need(changelog != "lookup" && changelog != "full-compaction" || !options.StreamingReadOverwrite.Of(v.Schema),
 		"changelog-producer %s cannot go with streaming-read-overwrite", changelog)
-	if v.Enabled("deletion-vectors.enabled") {
+	if options.DeletionVectors.Of(v.Schema) {
 		v.need(changelog != "full-compaction", "deletion vectors cannot go with changelog-producer full-compaction")
-		v.need(!firstRow || v.Enabled("pk-clustering-override"), "the first-row merge engine cannot use deletion vectors")
+		v.need(!firstRow || options.PKClusteringOverride.Of(v.Schema), "the first-row merge engine cannot use deletion vectors")
 	}
 }
 
 func (v *validator) fieldOptions() {
 	for _, option := range slices.Sorted(maps.Keys(v.Options)) {
-		rest, ok := strings.CutPrefix(option, "fields.")
-		if !ok || rest == "default-aggregate-function" {
-			continue
-		}
-		names, setting, _ := strings.Cut(rest, ".")
-		for name := range strings.SplitSeq(names, ",") {
+		names, ordersGroup := options.ColumnsOf(option)
+		for _, name := range names {
 			_, found := v.Field(name)
 			v.need(found, "the option %s names %q, which is no column", option, name)
 		}
-		if setting == "sequence-group" {
-			v.columns(option)
+		if ordersGroup {
+			v.columns(options.List{Key: options.Key(option)})
 		}
 	}
-	for _, f := range v.columns("vector-field") {
+	for _, f := range v.columns(options.VectorFields) {
 		v.need(f.Type.Kind == spec.Vector, "the option vector-field names %q, which is no VECTOR", f.Name)
 	}
 }
 
 func (v *validator) rowTracking() {
-	if v.Enabled("row-tracking.enabled") {
+	if options.RowTracking.Of(v.Schema) {
 		v.need(len(v.PrimaryKeys) == 0, "row-tracking.enabled cannot go with a primary key")
-		v.need(v.number("bucket", -1) == -1, "row-tracking.enabled needs bucket=-1")
+		v.need(v.number(options.Bucket) == -1, "row-tracking.enabled needs bucket=-1")
 	}
-	if v.Enabled("data-evolution.enabled") {
-		v.need(v.Enabled("row-tracking.enabled"), "data-evolution.enabled needs row-tracking.enabled")
-		v.need(!v.Enabled("clustering.incremental"), "data-evolution.enabled cannot go with clustering.incremental")
+	if options.DataEvolution.Of(v.Schema) {
+		v.need(options.RowTracking.Of(v.Schema), "data-evolution.enabled needs row-tracking.enabled")
+		v.need(!options.IncrementalClustering.Of(v.Schema), "data-evolution.enabled cannot go with clustering.incremental")
 	}
 }
 
@@ -259,11 +234,11 @@ func isBlobColumn(t *spec.DataType) bool {
 }
 
 func (v *validator) blobs() {
-	for _, f := range v.columns("blob-field") {
+	for _, f := range v.columns(options.BlobFields) {
 		v.need(isBlobColumn(f.Type), "the option blob-field names %q, which holds no BLOB", f.Name)
 	}
 	var inline []string
-	for _, f := range slices.Concat(v.columns("blob-descriptor-field"), v.columns("blob-view-field")) {
+	for _, f := range slices.Concat(v.columns(options.BlobDescriptorFields), v.columns(options.BlobViewFields)) {
 		v.need(f.Type.Kind == spec.Blob, "the descriptor or view column %q must be a BLOB", f.Name)
 		inline = append(inline, f.Name)
 	}
@@ -276,10 +251,10 @@ func (v *validator) blobs() {
 		count++
 		v.need(isBlobColumn(f.Type), "column %q: only BLOB, ARRAY<BLOB> and MAP<K, BLOB> can hold a BLOB", f.Name)
 		if len(v.PrimaryKeys) == 0 {
-			v.need(v.Enabled("data-evolution.enabled"), "the BLOB column %q needs row-tracking.enabled and data-evolution.enabled", f.Name)
+			v.need(options.DataEvolution.Of(v.Schema), "the BLOB column %q needs row-tracking.enabled and data-evolution.enabled", f.Name)
 		} else if !slices.Contains(inline, f.Name) {
-			v.need(v.choice("merge-engine") != "aggregation" && v.choice("changelog-producer") == "none" &&
-				!v.isSet("data-file.external-paths") && !v.Enabled("pk-clustering-override"),
+			v.need(options.MergeEngine.Of(v.Schema) != options.Aggregation && options.ChangelogProducer.Of(v.Schema) == "none" &&
+				!options.ExternalPaths.IsSet(v.Schema) && !options.PKClusteringOverride.Of(v.Schema),
 				"with a primary key, the BLOB column %q rules out aggregation, changelog-producer, data-file.external-paths and pk-clustering-override", f.Name)
 		}
 	}
@@ -287,13 +262,13 @@ func (v *validator) blobs() {
 }
 
 func (v *validator) fileFormat() {
-	format := v.choice("file.format")
+	format := options.FileFormat.Of(v.Schema)
 	if format != "orc" && format != "avro" {
 		return
 	}
 	for _, t := range typesIn(rowType(v.Schema)) {
 		tooFine := (t.Kind == spec.Timestamp || t.Kind == spec.TimestampLTZ) && t.Precision > 6 || t.Kind == spec.Time && t.Precision > 3
-		inlineVector := t.Kind == spec.Vector && !v.isSet("vector.file.format")
+		inlineVector := t.Kind == spec.Vector && !options.VectorFileFormat.IsSet(v.Schema)
 		v.need(t.Kind != spec.Variant && (format != "orc" || !inlineVector) && (format != "avro" || !tooFine),
 			"file.format %s cannot hold %s", format, t)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -29,11 +30,10 @@ func New(schema *spec.Schema) *Layout { return NewIn(schema, time.UTC) }
 
 // NewIn returns the layout of a schema whose writers are JVMs in a zone.
 func NewIn(schema *spec.Schema, zone *time.Location) *Layout {
-	legacy := !strings.EqualFold(strings.TrimSpace(schema.Option("partition.legacy-name", "true")), "false")
 	return &Layout{
 		Fields:      schema.PartitionFields(),
-		DefaultName: schema.Option("partition.default-name", "__DEFAULT_PARTITION__"),
-		writer:      jvm{legacy: legacy, zone: zone},
+		DefaultName: options.DefaultPartitionName.Of(schema),
+		writer:      jvm{legacy: options.LegacyPartitionNames.Of(schema), zone: zone},
 	}
 }
 

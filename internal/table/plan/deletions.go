@@ -6,6 +6,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 )
 
 // Deletion says where a data file's deletion vector is.
@@ -38,7 +39,7 @@ func (v *View) IndexFiles(ctx context.Context) ([]manifest.IndexEntry, error) {
 
 // deletions returns the vectors in force. As in Java, there are none unless the option is on.
 func (v *View) deletions(ctx context.Context) (deletions, error) {
-	if v.Snapshot == nil || v.Snapshot.IndexManifest == "" || !v.Schema.Enabled("deletion-vectors.enabled") {
+	if v.Snapshot == nil || v.Snapshot.IndexManifest == "" || !options.DeletionVectors.Of(v.Schema) {
 		return nil, nil
 	}
 	location := v.manifests.Location(v.Snapshot.IndexManifest)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -41,7 +42,7 @@ func (v *View) Groups(ctx context.Context) ([]*Group, error) {
 	return cached(ctx, v, "groups", func(ctx context.Context) (groups []*Group, cost int64, err error) {
 		planners := map[*View]*planner{}
 		for _, branch := range v.branches() {
-			if !branch.Schema.Enabled("data-evolution.enabled") {
+			if !options.DataEvolution.Of(branch.Schema) {
 				return nil, 0, unsupported("the table does not have data-evolution.enabled")
 			}
 			if planners[branch], err = v.plannerFor(ctx, branch, nil, nil); err != nil {

@@ -8,8 +8,10 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/merge"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -35,8 +37,6 @@ type keyRange struct {
 	low, high []*column.Vector
 }
 
-func mergeEngine(schema *spec.Schema) string { return choice(schema, "merge-engine", "deduplicate") }
-
 // BucketKeys returns the primary key without the partition keys, which is what
 // orders a bucket's files.
 func BucketKeys(schema *spec.Schema) []spec.Field {
@@ -56,7 +56,7 @@ func newKeyedPlan(p *planner) (*keyedPlan, error) {
 		return nil, err
 	}
 	k := &keyedPlan{planner: p, merger: merger, keys: BucketKeys(schema)}
-	k.inputs = slices.Concat(merger.Inputs(), []spec.Field{sequenceField, kindField})
+	k.inputs = slices.Concat(merger.Inputs(), []spec.Field{layout.SequenceField, layout.KindField})
 	var keyNames []string
 	for i, f := range p.fields {
 		if slices.Contains(schema.PrimaryKeys, f.Name) {
@@ -75,7 +75,7 @@ func onlyAdds(e *manifest.Entry) bool {
 // disjoint reports whether each key of the bucket is in at most one live record.
 func (k *keyedPlan) disjoint(files []*manifest.Entry) bool {
 	schema := k.view.Schema
-	acrossLevels := schema.Enabled("deletion-vectors.enabled") || mergeEngine(schema) == "first-row"
+	acrossLevels := options.DeletionVectors.Of(schema) || options.MergeEngine.Of(schema) == options.FirstRow
 	return !slices.ContainsFunc(files, func(e *manifest.Entry) bool {
 		return e.File.Level == 0 || !onlyAdds(e) || !acrossLevels && e.File.Level != files[0].File.Level
 	})
@@ -85,7 +85,7 @@ func (k *keyedPlan) addBucket(files []*manifest.Entry) error {
 	if k.disjoint(files) {
 		return k.addFiles(files)
 	}
-	if k.view.Schema.Enabled("pk-clustering-override") {
+	if options.PKClusteringOverride.Of(k.view.Schema) {
 		return unsupported("pk-clustering-override is not supported where files need a merge, as they are not sorted by key; compact the table")
 	}
 	var ranges []keyRange
@@ -170,7 +170,7 @@ func (k *keyedPlan) addSection(section []keyRange) error {
 		return k.addFiles([]*manifest.Entry{section[0].entry})
 	}
 	// These engines give one of the stored records, so one of those must match.
-	if engine := mergeEngine(k.view.Schema); (engine == "deduplicate" || engine == "first-row") &&
+	if engine := options.MergeEngine.Of(k.view.Schema); (engine == options.Deduplicate || engine == options.FirstRow) &&
 		!slices.ContainsFunc(section, func(r keyRange) bool { return k.mayMatch(k.filter, r.entry) }) {
 		return nil
 	}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -33,10 +34,10 @@ func (v *View) IndexLocations(e *manifest.IndexEntry) ([]string, error) {
 	switch {
 	case e.ExternalPath != "":
 		return []string{e.ExternalPath}, nil
-	case v.Schema.Enabled("index-file-in-data-file-dir"):
+	case options.IndexInDataDir.Of(v.Schema):
 		return v.inBucket(e.Partition, e.Bucket, e.Name)
 	default:
-		return []string{storage.Join(v.Table.Info().Location, "index", e.Name)}, nil
+		return []string{storage.Join(layout.IndexDir(v.Table.Info().Location), e.Name)}, nil
 	}
 }
 
@@ -46,26 +47,10 @@ func (v *View) inBucket(partition []byte, bucket int, name string) ([]string, er
 	if err != nil {
 		return nil, fmt.Errorf("find %s: %w", name, err)
 	}
-	bucketDir := "bucket-" + strconv.Itoa(bucket)
-	if bucket == manifest.PostponeBucket {
-		bucketDir = "bucket-postpone"
-	}
 	for i, path := range paths {
-		paths[i] = storage.Join(v.dataDir(), path, bucketDir, name)
+		paths[i] = storage.Join(layout.BucketDir(v.Table.Info().Location, v.Schema, path, bucket), name)
 	}
 	return paths, nil
-}
-
-// dataDir resolves data-file.path-directory against the table, as a Java Path does.
-func (v *View) dataDir() string {
-	table, dir := v.Table.Info().Location, v.Schema.Options["data-file.path-directory"]
-	if scheme, _, _ := storage.Split(dir); scheme != "" {
-		return dir
-	}
-	if _, _, path := storage.Split(table); strings.HasPrefix(dir, "/") {
-		return strings.TrimSuffix(table, path) + dir
-	}
-	return storage.Join(table, dir)
 }
 
 // Permit returns the location to open for one that the table's metadata gives, or

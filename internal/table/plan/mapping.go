@@ -9,7 +9,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -29,9 +31,6 @@ type Output struct {
 	Cast      func(*column.Vector) (*column.Vector, error)
 }
 
-// IsRowID reports whether the column is the row id.
-func (o Output) IsRowID() bool { return o.Field.ID == rowIDField.ID }
-
 // StoredField returns the column of an id as a file holds it, if it does.
 func StoredField(schema *spec.Schema, file *manifest.FileMeta, id int) (spec.Field, bool) {
 	i := fieldWithID(schema.Fields, id)
@@ -47,11 +46,10 @@ func holds(schema *spec.Schema, file *manifest.FileMeta, f spec.Field) bool {
 	if file.WriteCols != nil {
 		return slices.Contains(file.WriteCols, f.Name)
 	}
-	if !schema.Enabled("data-evolution.write-cols-optimization.enabled") || !schema.Enabled("data-evolution.enabled") {
+	if !options.OmitWriteColumns.Of(schema) || !options.DataEvolution.Of(schema) {
 		return true
 	}
-	_, vectorsApart := schema.Options["vector.file.format"]
-	return !InBlobFiles(schema, f) && (f.Type.Kind != spec.Vector || !vectorsApart)
+	return !InBlobFiles(schema, f) && (f.Type.Kind != spec.Vector || !options.VectorFileFormat.IsSet(schema))
 }
 
 // holdsPartOf reports whether a file has only some members of a ROW column, which
@@ -89,13 +87,13 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (Source, error)
 func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*Mapping, error) {
 	m := &Mapping{}
 	// The option that a file was written under says how it is stored, whatever it is now.
-	if !strings.EqualFold(strings.TrimSpace(written.Options["orc.timestamp-ltz.legacy.type"]), "false") {
+	if options.LegacyORCInstants.Of(written) {
 		m.Options.ORCInstantZone = view.Zone()
 	}
 	for _, f := range fields {
 		out := Output{Field: f, Partition: slices.Index(view.Schema.PartitionKeys, f.Name), Stored: -1}
 		stored, held := StoredField(written, file, f.ID)
-		if isSystemField(f) {
+		if layout.IsSystemField(f) {
 			stored, held = f, true
 		}
 		switch {

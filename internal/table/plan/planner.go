@@ -7,7 +7,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/format"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -50,7 +52,7 @@ func (v *View) plannerFor(ctx context.Context, branch *View, read []spec.Field, 
 	}
 	names := fieldNames(read)
 	for i, f := range read {
-		if !isSystemField(f) {
+		if !layout.IsSystemField(f) {
 			names[i] = branch.Schema.Fields[fieldNamed(v.Schema.Fields, f.Name)].Name
 		}
 	}
@@ -78,15 +80,15 @@ func (v *View) visible(entries []*manifest.Entry) ([]*manifest.Entry, error) {
 	if len(s.PrimaryKeys) == 0 {
 		return entries, nil
 	}
-	skipLevel0 := mergeEngine(s) == "first-row"
-	if s.Enabled("deletion-vectors.enabled") {
-		skipLevel0 = !s.Enabled("deletion-vectors.merge-on-read")
+	skipLevel0 := options.MergeEngine.Of(s) == options.FirstRow
+	if options.DeletionVectors.Of(s) {
+		skipLevel0 = !options.DeletionVectorsMergeOnRead.Of(s)
 	}
-	skipLevel0 = skipLevel0 && choice(s, "batch-scan-mode", "none") == "none"
+	skipLevel0 = skipLevel0 && options.BatchScanMode.IsDefault(s)
 	var kept []*manifest.Entry
 	for _, e := range entries {
-		postponed := e.Bucket == manifest.PostponeBucket
-		if postponed && s.Enabled("postpone.merge-on-read") {
+		postponed := e.Bucket == layout.PostponeBucket
+		if postponed && options.PostponeMergeOnRead.Of(s) {
 			return nil, unsupported("postpone.merge-on-read is not supported while files wait in bucket-postpone; compact the table")
 		}
 		if !postponed && (e.File.Level > 0 || !skipLevel0) {
@@ -105,7 +107,7 @@ func (p *planner) addPartition(ctx context.Context, partition partitionFiles) er
 		switch {
 		case p.keyed != nil:
 			err = p.keyed.addBucket(bucket)
-		case p.view.Schema.Enabled("data-evolution.enabled"):
+		case options.DataEvolution.Of(p.view.Schema):
 			err = p.addGroups(partition.partitionID, bucket)
 		default:
 			slices.SortStableFunc(bucket, func(a, b *manifest.Entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) })

@@ -2,11 +2,11 @@ package plan
 
 import (
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -14,47 +14,23 @@ func unsupported(format string, args ...any) error {
 	return refusal.Errorf(syscall.ENOTSUP, format, args...)
 }
 
-// choice returns an option whose values are names, in lower case.
-func choice(schema *spec.Schema, key, fallback string) string {
-	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
-}
-
 func checkTableType(schema *spec.Schema) error {
-	if kind := choice(schema, "type", "table"); kind != "table" && kind != "materialized-table" {
-		return unsupported("a table with type=%s has no snapshots to read rows from; see its files/", kind)
+	if !options.HasSnapshots(schema) {
+		return unsupported("a table with type=%s has no snapshots to read rows from; see its files/", options.Type.Of(schema))
 	}
 	return nil
-}
-
-// pinningOptions make Java's batch read something other than the latest snapshot.
-var pinningOptions = []string{
-	"scan.snapshot-id", "scan.tag-name", "scan.timestamp", "scan.timestamp-millis", "scan.watermark", "scan.version",
-	"scan.file-creation-time-millis", "scan.creation-time-millis", "scan.bucket",
-	"incremental-between", "incremental-between-timestamp", "incremental-to-auto-tag",
-}
-
-func pinningOption(schema *spec.Schema) string {
-	for _, key := range pinningOptions {
-		if _, set := schema.Options[key]; set {
-			return key
-		}
-	}
-	if mode := choice(schema, "scan.mode", "default"); mode == "compacted-full" || mode == "latest-delta" {
-		return "scan.mode=" + mode
-	}
-	return ""
 }
 
 // checkOptions refuses the table options under which we would not give Java's rows.
 func (v *View) checkOptions() error {
 	switch {
-	case v.Schema.Enabled("chain-table.enabled"):
+	case options.ChainTable.Of(v.Schema):
 		return unsupported("chain-table.enabled is not supported: its rows merge across partitions and branches")
-	case v.Schema.Enabled("sequence.snapshot-ordering"):
+	case options.SnapshotOrdering.Of(v.Schema):
 		return unsupported("sequence.snapshot-ordering is not supported")
-	case v.latest && pinningOption(v.Schema) != "":
+	case v.latest && options.Pinning(v.Schema) != "":
 		return unsupported("the table option %s, which chooses what a read sees, is not supported; read a snapshot under at/",
-			pinningOption(v.Schema))
+			options.Pinning(v.Schema))
 	}
 	return nil
 }
@@ -87,9 +63,8 @@ func checkColumn(schema *spec.Schema, f spec.Field) error {
 	if hasUnknownType(f.Type) {
 		return unsupported("column %q has the unsupported type %s; leave it out with select/", f.Name, f.Type)
 	}
-	key := "fields." + f.Name + ".map.storage-layout"
-	if layout := choice(schema, key, "default"); layout != "default" {
-		return unsupported("%s=%s is not supported; leave the column out with select/", key, layout)
+	if option := options.Column(f.Name).MapLayout(); !option.IsDefault(schema) {
+		return unsupported("%s=%s is not supported; leave the column out with select/", option, option.Of(schema))
 	}
 	return nil
 }
@@ -116,11 +91,5 @@ func InBlobFiles(schema *spec.Schema, f spec.Field) bool {
 	if !HoldsBlobs(f.Type) || len(schema.PrimaryKeys) > 0 {
 		return false
 	}
-	descriptors := schema.Option("blob-descriptor-field", schema.Options["blob.stored-descriptor-fields"])
-	for name := range strings.SplitSeq(descriptors+","+schema.Options["blob-view-field"], ",") {
-		if strings.TrimSpace(name) == f.Name {
-			return false
-		}
-	}
-	return true
+	return !slices.Contains(options.DescriptorColumns(schema), f.Name) && !slices.Contains(options.BlobViewFields.Of(schema), f.Name)
 }

@@ -2,26 +2,17 @@ package plan
 
 import (
 	"context"
-	"math"
 	"slices"
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // RowID is the name under which a table with row tracking gives its row ids.
-const RowID = "_ROW_ID"
-
-// The columns that Paimon adds to data files, with the ids of Java's SpecialFields.
-var (
-	rowIDField    = spec.Field{ID: math.MaxInt32 - 5, Name: RowID, Type: column.BigIntType}
-	sequenceField = spec.Field{ID: math.MaxInt32 - 1, Name: "_SEQUENCE_NUMBER", Type: &spec.DataType{Kind: spec.BigInt, NotNull: true}}
-	kindField     = spec.Field{ID: math.MaxInt32 - 2, Name: "_VALUE_KIND", Type: &spec.DataType{Kind: spec.TinyInt, NotNull: true}}
-)
-
-func isSystemField(f spec.Field) bool { return f.ID >= rowIDField.ID }
+const RowID = layout.RowID
 
 // Scan is what a query must read. Its splits are in an order that is fixed for the
 // snapshot: by partition directory, then by bucket.
@@ -73,8 +64,8 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 	for i, name := range names {
 		f, found := v.Schema.Field(name)
 		switch {
-		case !found && name == RowID && v.Schema.Enabled("row-tracking.enabled"):
-			f = rowIDField
+		case !found && name == RowID && options.RowTracking.Of(v.Schema):
+			f = layout.RowIDField
 		case !found:
 			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q", name)
 		case InBlobFiles(v.Schema, f):

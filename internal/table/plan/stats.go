@@ -6,6 +6,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/format"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -65,7 +66,7 @@ func (p *planner) statsOf(e *manifest.Entry, f spec.Field) (filter.Stats, bool) 
 		}
 		return filter.Stats{Min: value, Max: value, Rows: file.RowCount}, hasExactOrder(f.Type)
 	}
-	if isSystemField(f) {
+	if layout.IsSystemField(f) {
 		return filter.Stats{}, false
 	}
 	stored, held := StoredField(schema, file, f.ID)

@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +23,9 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/access"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -151,11 +152,11 @@ func (v *View) Zone() *time.Location { return v.policy.Zone() }
 // withOtherBranch joins the branch that the options name, as Java's
 // FileStoreTableFactory does: one that does not exist is ignored.
 func (v *View) withOtherBranch(ctx context.Context, open func(catalog.Table) (*View, error)) (*View, error) {
-	name := strings.TrimSpace(v.Schema.Options["scan.fallback-branch"])
+	name := options.FallbackBranch.Trimmed(v.Schema)
 	if name == "" {
-		name, v.otherWins = strings.TrimSpace(v.Schema.Options["scan.primary-branch"]), true
+		name, v.otherWins = options.PrimaryBranch.Trimmed(v.Schema), true
 	}
-	if own := v.Table.Info().Branch; name == "" || name == own || name == "main" && own == "" {
+	if own := v.Table.Info().Branch; name == "" || name == own || name == layout.MainBranch && own == "" {
 		return v, nil
 	}
 	branch, err := v.Table.Branch(ctx, name)
@@ -219,7 +220,7 @@ func (v *View) Same(w *View) bool {
 
 func (v *View) computeKey() string {
 	// Ids are reused after a rollback, but the names of manifest lists never are.
-	parts := []any{v.Table.Info().Location, v.Schema, v.latest && pinningOption(v.Schema) != "", v.Zone().String()}
+	parts := []any{v.Table.Info().Location, v.Schema, v.latest && options.Pinning(v.Schema) != "", v.Zone().String()}
 	if s := v.Snapshot; s != nil {
 		parts = append(parts, s.BaseManifestList, s.DeltaManifestList, s.IndexManifest)
 	}

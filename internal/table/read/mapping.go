@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
@@ -35,7 +36,7 @@ func applyMapping(m *plan.Mapping, in *column.Batch, constants []*column.Vector,
 				constants[i] = constants[i].Repeat(0, in.Len)
 			}
 			batch.Columns[i] = constants[i].Slice(0, in.Len)
-		case out.IsRowID() && file.FirstRowID != nil:
+		case out.Field.ID == layout.RowIDField.ID && file.FirstRowID != nil:
 			batch.Columns[i] = fillRowIDs(in.Columns[out.Stored], *file.FirstRowID+position)
 		default:
 			var err error
@@ -49,7 +50,7 @@ func applyMapping(m *plan.Mapping, in *column.Batch, constants []*column.Vector,
 
 // fillRowIDs counts from first wherever a compaction has not stored the id.
 func fillRowIDs(stored *column.Vector, first int64) *column.Vector {
-	ids := column.New(column.BigIntType, stored.Len)
+	ids := column.New(layout.RowIDField.Type, stored.Len)
 	for i := range stored.Len {
 		if stored.IsNull(i) {
 			ids.AppendInt(first + int64(i))

@@ -16,9 +16,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
-	"github.com/paimonfs/paimonfs/storage"
 )
 
 // perDocument defines a table with a row for each document of a kind.
@@ -150,7 +150,7 @@ func literal(c columns, rows [][]any) (any, Source, error) {
 	return rows, func(context.Context) (*column.Rows, error) { return rowsOf(c, rows, asIs), nil }, nil
 }
 
-func options(_ context.Context, view *plan.View) (any, Source, error) {
+func optionRows(_ context.Context, view *plan.View) (any, Source, error) {
 	var rows [][]any
 	for _, key := range slices.Sorted(maps.Keys(view.Schema.Options)) {
 		rows = append(rows, []any{key, mask.Value(key, view.Schema.Options[key])})
@@ -164,17 +164,19 @@ func branches(ctx context.Context, view *plan.View) (any, Source, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	dirs, err := view.Table.Files().List(ctx, storage.Join(view.Table.Info().Location, "branch"))
+	dirs, err := view.Table.Files().List(ctx, layout.BranchesDir(view.Table.Info().Location))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
 	created := map[string]time.Time{}
 	for _, dir := range dirs {
-		created[dir.Name] = dir.ModTime.UTC()
+		if name, ok := layout.BranchName(dir.Name); ok {
+			created[name] = dir.ModTime.UTC()
+		}
 	}
 	var rows [][]any
 	for _, name := range names {
-		rows = append(rows, []any{name, created["branch-"+name]})
+		rows = append(rows, []any{name, created[name]})
 	}
 	return literal(columns{{"branch_name", text}, {"create_time", timestamp}}, rows)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
@@ -77,7 +78,7 @@ func donePartitions(ctx context.Context, view *plan.View) (map[string]struct{}, 
 
 // deletedRecords sums deletion vectors by partition path; -1 is unknown.
 func deletedRecords(ctx context.Context, view *plan.View) (map[string]int64, error) {
-	if !view.Schema.Enabled("deletion-vectors.enabled") {
+	if !options.DeletionVectors.Of(view.Schema) {
 		return nil, nil
 	}
 	indexes, err := view.IndexFiles(ctx)

@@ -26,7 +26,7 @@ type definition func(context.Context, *plan.View) (content any, rows Source, err
 
 var definitions = map[string]definition{
 	"snapshots": snapshots, "schemas": schemas, "tags": tags, "consumers": consumers, "branches": branches,
-	"options": options, "partitions": partitions, "files": files, "manifests": manifests,
+	"options": optionRows, "partitions": partitions, "files": files, "manifests": manifests,
 }
 
 // Names lists the system tables, sorted.
