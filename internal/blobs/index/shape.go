@@ -71,7 +71,7 @@ func ShapeOf(ctx context.Context, view *plan.View, column string) (*Shape, error
 // only in a table that was made for files: elsewhere, a rename may be meant to end that.
 func (s *Shape) findFilled(ctx context.Context, view *plan.View) (err error) {
 	find := func(name string, fits func(*spec.DataType) bool) (f *spec.Field) {
-		if err != nil || s.Schema.Options[nameColumnOption] == "" {
+		if err != nil || options.NameColumn.Of(s.Schema) == "" {
 			return s.find(name, fits)
 		}
 		f, err = s.findRenamed(ctx, view, fits, func(*spec.Schema) []string { return []string{name} })
