@@ -59,7 +59,7 @@ func (f *file) Open(ctx context.Context) (node.Reader, error) {
 	return r, nil
 }
 
-// reader is an open render. Those that waited for one flight share its entry,
+// reader is an open render. Those that waited for one task share its entry,
 // which cannot be evicted until the last of them is closed.
 type reader struct {
 	entry  *cache.Entry

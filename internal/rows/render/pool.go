@@ -32,9 +32,9 @@ const (
 	// found on disk, but waits once more and gets a new Identity.
 	maxRecords = 1 << 16
 
-	// Renders that run at once: those with a limit, and those on trial.
+	// Renders that run at once: those with a limit, and those that get shortTime.
 	headSlots  = 8
-	trialSlots = 2
+	shortSlots = 2
 )
 
 var errClosed = errors.New("the file system is closing")
@@ -75,12 +75,12 @@ type Pool struct {
 	running sync.WaitGroup
 	started atomic.Int64
 
-	fullSlots, trialSlots, headSlots chan struct{}
+	fullSlots, shortSlots, headSlots chan struct{}
 
-	mu      sync.Mutex               // guards the rest, and every record and flight
+	mu      sync.Mutex               // guards the rest, and every record and task
 	records map[string]*list.Element // of recent, by entry key
 	recent  list.List                // of *record, the latest used first
-	flights map[*flight]bool
+	tasks   map[*task]bool
 	serial  int64
 }
 
@@ -89,7 +89,7 @@ type Pool struct {
 type record struct {
 	key, identity string
 	content       *content // nil until the first render ends
-	flight        *flight  // the render under way, if any
+	task          *task    // the render under way, if any
 
 	failure      error
 	failureUntil time.Time
@@ -98,9 +98,9 @@ type record struct {
 // NewPool returns a pool that keeps its files in the disk cache of c.
 func NewPool(c *cache.Cache) *Pool {
 	p := &Pool{
-		cache: c, records: map[string]*list.Element{}, flights: map[*flight]bool{},
+		cache: c, records: map[string]*list.Element{}, tasks: map[*task]bool{},
 		fullSlots:  make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 8)),
-		trialSlots: make(chan struct{}, trialSlots),
+		shortSlots: make(chan struct{}, shortSlots),
 		headSlots:  make(chan struct{}, headSlots),
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -122,11 +122,11 @@ func (p *Pool) Started() int64 { return p.started.Load() }
 func (p *Pool) Status() []Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := make([]Progress, 0, len(p.flights))
-	for f := range p.flights {
+	status := make([]Progress, 0, len(p.tasks))
+	for t := range p.tasks {
 		status = append(status, Progress{
-			Path: f.job.Path, Queued: f.queued.Load(), Started: f.started, Waiters: f.waiters,
-			Rows: f.rows.Load(), RowsAtLeast: f.atLeast.Load(), Bytes: f.bytes.Load(),
+			Path: t.job.Path, Queued: t.queued.Load(), Started: t.started, Waiters: t.waiters,
+			Rows: t.rows.Load(), RowsAtLeast: t.atLeast.Load(), Bytes: t.bytes.Load(),
 		})
 	}
 	slices.SortFunc(status, func(a, b Progress) int {
@@ -155,7 +155,7 @@ func (p *Pool) recordOf(key string) *record {
 	}
 	if p.recent.Len() >= maxRecords {
 		for e := p.recent.Back(); e != nil; e = e.Prev() {
-			if oldest := e.Value.(*record); oldest.flight == nil {
+			if oldest := e.Value.(*record); oldest.task == nil {
 				p.forget(oldest)
 				break
 			}
@@ -177,23 +177,23 @@ func (p *Pool) forget(r *record) {
 
 // open returns the record's bytes, from the disk cache or from a render.
 func (p *Pool) open(ctx context.Context, r *record, job Job) (*reader, error) {
-	f, err := p.join(r, job)
+	t, err := p.join(r, job)
 	if err != nil {
 		return nil, err
 	}
-	defer p.leave(r, f)
+	defer p.leave(r, t)
 	select {
-	case <-f.done:
+	case <-t.done:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if f.err != nil {
-		return nil, f.err
+	if t.err != nil {
+		return nil, t.err
 	}
-	return f.result.share(), nil
+	return t.result.share(), nil
 }
 
-func (p *Pool) join(r *record, job Job) (*flight, error) {
+func (p *Pool) join(r *record, job Job) (*task, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -201,70 +201,70 @@ func (p *Pool) join(r *record, job Job) (*flight, error) {
 		return nil, errClosed
 	case time.Now().Before(r.failureUntil):
 		return nil, r.failure
-	case r.flight == nil:
+	case r.task == nil:
 		ctx, cancel := context.WithCancel(p.ctx)
-		f := &flight{pool: p, job: job, key: r.key, known: r.content, started: time.Now(), cancel: cancel, done: make(chan struct{})}
-		r.flight, p.flights[f] = f, true
+		t := &task{pool: p, job: job, key: r.key, known: r.content, started: time.Now(), cancel: cancel, done: make(chan struct{})}
+		r.task, p.tasks[t] = t, true
 		p.running.Go(func() {
 			defer cancel()
-			p.land(r, f, f.run(ctx))
+			p.finish(r, t, t.run(ctx))
 		})
 	}
-	f := r.flight
-	if f.waiters++; f.abandon != nil {
-		f.abandon.Stop()
-		f.abandon = nil
+	t := r.task
+	if t.waiters++; t.abandon != nil {
+		t.abandon.Stop()
+		t.abandon = nil
 	}
-	return f, nil
+	return t, nil
 }
 
-func (p *Pool) leave(r *record, f *flight) {
+func (p *Pool) leave(r *record, t *task) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if f.waiters--; f.waiters > 0 {
+	if t.waiters--; t.waiters > 0 {
 		return
 	}
-	if !p.flights[f] {
-		f.release()
+	if !p.tasks[t] {
+		t.release()
 		return
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(abandonAfter, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if f.abandon == timer && r.flight == f {
-			r.flight = nil // whoever comes now starts afresh
-			f.cancel()
+		if t.abandon == timer && r.task == t {
+			r.task = nil // the next reader starts a new task
+			t.cancel()
 		}
 	})
-	f.abandon = timer
+	t.abandon = timer
 }
 
-// land ends a flight, and holds the record to the bytes that it first had.
-func (p *Pool) land(r *record, f *flight, err error) {
+// finish ends a task. If its bytes differ from those that the record already stands for, it fails.
+func (p *Pool) finish(r *record, t *task, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case err != nil && p.ctx.Err() != nil:
 		err = errClosed
-	case r.flight != f: // abandoned
+	case r.task != t: // abandoned
 	case err != nil:
 		r.failure, r.failureUntil = err, time.Now().Add(failureLife)
-	case r.content != nil && !r.content.sameBytes(f.content):
+	case r.content != nil && !r.content.sameBytes(t.content):
 		p.forget(r)
 		err = errChanged
 	default:
-		r.content = f.content
+		r.content = t.content
 	}
-	if r.flight == f {
-		r.flight = nil
+	if r.task == t {
+		r.task = nil
 	}
-	if f.abandon != nil {
-		f.abandon.Stop()
+	if t.abandon != nil {
+		t.abandon.Stop()
 	}
-	delete(p.flights, f)
-	if f.err = err; f.waiters == 0 {
-		f.release()
+	delete(p.tasks, t)
+	if t.err = err; t.waiters == 0 {
+		t.release()
 	}
-	close(f.done)
+	close(t.done)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -208,7 +209,7 @@ func TestTooLargeForTheCache(t *testing.T) {
 			t.Error("rows were read, though their number was enough to know")
 		}
 		_, err = read(t.Context(), p.File(jobOf("found out", endless)))
-		wantErrno(t, err, syscall.EFBIG, "--cache-size")
+		wantErrno(t, err, syscall.EFBIG, setting.CacheSize.String())
 		wantCount(t, p.File(quickJob("fits", 100_000)), 100_000)
 	})
 }

@@ -14,11 +14,12 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
-// trialTime is how long a render may run while every full slot is taken. Small
+// shortTime is how long a render may run while every full slot is taken. Small
 // tables finish in it, and so need not queue behind large ones.
-const trialTime = time.Second
+const shortTime = time.Second
 
 // errChanged is ESTALE so that the kernel looks the name up again.
 var errChanged = refusal.Errorf(syscall.ESTALE, "the file left the disk cache and came back with other bytes; open it again")
@@ -34,8 +35,8 @@ type content struct {
 
 func (c *content) sameBytes(other *content) bool { return c.size == other.size && c.sum == other.sum }
 
-// flight is one attempt to get a job's bytes.
-type flight struct {
+// task is one attempt to get a job's bytes, shared by all who wait for them.
+type task struct {
 	pool    *Pool
 	job     Job
 	key     string
@@ -57,127 +58,127 @@ type flight struct {
 	err     error
 }
 
-func (f *flight) release() {
-	if f.result != nil {
-		_ = f.result.Close()
+func (t *task) release() {
+	if t.result != nil {
+		_ = t.result.Close()
 	}
 }
 
-func (f *flight) run(ctx context.Context) (err error) {
+func (t *task) run(ctx context.Context) (err error) {
 	defer safe.Recover(&err)
-	if entry, ok := f.pool.cache.OpenEntry(f.key); ok {
-		return f.adopt(entry)
+	if entry, ok := t.pool.cache.OpenEntry(t.key); ok {
+		return t.useCached(entry)
 	}
-	f.pool.started.Add(1)
-	slots, trialSlots := f.pool.fullSlots, f.pool.trialSlots
-	if f.job.Limit > 0 {
-		slots, trialSlots = f.pool.headSlots, nil
+	t.pool.started.Add(1)
+	slots, shortSlots := t.pool.fullSlots, t.pool.shortSlots
+	if t.job.Limit > 0 {
+		slots, shortSlots = t.pool.headSlots, nil
 	}
 	for {
-		slot, err := f.queue(ctx, slots, trialSlots)
+		slot, err := t.queue(ctx, slots, shortSlots)
 		if err != nil {
 			return err
 		}
 		if slot == slots {
-			return f.render(ctx, slot)
+			return t.render(ctx, slot)
 		}
-		trial, cancel := context.WithTimeout(ctx, trialTime)
-		err = f.render(trial, slot)
-		timedOut := trial.Err() != nil
+		short, cancel := context.WithTimeout(ctx, shortTime)
+		err = t.render(short, slot)
+		timedOut := short.Err() != nil
 		if cancel(); err == nil || !timedOut {
 			return err
 		}
-		trialSlots = nil
+		shortSlots = nil
 	}
 }
 
-// queue takes a place in slots or, if they have none free, in either.
-func (f *flight) queue(ctx context.Context, slots, trialSlots chan struct{}) (chan struct{}, error) {
-	f.rows.Store(0)
-	f.bytes.Store(0)
+// queue takes a free place in slots. If there is none, it waits for one there or in shortSlots.
+func (t *task) queue(ctx context.Context, slots, shortSlots chan struct{}) (chan struct{}, error) {
+	t.rows.Store(0)
+	t.bytes.Store(0)
 	select {
 	case slots <- struct{}{}:
 		return slots, nil
 	default:
 	}
-	f.queued.Store(true)
-	defer f.queued.Store(false)
+	t.queued.Store(true)
+	defer t.queued.Store(false)
 	select {
 	case slots <- struct{}{}:
 		return slots, nil
-	case trialSlots <- struct{}{}:
-		return trialSlots, nil
+	case shortSlots <- struct{}{}:
+		return shortSlots, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// adopt takes an entry that was on disk. Any process may have written it.
-func (f *flight) adopt(entry *cache.Entry) error {
-	f.result = newReader(entry)
+// useCached takes an entry that was on disk. Any process may have written it.
+func (t *task) useCached(entry *cache.Entry) error {
+	t.result = newReader(entry)
 	info, err := entry.File().Stat()
 	if err != nil {
 		return err
 	}
-	if c := f.known; c != nil && os.SameFile(c.file, info) && c.size == info.Size() && c.file.ModTime().Equal(info.ModTime()) {
-		f.content = c
+	if c := t.known; c != nil && os.SameFile(c.file, info) && c.size == info.Size() && c.file.ModTime().Equal(info.ModTime()) {
+		t.content = c
 		return nil
 	}
 	sum := crc32.New(castagnoli)
 	if _, err := io.CopyBuffer(sum, io.NewSectionReader(entry, 0, entry.Size()), make([]byte, 256<<10)); err != nil {
 		return err
 	}
-	f.content = &content{size: entry.Size(), sum: sum.Sum32(), file: info}
+	t.content = &content{size: entry.Size(), sum: sum.Sum32(), file: info}
 	return nil
 }
 
 // render makes the entry, and then gives up its place in slots.
-func (f *flight) render(ctx context.Context, slots chan struct{}) error {
+func (t *task) render(ctx context.Context, slots chan struct{}) error {
 	defer func() { <-slots }()
-	rows, err := f.job.Rows(ctx)
+	rows, err := t.job.Rows(ctx)
 	if err != nil {
 		return err
 	}
-	src := &source{rows: rows, limit: f.job.Limit}
-	f.atLeast.Store(src.atLeast())
+	src := &source{rows: rows, limit: t.job.Limit}
+	t.atLeast.Store(src.atLeast())
 	var shortestRow int64 // a compressed row can be next to nothing
-	if format := f.job.Format; format != Parquet && format != XLSX {
+	if format := t.job.Format; format != Parquet && format != XLSX {
 		shortestRow = newLineFormat(format, rows.Fields).shortestRow()
 	}
 	src.progress = func(done int64) error {
-		f.rows.Store(done)
-		if room := f.pool.cache.DiskSize() - f.bytes.Load(); shortestRow > 0 && src.atLeast()-done > room/shortestRow {
+		t.rows.Store(done)
+		if room := t.pool.cache.DiskSize() - t.bytes.Load(); shortestRow > 0 && src.atLeast()-done > room/shortestRow {
 			return cache.ErrTooLarge
 		}
 		return nil
 	}
 	if err = src.progress(0); err == nil {
-		err = f.writeEntry(ctx, src)
+		err = t.writeEntry(ctx, src)
 	}
 	if errors.Is(err, cache.ErrTooLarge) {
 		return refusal.Errorf(syscall.EFBIG, "the rows do not fit in the disk cache of %d bytes, beside the files that are open; "+
-			"read a part from partitions/ or where/, stream them with `paimonfs cat`, or raise --cache-size", f.pool.cache.DiskSize())
+			"read a part from partitions/ or where/, stream them with `paimonfs cat`, or raise %s", t.pool.cache.DiskSize(), setting.CacheSize)
 	}
 	return err
 }
 
-func (f *flight) writeEntry(ctx context.Context, src *source) error {
-	w, err := f.pool.cache.CreateEntry(f.key)
+func (t *task) writeEntry(ctx context.Context, src *source) error {
+	w, err := t.pool.cache.CreateEntry(t.key)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	out := &meter{out: w, bytes: &f.bytes}
-	if err := write(ctx, out, f.job.Format, src); err != nil {
+	out := &meter{out: w, bytes: &t.bytes}
+	if err := write(ctx, out, t.job.Format, src); err != nil {
 		return err
 	}
 	entry, err := w.Commit()
 	if err != nil {
 		return err
 	}
-	f.result = newReader(entry)
-	f.content = &content{size: entry.Size(), sum: out.sum}
-	f.content.file, err = entry.File().Stat()
+	t.result = newReader(entry)
+	t.content = &content{size: entry.Size(), sum: out.sum}
+	t.content.file, err = entry.File().Stat()
 	return err
 }
 
