@@ -165,26 +165,3 @@ func widen(low, high **int64, from, to int64) {
 	}
 	**low, **high = min(**low, from), max(**high, to)
 }
-
-// StatsOf returns the exact bounds and NULL counts of vectors that are not empty.
-func StatsOf(vectors []*column.Vector) Stats {
-	lows, highs := make([]*column.Vector, len(vectors)), make([]*column.Vector, len(vectors))
-	nulls := make([]int64, len(vectors))
-	for c, v := range vectors {
-		low, high := 0, 0
-		for i := range v.Len {
-			if v.IsNull(i) {
-				nulls[c]++
-				continue
-			}
-			if v.IsNull(low) || column.Compare(v, i, v, low) < 0 {
-				low = i
-			}
-			if column.Compare(v, i, v, high) > 0 {
-				high = i
-			}
-		}
-		lows[c], highs[c] = v.Slice(low, low+1), v.Slice(high, high+1)
-	}
-	return Stats{Min: column.EncodeRow(lows, 0), Max: column.EncodeRow(highs, 0), NullCounts: nulls}
-}
