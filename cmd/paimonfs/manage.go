@@ -10,7 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // parseName reads DB, DB.TABLE or DB/TABLE. The last allows a dot in the database's name.
@@ -75,7 +75,7 @@ func create(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error
 	case id.Object == "":
 		return cat.CreateDatabase(c.Context, id.Database, c.Bool("if-not-exists"))
 	}
-	schema := commit.FileTableSchemaFor(cat, c.Bool("array"))
+	schema := rowedit.FileTableSchemaFor(cat, c.Bool("array"))
 	if schemaFile != "" {
 		var err error
 		if schema, err = readSchema(schemaFile); err != nil {

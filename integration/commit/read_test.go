@@ -16,7 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/committest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -113,7 +113,7 @@ func TestEachKindOfChange(t *testing.T) {
 	}
 	w.expectWhere(t, m, map[string]string{"name": "renamed"})
 
-	table := committest.Create(t, w, "filetable", commit.FileTableSchema(true))
+	table := committest.Create(t, w, "filetable", rowedit.FileTableSchema(true))
 	table.Commit(t, edit{Appends: []row{
 		{"key": "é/中", "mtime": "2026-01-31T09:00:00.000001Z", "data_names": []any{"p1", "p2", "p3"}, "data": []any{[]byte("one"), nil, []byte{}}},
 		{"key": "empty", "data_names": []any{}, "data": []any{}},

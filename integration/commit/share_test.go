@@ -125,7 +125,7 @@ func TestRowsRenumberedDuringACommit(t *testing.T) {
 
 	request := m.Request(t, edit{})
 	var found []int64
-	request.Changes = committest.ByName(t, "name", "c", func(id int64) edit {
+	request.Edit = committest.ByName(t, "name", "c", func(id int64) edit {
 		if found = append(found, id); len(found) == 1 {
 			materialize := step(m, harness.Compact)
 			materialize.Name = "materialize"

@@ -21,6 +21,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -121,7 +123,7 @@ func TestEnginesReadOurCommits(t *testing.T) {
 	server := resttest.New(t, resttest.Config{DataTokens: 2 * time.Hour})
 	client := connect(t, server.Options(), server.Guard(localStores))
 	must.Succeed(t, client.CreateDatabase(t.Context(), "db", false))
-	must.Succeed(t, client.CreateTable(t.Context(), catalog.Identifier{Database: "db", Object: "files"}, commit.FileTableSchema(false), false))
+	must.Succeed(t, client.CreateTable(t.Context(), catalog.Identifier{Database: "db", Object: "files"}, rowedit.FileTableSchema(false), false))
 	var want []harness.Row
 	for i, fault := range []func(){
 		func() {},
@@ -133,10 +135,10 @@ func TestEnginesReadOurCommits(t *testing.T) {
 		name := fmt.Sprint("file ", i)
 		key := column.New(column.StringType, 1)
 		key.AppendString(name)
-		row := commit.Row{Values: map[string]*column.Vector{"key": key}, Blobs: map[string]*commit.Blob{"data": {Source: commit.Bytes([]byte(name))}}}
+		row := rowedit.Row{Values: map[string]*column.Vector{"key": key}, Blobs: map[string]*datafile.Blob{"data": {Source: datafile.Bytes([]byte(name))}}}
 		fault()
 		_, err := commit.Run(t.Context(), commit.Request{
-			Table: open(t, client, "files"), User: "test", Identifier: int64(i), Changes: commit.Fixed(commit.Changes{Appends: []commit.Row{row}}),
+			Table: open(t, client, "files"), User: "test", Identifier: int64(i), Edit: rowedit.Fixed(rowedit.Changes{Appends: []rowedit.Row{row}}),
 		})
 		must.Succeed(t, err)
 		want = append(want, harness.Row{"key": name, "size": nil, "content_type": nil, "mtime": nil, "data": harness.Digest([]byte(name))})

@@ -23,6 +23,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -155,12 +156,21 @@ func manyPartitions(t *testing.T, count int) ([]string, func(*mounttest.Mount)) 
 		days.AppendInt(int64(day))
 	}
 	for first := 0; first < count; first += count / 10 {
-		files := make([]commit.File, count/10)
-		for i := range files {
-			files[i].Entry = manifest.Entry{Partition: column.EncodeRow([]*column.Vector{days}, first+i), TotalBuckets: -1, File: manifest.FileMeta{RowCount: 1}}
-			files[i].Write = func(io.Writer) error { return nil }
+		addEmptyFiles := func(_ context.Context, view *plan.View) (*commit.Edit, error) {
+			edit := &commit.Edit{Kind: commit.Append}
+			for i := range count / 10 {
+				partition := column.EncodeRow([]*column.Vector{days}, first+i)
+				edit.Added = append(edit.Added, &commit.DataFile{
+					File: datafile.File{
+						Place: must.Get(datafile.DataPlace(view, partition, 0, datafile.ParquetSuffix)),
+						Write: func(context.Context, io.Writer) error { return nil },
+					},
+					Entry: manifest.Entry{Partition: partition, TotalBuckets: -1, File: manifest.FileMeta{RowCount: 1}},
+				})
+			}
+			return edit, nil
 		}
-		must.Succeed(t, commit.AddFiles(t.Context(), table, func(*plan.View) ([]commit.File, error) { return files, nil }))
+		must.Get(commit.Run(t.Context(), commit.Request{Table: table, User: "soak", Identifier: int64(first), Edit: addEmptyFiles}))
 	}
 	return localFlags(warehouse), func(m *mounttest.Mount) {
 		expect(t, m, `find db/t/partitions -type f -exec cat {} + | grep -c '"records": 1'`, count)

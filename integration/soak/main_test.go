@@ -22,7 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -74,7 +74,7 @@ func checkFile(path string, want []byte) error {
 }
 
 func create(t testing.TB, c catalog.Catalog, name string) catalog.Table {
-	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: name}, commit.FileTableSchema(false))
+	table, err := sample.Create(t.Context(), c, catalog.Identifier{Database: "db", Object: name}, rowedit.FileTableSchema(false))
 	must.Succeed(t, err)
 	return table
 }

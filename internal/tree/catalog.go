@@ -12,7 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 var errNotWritable = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with %s", setting.Writable)
@@ -199,7 +199,7 @@ func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) 
 	if err := checkNewName("table", name); err != nil {
 		return nil, err
 	}
-	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), commit.FileTableSchemaFor(d.tree.config.Catalog, false), false)
+	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), rowedit.FileTableSchemaFor(d.tree.config.Catalog, false), false)
 	return d.tree.tableDir(d.id(name)), d.tree.changed(err, d.name)
 }
 

@@ -25,7 +25,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -45,7 +45,7 @@ type target struct {
 }
 
 func newTarget(t *testing.T, array bool, enabled ...string) *target {
-	schema := commit.FileTableSchema(array)
+	schema := rowedit.FileTableSchema(array)
 	for _, option := range enabled {
 		schema.Options[option] = "true"
 	}

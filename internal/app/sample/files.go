@@ -3,16 +3,14 @@ package sample
 import (
 	"context"
 	"fmt"
-	"math"
 	"mime"
 	"path"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // File is a row of a file table.
@@ -21,11 +19,11 @@ type File struct {
 	Data []byte
 }
 
-// AppendFiles commits new rows to a table of commit.FileTableSchema(false), as one snapshot.
+// AppendFiles commits new rows to a table of rowedit.FileTableSchema(false), as one snapshot.
 func AppendFiles(ctx context.Context, table catalog.Table, files ...File) error {
-	fields := commit.FileTableSchema(false).Fields[:4]
+	fields := rowedit.FileTableSchema(false).Fields[:4]
 	now := time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
-	rows := make([]commit.Row, len(files))
+	rows := make([]rowedit.Row, len(files))
 	for i, file := range files {
 		contentType := mime.TypeByExtension(path.Ext(file.Name))
 		if contentType == "" {
@@ -35,16 +33,15 @@ func AppendFiles(ctx context.Context, table catalog.Table, files ...File) error 
 		if err != nil {
 			return err
 		}
-		rows[i] = commit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*commit.Blob{"data": {Source: commit.Bytes(file.Data)}}}
+		rows[i] = rowedit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*datafile.Blob{"data": {Source: datafile.Bytes(file.Data)}}}
 		for c, field := range fields {
 			rows[i].Values[field.Name] = batch.Columns[c]
 		}
 	}
-	return Change(ctx, table, commit.Changes{Appends: rows})
+	return Change(ctx, table, rowedit.Changes{Appends: rows})
 }
 
 // Change commits changes to a blob table, as a batch job would.
-func Change(ctx context.Context, table catalog.Table, changes commit.Changes) error {
-	_, err := commit.Run(ctx, commit.Request{Table: table, User: uuid.NewString(), Identifier: math.MaxInt64, Changes: commit.Fixed(changes)})
-	return err
+func Change(ctx context.Context, table catalog.Table, changes rowedit.Changes) error {
+	return commitBatch(ctx, table, rowedit.Fixed(changes))
 }

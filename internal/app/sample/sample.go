@@ -10,7 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // The demo's tables.
@@ -108,7 +108,7 @@ func writeCustomers(ctx context.Context, c catalog.Catalog) error {
 }
 
 func writePhotos(ctx context.Context, c catalog.Catalog) error {
-	table, err := Create(ctx, c, Photos, commit.FileTableSchema(false))
+	table, err := Create(ctx, c, Photos, rowedit.FileTableSchema(false))
 	if err != nil {
 		return err
 	}

@@ -4,15 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/plan"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -72,56 +67,6 @@ func Batch(fields []spec.Field, rows ...[]string) (*column.Batch, error) {
 		}
 	}
 	return batch, nil
-}
-
-// Append commits batches of any size, which have all the table's columns, to a
-// plain append table. They make one snapshot, and each makes one file a partition.
-func Append(ctx context.Context, table catalog.Table, batches ...*column.Batch) error {
-	return commit.AddFiles(ctx, table, func(view *plan.View) (files []commit.File, err error) {
-		schema := view.Schema
-		if len(schema.PrimaryKeys) > 0 || schema.Option("bucket", "-1") != "-1" {
-			return nil, fmt.Errorf("%s is not an append table with bucket=-1", table.Info().ID)
-		}
-		sequence, err := nextSequence(ctx, view)
-		for _, batch := range batches {
-			partitions, members := commit.SplitByPartition(schema, schema.Fields, batch)
-			for i, partition := range partitions {
-				rows := batch
-				if len(partitions) > 1 {
-					rows = batch.Take(members[i])
-				}
-				files = append(files, commit.File{
-					Entry: manifest.Entry{Partition: partition, TotalBuckets: -1, File: manifest.FileMeta{
-						RowCount: int64(rows.Len), MinSequence: sequence, MaxSequence: sequence + int64(rows.Len) - 1,
-					}},
-					Write: func(w io.Writer) error { return commit.WriteParquet(w, schema.Fields, rows) },
-				})
-				describeValues(&files[len(files)-1].Entry.File, schema.Fields, rows.Columns)
-				sequence += int64(rows.Len)
-			}
-		}
-		return files, err
-	})
-}
-
-func nextSequence(ctx context.Context, view *plan.View) (next int64, err error) {
-	files, err := view.Files(ctx)
-	for _, entry := range files {
-		next = max(next, entry.File.MaxSequence+1)
-	}
-	return next, err
-}
-
-// describeValues gives a file statistics for the columns whose bounds are short and certain.
-func describeValues(file *manifest.FileMeta, fields []spec.Field, columns []*column.Vector) {
-	var bounded []*column.Vector
-	file.ValueStatsCols = []string{}
-	for c, v := range columns {
-		if slices.Contains([]column.Layout{column.Int, column.Wide, column.Instant}, v.Layout) {
-			file.ValueStatsCols, bounded = append(file.ValueStatsCols, fields[c].Name), append(bounded, v)
-		}
-	}
-	file.ValueStats = manifest.StatsOf(bounded)
 }
 
 // Tag tags the latest snapshot of the main branch of a table in a filesystem catalog.

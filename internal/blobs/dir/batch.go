@@ -13,6 +13,7 @@ import (
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
 
@@ -268,16 +269,18 @@ func (q *queue) fly(ctx context.Context) error {
 		return err
 	}
 	var planned *planner
+	early := q.earlyUploads()
 	receipt, err := commit.Run(ctx, commit.Request{
 		Table: table, Policy: q.m.config.Policy, User: q.m.user, Identifier: int64(b.ID), Previous: b.Receipt,
-		Early: q.earlyUploads(),
-		Changes: func(ctx context.Context, view *plan.View) (commit.Changes, error) {
+		Edit: func(ctx context.Context, view *plan.View) (*commit.Edit, error) {
 			ix, err := q.indexFor(ctx, view)
 			if err != nil {
-				return commit.Changes{}, err
+				return nil, err
 			}
-			planned, err = planBatch(ctx, ix, b.frozen)
-			return planned.out, err
+			if planned, err = planBatch(ctx, ix, b.frozen); err != nil {
+				return nil, err
+			}
+			return rowedit.Plan(ctx, view, planned.out, early)
 		},
 		Record: func(receipt *commit.Receipt) error {
 			planned.record(b, receipt)

@@ -18,7 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -39,7 +39,7 @@ func checkWritable(ix *blobindex.Index) error {
 			return refusal.Errorf(syscall.ENOTSUP, "the table sets %s, so a new file could hide a partition of that branch", option)
 		}
 	}
-	return commit.Check(shape.Schema, shape.Column.Name)
+	return rowedit.Check(shape.Schema, shape.Column.Name)
 }
 
 // checkAccess refuses a local table that this user cannot write to. Any other
@@ -76,7 +76,7 @@ func namesOf(fields ...*spec.Field) (names []string) {
 }
 
 func checkAppend(shape *blobindex.Shape) error {
-	return commit.CheckAppend(shape.Schema, append(ownColumns(shape), shape.Column.Name))
+	return rowedit.CheckAppend(shape.Schema, append(ownColumns(shape), shape.Column.Name))
 }
 
 // checkName says why a name cannot be stored, or returns nil.

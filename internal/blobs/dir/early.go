@@ -10,7 +10,8 @@ import (
 	"time"
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -40,12 +41,12 @@ func (q *queue) uploadsEarly() bool {
 
 // startEarly uploads a feed into the partition of a path, and offers it to
 // commits until ctx ends. It returns nil if that cannot be done now.
-func (q *queue) startEarly(ctx context.Context, ix *blobindex.Index, path string, feed commit.Feed) *commit.Early {
+func (q *queue) startEarly(ctx context.Context, ix *blobindex.Index, path string, feed rowedit.Feed) *rowedit.Early {
 	partition, err := partitionValues(ix.Shape, path)
 	if err != nil {
 		return nil
 	}
-	early, err := commit.NewEarly(ix.View(), partition, feed)
+	early, err := rowedit.NewEarly(ix.View(), partition, feed)
 	if err != nil {
 		return nil
 	}
@@ -74,18 +75,18 @@ func (q *queue) startEarly(ctx context.Context, ix *blobindex.Index, path string
 	return early
 }
 
-func (q *queue) earlyUploads() []*commit.Early {
+func (q *queue) earlyUploads() []*rowedit.Early {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return slices.Collect(maps.Keys(q.early))
 }
 
-// stagedID is the commit.Source.ID of a version.
+// stagedID is the datafile.Source.ID of a version.
 func stagedID(data uint64, size int64) string { return fmt.Sprintf("staged %d+%d", data, size) }
 
-// makesLarge reports whether a write takes a file of some size past commit.LargeValue by appending to it.
+// makesLarge reports whether a write takes a file of some size past rowedit.LargeValue by appending to it.
 func makesLarge(size, offset int64, length int) bool {
-	return size == offset && size < commit.LargeValue && size+int64(length) >= commit.LargeValue
+	return size == offset && size < rowedit.LargeValue && size+int64(length) >= rowedit.LargeValue
 }
 
 // uploadGrowing follows the data that the file is being written to. It needs f.busy.
@@ -102,21 +103,21 @@ func (f *file) uploadGrowing(data *staging.Data) {
 	}
 }
 
-// growingFile is the commit.Feed of one large file.
+// growingFile is the rowedit.Feed of one large file.
 type growingFile struct {
 	data  uint64
 	tail  *staging.Tail
 	given bool
 }
 
-func (g *growingFile) Next(context.Context) (*commit.Source, error) {
+func (g *growingFile) Next(context.Context) (*datafile.Source, error) {
 	if g.given {
 		return nil, nil
 	}
 	g.given = true
-	return &commit.Source{Size: -1, Open: func(context.Context) (io.ReadCloser, error) { return g.tail.Open() }}, nil
+	return &datafile.Source{Size: -1, Open: func(context.Context) (io.ReadCloser, error) { return g.tail.Open() }}, nil
 }
 
-func (g *growingFile) End(values []*commit.Source) bool {
+func (g *growingFile) End(values []*datafile.Source) bool {
 	return len(values) == 1 && values[0].ID == stagedID(g.data, values[0].Size) && g.tail.End(values[0].Size)
 }

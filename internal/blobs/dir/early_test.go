@@ -16,7 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -76,16 +76,16 @@ func noise(seed byte, size int) string {
 	return string(data)
 }
 
-var large = noise(0, commit.LargeValue+12345)
+var large = noise(0, rowedit.LargeValue+12345)
 
 // writeLarge leaves the file open, with its upload under way.
 func (u *uploading) writeLarge(path string) node.Writer {
 	u.t.Helper()
 	before := u.written.Load()
 	out := must.Get(u.openWrite(path, true))
-	u.check(out.WriteAt(u.ctx, []byte(large[:commit.LargeValue]), 0))
-	u.eventually("the open file is being uploaded", func() bool { return u.written.Load() > before+commit.LargeValue/2 })
-	u.check(out.WriteAt(u.ctx, []byte(large[commit.LargeValue:]), commit.LargeValue))
+	u.check(out.WriteAt(u.ctx, []byte(large[:rowedit.LargeValue]), 0))
+	u.eventually("the open file is being uploaded", func() bool { return u.written.Load() > before+rowedit.LargeValue/2 })
+	u.check(out.WriteAt(u.ctx, []byte(large[rowedit.LargeValue:]), rowedit.LargeValue))
 	return out
 }
 
@@ -148,10 +148,10 @@ func TestLargeFileIsUploadedAsItIsWritten(t *testing.T) {
 		},
 		"cut, and filled again": func(u *uploading) {
 			out := u.writeLarge("m")
-			u.check(u.file("m").Truncate(u.ctx, commit.LargeValue+1))
+			u.check(u.file("m").Truncate(u.ctx, rowedit.LargeValue+1))
 			u.check(u.file("m").Truncate(u.ctx, int64(len(large))))
 			u.close(out)
-			u.syncs(files{"m": resize(large[:commit.LargeValue+1], len(large))})
+			u.syncs(files{"m": resize(large[:rowedit.LargeValue+1], len(large))})
 			u.ends(2, "", 1)
 		},
 		"appended to after its close": func(u *uploading) {
@@ -319,7 +319,7 @@ func TestFilesOutOfOrderAreUploadedOnce(t *testing.T) {
 
 func TestNothingIsUploadedEarlyToADisk(t *testing.T) {
 	w := newWorld(t, fileTable())
-	w.write("m", strings.Repeat("x", commit.LargeValue))
+	w.write("m", strings.Repeat("x", rowedit.LargeValue))
 	if early := must.Get(w.m.queueFor(w.ctx, w.table, w.column)).earlyUploads(); len(early) > 0 {
 		t.Error("it has an early upload")
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -64,7 +64,7 @@ func scenarios() map[string]scenario {
 			files{"changed": "older", "d": "a", "e/moved": "m", "stays": "s"}, []string{"0", "1", "2", "3", "4"}, 2,
 		},
 		"arrays": {
-			commit.FileTableSchema(true),
+			rowedit.FileTableSchema(true),
 			func(w *world) { w.write("r/a", "1", "r/b", "2") },
 			func(w *world) {
 				w.check(errors.Join(w.mkdir("s"), w.rename("r/a", "s/a"), w.unlink("r/b"), w.rmdir("r")))

@@ -15,7 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -50,7 +50,7 @@ func TestModel(t *testing.T) {
 	partitioned.HighestFieldID, partitioned.PartitionKeys = 5, []string{"p"}
 	plain := withoutDeletionVectors("name STRING", "label STRING", "data BLOB")
 	for name, schema := range map[string]*spec.Schema{
-		"files": fileTable(), "partitioned": partitioned, "no deletion vectors": plain, "arrays": commit.FileTableSchema(true),
+		"files": fileTable(), "partitioned": partitioned, "no deletion vectors": plain, "arrays": rowedit.FileTableSchema(true),
 	} {
 		for seed := range *modelSeeds {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -28,7 +28,7 @@ func (w *world) opens(path, want string) {
 
 func TestNamesListAsTheyWereWritten(t *testing.T) {
 	longest := strings.Repeat("n", 253) + "~1"
-	for name, schema := range map[string]*spec.Schema{"files": fileTable(), "arrays": commit.FileTableSchema(true)} {
+	for name, schema := range map[string]*spec.Schema{"files": fileTable(), "arrays": rowedit.FileTableSchema(true)} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, schema)
@@ -101,7 +101,7 @@ func (w *world) alter(change func(*spec.Schema)) {
 }
 
 func TestRenamedColumnsKeepTheNames(t *testing.T) {
-	for name, schema := range map[string]*spec.Schema{"chosen": fileTable(), "usual": labelled(), "arrays": commit.FileTableSchema(true)} {
+	for name, schema := range map[string]*spec.Schema{"chosen": fileTable(), "usual": labelled(), "arrays": rowedit.FileTableSchema(true)} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, schema)

@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 const (
@@ -22,11 +23,11 @@ const (
 
 var errPackIdle = errors.New("no more files have come")
 
-// pack is the commit.Feed of the first blob file of the next commit. That has
+// pack is the rowedit.Feed of the first blob file of the next commit. That has
 // new files in natural order, so it can be begun only if they arrive in that order.
 type pack struct {
 	// Only the holder of queue.turn uses these.
-	early   *commit.Early // nil until it has enough
+	early   *rowedit.Early // nil until it has enough
 	cancel  context.CancelFunc
 	first   uint64 // the id of its first file
 	spoiled bool   // it is of no use to the next commit
@@ -34,7 +35,7 @@ type pack struct {
 	wake chan struct{}
 
 	mu     sync.Mutex
-	values []*commit.Source
+	values []*datafile.Source
 	given  int
 	ended  bool
 }
@@ -56,14 +57,14 @@ func (q *queue) packEarly() {
 	if !ok {
 		return
 	}
-	var values []*commit.Source
+	var values []*datafile.Source
 	var size int64
 	for _, c := range changes {
-		if c.Size >= commit.LargeValue || !samePartition(ix.Shape, c.Path, changes[0].Path) {
+		if c.Size >= rowedit.LargeValue || !samePartition(ix.Shape, c.Path, changes[0].Path) {
 			break
 		}
 		size += c.Size
-		values = append(values, &commit.Source{ID: stagedID(c.Data, c.Size), Size: c.Size, Open: func(context.Context) (io.ReadCloser, error) {
+		values = append(values, &datafile.Source{ID: stagedID(c.Data, c.Size), Size: c.Size, Open: func(context.Context) (io.ReadCloser, error) {
 			return c.data.Open(c.Size) // which fails if nothing holds it any more
 		}})
 	}
@@ -135,11 +136,11 @@ func (q *queue) packableBefore() time.Time {
 }
 
 // leadsTo reports whether some values begin with the pack's. It needs p.mu, once there is an upload.
-func (p *pack) leadsTo(values []*commit.Source) bool {
-	return len(values) >= len(p.values) && slices.EqualFunc(p.values, values[:len(p.values)], func(a, b *commit.Source) bool { return a.ID == b.ID })
+func (p *pack) leadsTo(values []*datafile.Source) bool {
+	return len(values) >= len(p.values) && slices.EqualFunc(p.values, values[:len(p.values)], func(a, b *datafile.Source) bool { return a.ID == b.ID })
 }
 
-func (p *pack) extend(values []*commit.Source, end bool) bool {
+func (p *pack) extend(values []*datafile.Source, end bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended || !p.leadsTo(values) {
@@ -155,9 +156,9 @@ func (p *pack) extend(values []*commit.Source, end bool) bool {
 	return true
 }
 
-func (p *pack) End(values []*commit.Source) bool { return p.extend(values, true) }
+func (p *pack) End(values []*datafile.Source) bool { return p.extend(values, true) }
 
-func (p *pack) Next(ctx context.Context) (*commit.Source, error) {
+func (p *pack) Next(ctx context.Context) (*datafile.Source, error) {
 	for {
 		if value, ended := p.take(); value != nil || ended {
 			return value, nil
@@ -172,7 +173,7 @@ func (p *pack) Next(ctx context.Context) (*commit.Source, error) {
 	}
 }
 
-func (p *pack) take() (value *commit.Source, ended bool) {
+func (p *pack) take() (value *datafile.Source, ended bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.given < len(p.values) {

@@ -15,6 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 var errSourceGone = errors.New("the bytes that it was renamed or copied from are no longer in the table")
@@ -35,7 +37,7 @@ type planner struct {
 
 	changes    []*change
 	postponed  []*change // the rest of the batch
-	out        commit.Changes
+	out        rowedit.Changes
 	placements []placement
 	placed     map[*change]spot
 	removals   map[string]*change // by path
@@ -188,14 +190,14 @@ func (p *planner) planPut(c *change, older map[int64]string) error {
 		row = rows[0]
 	}
 
-	var blobs map[string]*commit.Blob
+	var blobs map[string]*datafile.Blob
 	if !inPlace {
 		values.setSize(p.ix.Shape, c.Size)
 		values.setContentType(p.ix.Shape, c.Name, row == nil)
-		blobs = map[string]*commit.Blob{p.ix.Column.Name: nil}
+		blobs = map[string]*datafile.Blob{p.ix.Column.Name: nil}
 	}
 	if c.Kind == putFile && !inPlace {
-		blobs[p.ix.Column.Name] = &commit.Blob{Source: p.source(c)}
+		blobs[p.ix.Column.Name] = &datafile.Blob{Source: p.source(c)}
 	}
 	if !inPlace || c.Serial != c.Origin.Serial {
 		values.setModTime(p.ix.Shape, c.modTime())
@@ -212,7 +214,7 @@ func (p *planner) planPut(c *change, older map[int64]string) error {
 }
 
 // write updates a row or, if that is nil, appends one.
-func (p *planner) write(row *blobindex.Row, path, name string, values cells, blobs map[string]*commit.Blob) (placement, error) {
+func (p *planner) write(row *blobindex.Row, path, name string, values cells, blobs map[string]*datafile.Blob) (placement, error) {
 	if row != nil {
 		p.taken[row.ID] = true
 		p.update(row.ID, values, blobs)
@@ -226,13 +228,13 @@ func (p *planner) write(row *blobindex.Row, path, name string, values cells, blo
 		values[p.ix.Schema.PartitionKeys[i]] = v
 	}
 	values.setText(p.ix.Name, name)
-	p.out.Appends = append(p.out.Appends, commit.Row{Values: values, Blobs: blobs})
+	p.out.Appends = append(p.out.Appends, rowedit.Row{Values: values, Blobs: blobs})
 	return placement{Row: int64(len(p.out.Appends) - 1), Appended: true}, nil
 }
 
-func (p *planner) update(id int64, values cells, blobs map[string]*commit.Blob) {
+func (p *planner) update(id int64, values cells, blobs map[string]*datafile.Blob) {
 	if len(values)+len(blobs) > 0 {
-		p.out.Updates = append(p.out.Updates, commit.Update{RowID: id, Values: values, Blobs: blobs})
+		p.out.Updates = append(p.out.Updates, rowedit.Update{RowID: id, Values: values, Blobs: blobs})
 	}
 }
 
@@ -261,14 +263,14 @@ func (p *planner) planRemoval(c *change) error {
 		case p.ix.Column.Type.NotNull:
 			return p.rejectIfRefused(checkRemovable(p.ctx, p.ix, row), c)
 		default:
-			p.update(row.ID, nil, map[string]*commit.Blob{p.ix.Column.Name: nil})
+			p.update(row.ID, nil, map[string]*datafile.Blob{p.ix.Column.Name: nil})
 		}
 	}
 	return nil
 }
 
 // source returns the bytes of a file. If they are gone for good, the change is rejected.
-func (p *planner) source(c *change) *commit.Source {
+func (p *planner) source(c *change) *datafile.Source {
 	id := stagedID(c.Data, c.Size)
 	if c.data == nil {
 		id = c.Origin.Version
@@ -278,7 +280,7 @@ func (p *planner) source(c *change) *commit.Source {
 	})
 }
 
-func (p *planner) sourceOf(id string, size int64, users []*change, open func(context.Context) (io.ReadCloser, error)) *commit.Source {
+func (p *planner) sourceOf(id string, size int64, users []*change, open func(context.Context) (io.ReadCloser, error)) *datafile.Source {
 	watch := func(err error) error {
 		if errors.Is(err, errSourceGone) || errors.Is(err, blob.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
 			p.mu.Lock()
@@ -287,7 +289,7 @@ func (p *planner) sourceOf(id string, size int64, users []*change, open func(con
 		}
 		return err
 	}
-	return &commit.Source{ID: id, Size: size, Open: func(ctx context.Context) (io.ReadCloser, error) {
+	return &datafile.Source{ID: id, Size: size, Open: func(ctx context.Context) (io.ReadCloser, error) {
 		in, err := open(ctx)
 		if err != nil {
 			return nil, watch(err)

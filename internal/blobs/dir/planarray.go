@@ -8,7 +8,7 @@ import (
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 )
 
 // rowChanges is the changes to one ARRAY row.
@@ -103,10 +103,10 @@ func (p *planner) planRow(r *rowChanges) error {
 		kept[i], rewrite = s.was, rewrite || s.was != i
 		renamed = renamed || rewrite || s.change != nil && s.name != old[i].Name
 	}
-	var blobs map[string]*commit.Blob
+	var blobs map[string]*datafile.Blob
 	if rewrite || own.Kind == putNull {
 		value, size := p.array(r, slots)
-		blobs = map[string]*commit.Blob{p.ix.Column.Name: value}
+		blobs = map[string]*datafile.Blob{p.ix.Column.Name: value}
 		values.setSize(p.ix.Shape, size)
 	}
 	if f := p.ix.ElementNames; f != nil && renamed {
@@ -205,8 +205,8 @@ func (p *planner) arrange(r *rowChanges, old []blobindex.Element) []*slot {
 	return slots
 }
 
-func (p *planner) array(r *rowChanges, slots []*slot) (value *commit.Blob, size int64) {
-	value = &commit.Blob{Elements: make([]*commit.Source, len(slots))}
+func (p *planner) array(r *rowChanges, slots []*slot) (value *datafile.Blob, size int64) {
+	value = &datafile.Blob{Elements: make([]*datafile.Source, len(slots))}
 	all := r.all()
 	for i, s := range slots {
 		switch {

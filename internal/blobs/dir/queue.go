@@ -13,7 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
 
@@ -67,7 +67,7 @@ type queue struct {
 	restored    uint64   // counts the batches that were overwritten
 
 	wishes, holds map[*wish]bool // what callers want committed, and what not yet
-	early         map[*commit.Early]bool
+	early         map[*rowedit.Early]bool
 	working       bool // a goroutine runs work
 	rowsAreDirs   bool
 
@@ -118,7 +118,7 @@ func newQueue(m *Manager, to target, column string) *queue {
 		entries: map[string]*entry{}, top: &folder{}, unsaved: map[string]bool{}, files: map[string]weak.Pointer[file]{},
 		spent:   map[string]weak.Pointer[file]{},
 		aliases: map[string]string{}, aliasOf: map[string]string{}, wishes: map[*wish]bool{}, holds: map[*wish]bool{},
-		early: map[*commit.Early]bool{}, spellings: map[string]string{}, unsavedDirs: map[string]bool{},
+		early: map[*rowedit.Early]bool{}, spellings: map[string]string{}, unsavedDirs: map[string]bool{},
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -142,7 +142,7 @@ func TestAPartialChangeNeverErasesAnothersWrite(t *testing.T) {
 		"the same bytes again": {appendMore, func(w *world) { w.write("d/f", "base") }, files{"d/f": "base+ours", "d/g": "g"}, nil},
 		"a neighbour":          {appendMore, func(w *world) { w.write("d/g", "G") }, files{"d/f": "base+ours", "d/g": "G"}, nil},
 	} {
-		for kind, schema := range map[string]*spec.Schema{"files": fileTable(), "arrays": commit.FileTableSchema(true)} {
+		for kind, schema := range map[string]*spec.Schema{"files": fileTable(), "arrays": rowedit.FileTableSchema(true)} {
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t, schema)

@@ -10,7 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // maxEntries bounds the memory of changes that have no bytes to count against staging.
@@ -134,7 +134,7 @@ func (x *txn) writable() (*blobindex.Shape, error) {
 // checkUpdate fails if some columns of a committed row may not be changed.
 func (x *txn) checkUpdate(columns []string) error {
 	_, err := askIndex(x, fmt.Sprint("update ", columns), func(ix *blobindex.Index) (bool, error) {
-		return true, commit.CheckUpdate(x.ctx, ix.View(), columns)
+		return true, rowedit.CheckUpdate(x.ctx, ix.View(), columns)
 	})
 	return err
 }

@@ -28,7 +28,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -63,7 +64,7 @@ func withoutDeletionVectors(columns ...string) *spec.Schema {
 	return schema
 }
 
-func fileTable() *spec.Schema { return commit.FileTableSchema(false) }
+func fileTable() *spec.Schema { return rowedit.FileTableSchema(false) }
 
 // world is a table, and one Manager after another on one state directory.
 type world struct {
@@ -384,13 +385,13 @@ func (w *world) hasRows(columns string, want ...string) {
 func (w *world) seed(rows ...string) {
 	w.t.Helper()
 	view := w.view()
-	var changes commit.Changes
+	var changes rowedit.Changes
 	for _, text := range rows {
-		row := commit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*commit.Blob{}}
+		row := rowedit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*datafile.Blob{}}
 		for cell := range strings.FieldsSeq(text) {
 			name, value, _ := strings.Cut(cell, "=")
 			if field, _ := view.Schema.Field(name); field.Type.Kind == spec.Blob {
-				row.Blobs[name] = &commit.Blob{Source: commit.Bytes([]byte(value))}
+				row.Blobs[name] = &datafile.Blob{Source: datafile.Bytes([]byte(value))}
 			} else {
 				row.Values[name] = column.New(field.Type, 1)
 				w.check(column.ParseText(row.Values[name], value))

@@ -14,7 +14,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -49,7 +49,7 @@ func TestRequests(t *testing.T) {
 	writing, reading, counts := onS3(t, "name STRING", "data BLOB")
 	const commits, each = 6, 100
 	for c := range commits {
-		var rows []commit.Row
+		var rows []rowedit.Row
 		for i := range each {
 			rows = append(rows, named(fmt.Sprintf("d/%d-%d", c, i), "x"))
 		}
@@ -65,7 +65,7 @@ func TestRequests(t *testing.T) {
 	}
 
 	add(t, writing, named("d/new", "x"))
-	must.Succeed(t, sample.Change(background, writing, commit.Changes{Updates: []commit.Update{{RowID: 5, Blobs: data("y")}}}))
+	must.Succeed(t, sample.Change(background, writing, rowedit.Changes{Updates: []rowedit.Update{{RowID: 5, Blobs: data("y")}}}))
 	reading.Refresh()
 	counts.Reset()
 	if n := must.Get(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+1 {
@@ -79,7 +79,7 @@ func TestRequests(t *testing.T) {
 func TestReadingInOrderPrefetches(t *testing.T) {
 	writing, reading, counts := onS3(t, "name STRING", "data BLOB")
 	const size = 2 << 20
-	var rows []commit.Row
+	var rows []rowedit.Row
 	for _, name := range strings.Fields("a b c d e") {
 		rows = append(rows, named(name, strings.Repeat(name, size)))
 	}
@@ -113,7 +113,7 @@ func heapInUse() int64 {
 
 func TestMemoryPerName(t *testing.T) {
 	warehouse := t.TempDir()
-	writing := must.Get(sample.Create(background, catalogtest.Local(t, warehouse), tableID, commit.FileTableSchema(false)))
+	writing := must.Get(sample.Create(background, catalogtest.Local(t, warehouse), tableID, rowedit.FileTableSchema(false)))
 	name := func(i int) string { return fmt.Sprintf("photos/IMG_%013d.jpg", i*7919%*manyNames) }
 	for first, step := 0, *manyNames/10; first < *manyNames; first += step {
 		files := make([]sample.File, step)

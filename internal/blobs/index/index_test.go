@@ -29,7 +29,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -54,13 +55,13 @@ func text(s string) *column.Vector {
 	return v
 }
 
-func data(content string) map[string]*commit.Blob {
-	return map[string]*commit.Blob{"data": {Source: commit.Bytes([]byte(content))}}
+func data(content string) map[string]*datafile.Blob {
+	return map[string]*datafile.Blob{"data": {Source: datafile.Bytes([]byte(content))}}
 }
 
 // named is a row with a name and a value, either of which is NULL if it is "NULL".
-func named(name, content string) commit.Row {
-	row := commit.Row{Values: map[string]*column.Vector{}}
+func named(name, content string) rowedit.Row {
+	row := rowedit.Row{Values: map[string]*column.Vector{}}
 	if name != "NULL" {
 		row.Values["name"] = text(name)
 	}
@@ -70,9 +71,9 @@ func named(name, content string) commit.Row {
 	return row
 }
 
-func add(t testing.TB, table catalog.Table, rows ...commit.Row) {
+func add(t testing.TB, table catalog.Table, rows ...rowedit.Row) {
 	t.Helper()
-	must.Succeed(t, sample.Change(background, table, commit.Changes{Appends: rows}))
+	must.Succeed(t, sample.Change(background, table, rowedit.Changes{Appends: rows}))
 }
 
 func latest(table catalog.Table, column string, sources Sources) *Index {
@@ -230,7 +231,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 		"a", "a", "a", "a~0", "d", "d/x", "d.txt", "hollow", "hollow/null", "NULL", "", ".", "../up", "/abs/p", "t/", "u//v",
 		"nul\x00", "%2E", long, long, long + "y", "50%", "deleted", "deleted",
 	}
-	var rows []commit.Row
+	var rows []rowedit.Row
 	for id, name := range names {
 		if rows = append(rows, named(name, fmt.Sprint(id))); id == 2 || id == 8 {
 			rows[id] = named(name, "NULL")
@@ -239,7 +240,7 @@ func TestClashesAndUnusableNames(t *testing.T) {
 	add(t, table, rows[:5]...)
 	latest(table, "data", Sources{}).Lookup(background, "a") //nolint:errcheck // so that the next index builds on this one
 	add(t, table, rows[5:]...)
-	must.Succeed(t, sample.Change(background, table, commit.Changes{Deletes: []int64{23}}))
+	must.Succeed(t, sample.Change(background, table, rowedit.Changes{Deletes: []int64{23}}))
 
 	ix := latest(table, "data", Sources{})
 	want := map[string]string{
@@ -311,10 +312,10 @@ func TestMapKeys(t *testing.T) {
 	} {
 		table := newTable(t, blobTable("name STRING", `data {"type": "MAP", "key": "`+keyType+`", "value": "BLOB"}`))
 		row, want := named("r/s", "NULL"), map[string]string{}
-		row.Blobs = map[string]*commit.Blob{"data": {Keys: c.keys}}
+		row.Blobs = map[string]*datafile.Blob{"data": {Keys: c.keys}}
 		for _, name := range strings.Fields(c.names) {
 			want["r%2Fs/"+name] = name
-			row.Blobs["data"].Elements = append(row.Blobs["data"].Elements, commit.Bytes([]byte(name)))
+			row.Blobs["data"].Elements = append(row.Blobs["data"].Elements, datafile.Bytes([]byte(name)))
 		}
 		add(t, table, row)
 		shows(t, latest(table, "data", Sources{}), want)
@@ -326,7 +327,7 @@ func TestDescriptorsStayWithinThePolicy(t *testing.T) {
 	schema.Options["blob-descriptor-field"] = "data"
 	table, elsewhere := newTable(t, schema), filepath.Join(t.TempDir(), "file")
 	must.Succeed(t, os.WriteFile(elsewhere, []byte("0123456789"), 0o644))
-	link := func(name string, stored []byte) commit.Row {
+	link := func(name string, stored []byte) rowedit.Row {
 		row := named(name, "NULL")
 		row.Values["data"] = column.New(schema.Fields[1].Type, 1)
 		row.Values["data"].AppendBytes(stored)

@@ -12,18 +12,19 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
-// ByName returns a Request.Changes that finds the row whose STRING column has a
+// ByName returns a Request.Edit that finds the row whose STRING column has a
 // value, on every attempt, and edits it.
-func ByName(t testing.TB, column, name string, edit func(rowID int64) Edit) func(context.Context, *plan.View) (commit.Changes, error) {
-	return func(_ context.Context, view *plan.View) (commit.Changes, error) {
+func ByName(t testing.TB, column, name string, edit func(rowID int64) Edit) func(context.Context, *plan.View) (*commit.Edit, error) {
+	return func(ctx context.Context, view *plan.View) (*commit.Edit, error) {
 		for _, row := range readPlain(t, view, []string{column, plan.RowID}) {
 			if string(row[column].(json.RawMessage)) == strconv.Quote(name) {
-				return edit(rowID(t, row)).Changes(t, view.Schema), nil
+				return rowedit.Plan(ctx, view, edit(rowID(t, row)).Changes(t, view.Schema), nil)
 			}
 		}
-		return commit.Changes{}, fmt.Errorf("no row is named %q", name)
+		return nil, fmt.Errorf("no row is named %q", name)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -22,7 +24,7 @@ import (
 // a MAP with STRING keys a Row.
 type Row = harness.Row
 
-// Edit is commit.Changes in plain values. Each update has the key plan.RowID, an int64.
+// Edit is rowedit.Changes in plain values. Each update has the key plan.RowID, an int64.
 type Edit struct {
 	Appends, Updates []Row
 	Deletes          []int64
@@ -39,10 +41,10 @@ func Schema(columns ...string) *spec.Schema {
 }
 
 // Changes converts an edit.
-func (e Edit) Changes(t testing.TB, schema *spec.Schema) commit.Changes {
+func (e Edit) Changes(t testing.TB, schema *spec.Schema) rowedit.Changes {
 	t.Helper()
-	convert := func(row Row) commit.Row {
-		out := commit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*commit.Blob{}}
+	convert := func(row Row) rowedit.Row {
+		out := rowedit.Row{Values: map[string]*column.Vector{}, Blobs: map[string]*datafile.Blob{}}
 		for _, field := range schema.Fields {
 			if value, given := row[field.Name]; given && plan.InBlobFiles(schema, field) {
 				out.Blobs[field.Name] = toBlob(value)
@@ -53,13 +55,13 @@ func (e Edit) Changes(t testing.TB, schema *spec.Schema) commit.Changes {
 		}
 		return out
 	}
-	changes := commit.Changes{Deletes: e.Deletes}
+	changes := rowedit.Changes{Deletes: e.Deletes}
 	for _, row := range e.Appends {
 		changes.Appends = append(changes.Appends, convert(row))
 	}
 	for _, row := range e.Updates {
 		cells := convert(row)
-		changes.Updates = append(changes.Updates, commit.Update{RowID: row[plan.RowID].(int64), Values: cells.Values, Blobs: cells.Blobs})
+		changes.Updates = append(changes.Updates, rowedit.Update{RowID: row[plan.RowID].(int64), Values: cells.Values, Blobs: cells.Blobs})
 	}
 	return changes
 }
@@ -80,14 +82,14 @@ func appendValue(t testing.TB, v *column.Vector, value any) {
 	}
 }
 
-func toBlob(value any) *commit.Blob {
-	source := func(value any) *commit.Source {
+func toBlob(value any) *datafile.Blob {
+	source := func(value any) *datafile.Source {
 		if value == nil {
 			return nil
 		}
-		return commit.Bytes(value.([]byte))
+		return datafile.Bytes(value.([]byte))
 	}
-	blob := &commit.Blob{}
+	blob := &datafile.Blob{}
 	switch value := value.(type) {
 	case nil:
 		return nil
@@ -128,7 +130,7 @@ func Create(t testing.TB, c catalog.Catalog, name string, schema *spec.Schema) *
 func (m *Model) Request(t testing.TB, edit Edit) commit.Request {
 	t.Helper()
 	m.commits++
-	return commit.Request{Table: m.Table, User: "model", Identifier: m.commits, Changes: commit.Fixed(edit.Changes(t, m.Schema))}
+	return commit.Request{Table: m.Table, User: "model", Identifier: m.commits, Edit: rowedit.Fixed(edit.Changes(t, m.Schema))}
 }
 
 // Commit changes both the table and the model.

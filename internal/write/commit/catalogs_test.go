@@ -13,7 +13,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -24,7 +24,7 @@ func TestRemoteStores(t *testing.T) {
 			server := start(t)
 			store := server.Store(t)
 			must.Succeed(t, store.Mkdir(t.Context(), server.Base))
-			schema := fileSchema()
+			schema := committest.FileSchema()
 			schema.PartitionKeys = []string{"part"}
 			m, random := committest.Create(t, catalogtest.Open(t, store, server.Base), "t", schema), rand.New(rand.NewPCG(1, 2))
 			for range 4 {
@@ -44,7 +44,7 @@ func TestRESTCatalog(t *testing.T) {
 		Stores:  func(map[string]string) storage.Store { return local.New() },
 	})
 	must.Succeed(t, err)
-	schema := fileSchema("metastore.partitioned-table=true")
+	schema := committest.FileSchema("metastore.partitioned-table=true")
 	schema.PartitionKeys = []string{"part"}
 	m := committest.Create(t, c, "t", schema)
 
@@ -70,7 +70,7 @@ func TestRESTCatalog(t *testing.T) {
 
 // BenchmarkCommit times one-file commits to a table that has had that many before.
 func BenchmarkCommit(b *testing.B) {
-	m := committest.Create(b, catalogtest.Local(b, b.TempDir()), "t", commit.FileTableSchema(false))
+	m := committest.Create(b, catalogtest.Local(b, b.TempDir()), "t", rowedit.FileTableSchema(false))
 	one := edit{Appends: []row{{"key": "name", "data": []byte("value")}}}
 	for _, history := range []int{10, 1000} {
 		for len(m.Rows) < history {

@@ -5,64 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
+	"slices"
 	"strconv"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// Receipt describes one attempt to publish a snapshot, well enough to find out
-// later whether it landed. It survives encoding/json.
-type Receipt struct {
-	User       string `json:"user"`
-	Identifier int64  `json:"identifier"`
-	SnapshotID int64  `json:"snapshotId"`
-
-	// RowIDs has the row id of each of Changes.Appends.
-	RowIDs []int64 `json:"rowIds,omitempty"`
-
-	DeltaManifestList string   `json:"deltaManifestList"`
-	Files             []Upload `json:"files,omitempty"` // the data and index files that it adds
-
-	// Moves has the values that it leaves as they are, but keeps in another blob file.
-	Moves []Move `json:"moves,omitempty"`
-}
-
-// Move is a run of values that a commit copied from a blob file to the one that replaces it.
-type Move struct {
-	From       string `json:"from"`       // a file's name
-	FromOffset int64  `json:"fromOffset"` // of the first value
-	To         string `json:"to"`
-	ToOffset   int64  `json:"toOffset"`
-	Size       int64  `json:"size"` // of the run's records
-}
-
-// Moved returns where the commit has put the value that was at an offset of a blob file, if it copied it.
-func (r *Receipt) Moved(file string, offset int64) (newFile string, newOffset int64, moved bool) {
-	for _, m := range r.Moves {
-		if offset >= m.FromOffset && offset < m.FromOffset+m.Size && m.From == file {
-			return m.To, m.ToOffset + offset - m.FromOffset, true
-		}
-	}
-	return "", 0, false
-}
-
-func (r *Receipt) matches(s *spec.Snapshot) bool {
-	return s.ID == r.SnapshotID && s.CommitUser == r.User && s.CommitIdentifier == r.Identifier
-}
-
-// ErrUndecidable means that the table no longer shows whether a commit landed:
-// its snapshot id has expired and every trace of the attempt is gone, which
-// compaction does to a commit that landed and orphan cleaning to one that did
-// not. Asking again will not help.
+// ErrUndecidable means that the table no longer shows whether a commit landed. Its
+// snapshot id has expired, and its files are gone. Compaction may have replaced them
+// after it landed, or orphan cleaning removed them because it did not. Asking again
+// will not help.
 var ErrUndecidable = errors.New("the table no longer shows whether the commit landed")
 
 // Landed reports whether the commit is part of the table's history now. It asks
 // the storage or server, not the cache, so it also tells whether a snapshot that
-// was published is still standing, or has been overwritten or rolled back.
+// was published is still there, or has been overwritten or rolled back.
 func Landed(ctx context.Context, table catalog.Table, receipt *Receipt) (bool, error) {
 	table.Refresh()
 	latest, err := table.LatestSnapshot(ctx)
@@ -85,51 +46,103 @@ func landedBy(ctx context.Context, table catalog.Table, latest *spec.Snapshot, r
 	if !expired && receipt.matches(snapshot) {
 		return true, nil
 	}
-	// A snapshot that was overwritten lives on in those that were built on it.
-	if found, err := mentions(ctx, table, latest, receipt.Files); found || err != nil || !expired {
+	// Our snapshot may have expired or been overwritten after later ones were built on it.
+	if found, err := mentions(ctx, table, latest, receipt.Files); found || err != nil {
 		return found, err
 	}
-	return landedBeforeExpiry(ctx, table, receipt)
+	if expired {
+		return landedBeforeExpiry(ctx, table, receipt)
+	}
+	return removalsWereInherited(ctx, table, snapshot, receipt)
 }
 
-// mentions reports whether a snapshot's manifests name any of the files.
-func mentions(ctx context.Context, table catalog.Table, snapshot *spec.Snapshot, files []Upload) (bool, error) {
+// mentions reports whether a snapshot names any of the files, directly or in its manifests.
+func mentions(ctx context.Context, table catalog.Table, snapshot *spec.Snapshot, files []datafile.Upload) (bool, error) {
 	names := map[string]bool{}
 	for _, file := range files {
-		names[path.Base(file.Location)] = true
+		names[file.Name()] = true
 	}
 	dir := manifest.In(table.Files(), table.Info().Location)
 	indexes, err := dir.ReadIndex(ctx, snapshot.IndexManifest)
 	if err != nil {
 		return false, err
 	}
-	for _, index := range indexes {
-		if names[index.Name] {
-			return true, nil
-		}
+	if names[snapshot.IndexManifest] || slices.ContainsFunc(indexes, func(e manifest.IndexEntry) bool { return names[e.Name] }) {
+		return true, nil
 	}
 	list, err := dir.List(ctx, snapshot)
 	if err != nil {
 		return false, err
+	}
+	if slices.ContainsFunc(list, func(m manifest.ListEntry) bool { return names[m.Name] }) {
+		return true, nil
 	}
 	manifests, err := dir.ReadAll(ctx, list)
 	if err != nil {
 		return false, err
 	}
 	for _, entries := range manifests {
-		for _, entry := range entries {
-			if names[entry.File.Name] {
-				return true, nil
-			}
+		if slices.ContainsFunc(entries, func(e *manifest.Entry) bool { return names[e.File.Name] }) {
+			return true, nil
 		}
 	}
 	return false, nil
 }
 
+// removalsWereInherited decides for a commit that only removes files, when a rival's
+// snapshot has its id and no snapshot lists its manifests, which a merge may have
+// replaced. The next snapshot starts with the live files of the one that it was built
+// on. If it starts without a file that we removed and the rival kept, it was built on ours.
+func removalsWereInherited(ctx context.Context, table catalog.Table, rival *spec.Snapshot, receipt *Receipt) (bool, error) {
+	dir := manifest.In(table.Files(), table.Info().Location)
+	if len(receipt.Files) == 0 || receipt.Files[0].Location != dir.Location(receipt.Files[0].Name()) {
+		return false, nil // it adds files
+	}
+	removals, err := readEntries(ctx, dir, receipt.DeltaManifestList)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil // orphan cleaning has left nothing to go by
+	} else if err != nil {
+		return false, err
+	}
+	next, err := table.Snapshot(ctx, rival.ID+1)
+	if err != nil {
+		return false, err
+	}
+	inRival, err := readEntries(ctx, dir, rival.BaseManifestList, rival.DeltaManifestList)
+	if err != nil {
+		return false, err
+	}
+	inherited, err := readEntries(ctx, dir, next.BaseManifestList)
+	if err != nil {
+		return false, err
+	}
+	return countLive(inherited, removals) < countLive(inRival, removals), nil
+}
+
+// countLive returns how many of the files that removals name are live in entries.
+func countLive(entries, removals []*manifest.Entry) int {
+	return len(manifest.Live(entries)) - len(manifest.Live(slices.Concat(entries, removals)))
+}
+
+func readEntries(ctx context.Context, dir manifest.Dir, listNames ...string) (entries []*manifest.Entry, _ error) {
+	for _, name := range listNames {
+		list, err := dir.ReadList(ctx, name, 0)
+		if err != nil {
+			return nil, err
+		}
+		manifests, err := dir.ReadAll(ctx, list)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, slices.Concat(manifests...)...)
+	}
+	return entries, nil
+}
+
 // landedBeforeExpiry decides for a commit whose snapshot id has expired and whose
-// files are not in use. Expiry deletes a snapshot's manifest lists unless a tag or
-// a changelog keeps a copy of the snapshot, so a list that is still there without
-// either was never published.
+// files are not in use. Expiry deletes a snapshot's manifest lists, unless a tag or a
+// changelog keeps a copy of the snapshot. So if our list exists and there is no such
+// copy, our snapshot was never published.
 func landedBeforeExpiry(ctx context.Context, table catalog.Table, receipt *Receipt) (bool, error) {
 	tags, err := table.Documents(ctx, catalog.TagDocument)
 	if err != nil {

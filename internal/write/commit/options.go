@@ -7,15 +7,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-const deletionVectorsKey = "deletion-vectors.enabled"
-
-// optionRule is about a table option whose value is set and is none of harmless.
+// optionRule applies to a table that sets the option to any value but a harmless one.
 type optionRule struct {
 	key      string
 	harmless []string
@@ -37,7 +37,6 @@ var refusedOptions = []optionRule{
 	{"metadata.iceberg.storage", []string{"disabled"}, "paimonfs does not write Iceberg metadata"},
 	{"data-file.external-paths.strategy", []string{"none"}, "paimonfs does not write to external paths"},
 	{"manifest.format", []string{"avro"}, "paimonfs writes only Avro manifests"},
-	{"video-frame-field", nil, "paimonfs does not write video files"},
 }
 
 // skippedHooks are work that Java does after a commit, and does later for ours.
@@ -50,10 +49,11 @@ func option(schema *spec.Schema, key, fallback string) string {
 	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
 }
 
-func checkOptions(schema *spec.Schema) error {
+// Check says why nothing can be committed to a table, as a *refusal.Error, or returns nil.
+func Check(schema *spec.Schema) error {
 	for _, rule := range refusedOptions {
 		if rule.applies(schema) {
-			return unsupported("the table sets %s=%s: %s", rule.key, schema.Options[rule.key], rule.reason)
+			return refusal.Errorf(syscall.ENOTSUP, "the table sets %s=%s: %s", rule.key, schema.Options[rule.key], rule.reason)
 		}
 	}
 	_, err := readSettings(schema)
@@ -75,36 +75,17 @@ func warnOfSkippedHooks(table catalog.TableInfo, schema *spec.Schema) {
 
 // settings are the table options that shape a commit.
 type settings struct {
-	blobFileSize       int64
 	manifestSize       int64
 	manifestMergeCount int
-	dataDir            string // below the table's location
-	dataFilePrefix     string
-	blobUpdates        string // byLayer or byRewrite; empty until plan.rewritesBlobs has chosen, if the table does not say
 }
 
 func readSettings(schema *spec.Schema) (s settings, err error) {
-	fileSize, err := sizeOption(schema, "target-file-size", 256<<20)
-	if err != nil {
-		return s, err
-	}
-	if s.blobFileSize, err = sizeOption(schema, "blob.target-file-size", fileSize); err != nil {
-		return s, err
-	}
-	if s.manifestSize, err = sizeOption(schema, "manifest.target-file-size", manifest.TargetSize); err != nil {
+	if s.manifestSize, err = SizeOption(schema, "manifest.target-file-size", manifest.TargetSize); err != nil {
 		return s, err
 	}
 	const countKey = "manifest.merge-min-count"
 	if s.manifestMergeCount, err = strconv.Atoi(option(schema, countKey, strconv.Itoa(manifest.MergeCount))); err != nil {
-		return s, invalid("the table's option %s=%s is not a number", countKey, schema.Options[countKey])
-	}
-	if s.blobUpdates = option(schema, blobUpdatesKey, ""); !slices.Contains([]string{"", byLayer, byRewrite}, s.blobUpdates) {
-		return s, invalid("the table's option %s=%s is neither %s nor %s", blobUpdatesKey, schema.Options[blobUpdatesKey], byLayer, byRewrite)
-	}
-	s.dataDir, s.dataFilePrefix = schema.Options["data-file.path-directory"], schema.Option("data-file.prefix", "data-")
-	if slices.Contains(strings.Split(s.dataDir, "/"), "..") || strings.HasPrefix(s.dataDir, "/") || strings.Contains(s.dataDir, ":") ||
-		strings.Contains(s.dataFilePrefix, "/") {
-		return s, unsupported("the table's data-file.path-directory or data-file.prefix leads out of its directory")
+		return s, refusal.Errorf(syscall.EINVAL, "the table's option %s=%s is not a number", countKey, schema.Options[countKey])
 	}
 	return s, nil
 }
@@ -118,7 +99,8 @@ var unitShifts = map[string]int{
 	"t": 40, "tb": 40, "tebibytes": 40,
 }
 
-func sizeOption(schema *spec.Schema, key string, fallback int64) (int64, error) {
+// SizeOption reads a table option that is a number of bytes.
+func SizeOption(schema *spec.Schema, key string, fallback int64) (int64, error) {
 	text := option(schema, key, "")
 	if text == "" {
 		return fallback, nil
@@ -127,7 +109,9 @@ func sizeOption(schema *spec.Schema, key string, fallback int64) (int64, error) 
 	size, err := strconv.ParseInt(text[:len(text)-len(unit)], 10, 64)
 	shift, known := unitShifts[strings.TrimSpace(unit)]
 	if err != nil || !known || size > math.MaxInt64>>shift {
-		return 0, invalid("the table's option %s=%s is not a size, such as 256 mb", key, schema.Options[key])
+		return 0, refusal.Errorf(syscall.EINVAL, "the table's option %s=%s is not a size, such as 256 mb", key, schema.Options[key])
 	}
 	return max(size<<shift, 1), nil
 }
+
+func tracksRows(schema *spec.Schema) bool { return schema.Enabled("row-tracking.enabled") }

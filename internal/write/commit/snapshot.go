@@ -2,102 +2,50 @@ package commit
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// draft is a snapshot that lacks only its committer's name.
-type draft struct {
-	catalog.Commit
-	metadata []string // the locations of the manifests and lists that were written for it
+// NextSnapshotID returns the id of the snapshot that an Edit of the view becomes.
+func NextSnapshotID(view *plan.View) int64 {
+	if view.Snapshot == nil {
+		return 1
+	}
+	return view.Snapshot.ID + 1
 }
 
-// writeMetadata writes the manifests and lists of a plan whose files are uploaded.
-func writeMetadata(ctx context.Context, p *commitPlan, u *uploader) (*draft, error) {
-	now := time.Now()
-	entries := make([]*manifest.Entry, len(p.dataFiles))
-	for i, file := range p.dataFiles {
-		entries[i] = file.entry
-		file.entry.File.Name, file.entry.File.Size, file.entry.File.CreationTime = file.name(), file.Size, now.UTC()
+// NextRowID returns the first row id that an Edit of the view may give to a new row.
+func NextRowID(ctx context.Context, view *plan.View) (int64, error) {
+	switch base := view.Snapshot; {
+	case base == nil:
+		return 0, nil
+	case base.NextRowID != nil:
+		return *base.NextRowID, nil
 	}
-	entries = slices.Concat(p.removedFiles, entries)
-	snapshot := p.snapshot(entries, now)
-	partitions, err := p.partitionStatistics(entries)
-	if err != nil {
-		return nil, err
-	}
-
-	var baseNames, deltaNames, indexNames []string
-	group, ctx := safe.NewGroup(ctx, 3)
-	group.Go(func() error {
-		before, err := p.manifests.List(ctx, p.view.Snapshot)
-		if err != nil {
-			return err
-		}
-		list, err := p.mergeManifests(ctx, before)
-		if err != nil {
-			return err
-		}
-		snapshot.BaseManifestList, snapshot.BaseManifestListSize, err = p.manifests.WriteList(ctx, list)
-		baseNames = append(newManifests(list, before), snapshot.BaseManifestList)
-		return err
-	})
-	group.Go(func() error {
-		list, err := p.manifests.Write(ctx, p.view.Layout.Fields, entries, p.settings.manifestSize)
-		if err != nil {
-			return err
-		}
-		snapshot.DeltaManifestList, snapshot.DeltaManifestListSize, err = p.manifests.WriteList(ctx, list)
-		deltaNames = append(newManifests(list, nil), snapshot.DeltaManifestList)
-		return err
-	})
-	if len(p.indexFiles) > 0 {
-		group.Go(func() (err error) {
-			indexes := p.keptIndexes
-			for _, file := range p.indexFiles {
-				file.entry.Name, file.entry.Size = file.name(), file.Size
-				indexes = append(indexes, file.entry)
-			}
-			snapshot.IndexManifest, err = p.manifests.WriteIndex(ctx, indexes)
-			indexNames = []string{snapshot.IndexManifest}
-			return err
-		})
-	}
-	err = group.Wait()
-
-	d := &draft{Commit: catalog.Commit{Base: p.view.Snapshot, Snapshot: snapshot, Partitions: partitions}}
-	for _, name := range slices.Concat(baseNames, deltaNames, indexNames) {
-		if name != "" {
-			location := p.manifests.Location(name)
-			u.track(location)
-			d.metadata = append(d.metadata, location)
-		}
-	}
-	return d, err
+	// The last writer left nextRowId out of its snapshot.
+	files, err := view.Files(ctx)
+	return rowIDsEnd(files), err
 }
 
-func newManifests(list, before []manifest.ListEntry) (names []string) {
-	old := make(map[string]bool, len(before))
-	for _, m := range before {
-		old[m.Name] = true
-	}
-	for _, m := range list {
-		if !old[m.Name] {
-			names = append(names, m.Name)
+// rowIDsEnd returns the id after the highest that the files hold, or 0.
+func rowIDsEnd(entries []*manifest.Entry) (end int64) {
+	for _, entry := range entries {
+		if first := entry.File.FirstRowID; first != nil {
+			end = max(end, *first+entry.File.RowCount)
 		}
 	}
-	return names
+	return end
 }
 
-// snapshot returns the next snapshot without its manifest lists (Paimon's FileStoreCommitImpl).
-func (p *commitPlan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Snapshot {
+// nextSnapshot returns the snapshot after the view's, without its manifests and its
+// committer (Paimon's FileStoreCommitImpl).
+func nextSnapshot(ctx context.Context, view *plan.View, kind Kind, entries []*manifest.Entry, now time.Time) (*spec.Snapshot, error) {
 	var records int64
 	for _, entry := range entries {
 		records += sign(entry) * entry.File.RowCount
@@ -105,17 +53,21 @@ func (p *commitPlan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Sn
 	s := &spec.Snapshot{
 		Version:          3,
 		UUID:             uuid.NewString(),
-		ID:               p.snapshotID,
-		SchemaID:         p.view.Schema.ID,
-		CommitKind:       p.commitKind(),
+		ID:               NextSnapshotID(view),
+		SchemaID:         view.Schema.ID,
+		CommitKind:       string(kind),
 		TimeMillis:       now.UnixMilli(),
 		DeltaRecordCount: &records,
 		TotalRecordCount: new(records),
 	}
-	if p.view.Schema.Enabled("row-tracking.enabled") {
-		s.NextRowID = &p.nextRowID
+	if tracksRows(view.Schema) {
+		next, err := NextRowID(ctx, view)
+		if err != nil {
+			return nil, err
+		}
+		s.NextRowID = new(max(next, rowIDsEnd(entries)))
 	}
-	if base := p.view.Snapshot; base != nil {
+	if base := view.Snapshot; base != nil {
 		s.IndexManifest, s.Watermark = base.IndexManifest, base.Watermark
 		// Time travel searches snapshots by their time, so a slow clock must not turn it back.
 		s.TimeMillis = max(s.TimeMillis, base.TimeMillis)
@@ -126,18 +78,7 @@ func (p *commitPlan) snapshot(entries []*manifest.Entry, now time.Time) *spec.Sn
 			*s.TotalRecordCount += *base.TotalRecordCount
 		}
 	}
-	return s
-}
-
-// commitKind decides what streaming and incremental readers get: the files of an APPEND,
-// each taken for new rows, and nothing of an OVERWRITE. The files of an update give them
-// rows of NULLs, or an exception that they never get past.
-func (p *commitPlan) commitKind() string {
-	removes := len(p.indexFiles)+len(p.removedFiles) > 0 // Java's readers expect neither in an APPEND
-	if removes || p.updates && len(p.rowIDs) == 0 {
-		return "OVERWRITE"
-	}
-	return "APPEND"
+	return s, nil
 }
 
 // sign is how an entry counts in a total.
@@ -148,49 +89,27 @@ func sign(entry *manifest.Entry) int64 {
 	return 1
 }
 
-func (p *commitPlan) partitionStatistics(entries []*manifest.Entry) ([]catalog.Partition, error) {
+// partitionChanges returns what the entries add to each partition's totals (Paimon's PartitionEntry).
+func partitionChanges(view *plan.View, entries []*manifest.Entry) ([]catalog.Partition, error) {
 	var partitions []catalog.Partition
 	index := map[string]int{}
 	for _, entry := range entries {
 		i, seen := index[string(entry.Partition)]
 		if !seen {
-			values, err := p.view.Layout.Spec(entry.Partition)
+			values, err := view.Layout.Spec(entry.Partition)
 			if err != nil {
 				return nil, err
 			}
 			i = len(partitions)
 			index[string(entry.Partition)] = i
-			partitions = append(partitions, catalog.Partition{Spec: values, TotalBuckets: entry.TotalBuckets})
+			partitions = append(partitions, catalog.Partition{Spec: values})
 		}
-		partitions[i].RecordCount += sign(entry) * entry.File.RowCount
-		partitions[i].FileSizeInBytes += sign(entry) * entry.File.Size
-		partitions[i].FileCount += sign(entry)
-		partitions[i].LastFileCreationTime = max(partitions[i].LastFileCreationTime, entry.File.CreationTime.UnixMilli())
+		p := &partitions[i]
+		p.RecordCount += sign(entry) * entry.File.RowCount
+		p.FileSizeInBytes += sign(entry) * entry.File.Size
+		p.FileCount += sign(entry)
+		p.LastFileCreationTime = max(p.LastFileCreationTime, entry.File.CreationTime.UnixMilli())
+		p.TotalBuckets = entry.TotalBuckets // removals come first, so the new files decide
 	}
 	return partitions, nil
-}
-
-// mergeManifests keeps the list short. Once enough small manifests trail it, the
-// newer half of them is merged, together with older ones that are not much larger
-// than that. So an entry is rewritten a logarithmic number of times, and the usual
-// merge is as small on an old table as on a new one.
-func (p *commitPlan) mergeManifests(ctx context.Context, list []manifest.ListEntry) ([]manifest.ListEntry, error) {
-	small := len(list)
-	for small > 0 && list[small-1].Size < p.settings.manifestSize {
-		small--
-	}
-	count := max(p.settings.manifestMergeCount, 2)
-	if len(list)-small < count {
-		return list, nil
-	}
-	from, taken := len(list), int64(0)
-	for ; from > small; from-- {
-		entries := list[from-1].Added + list[from-1].Deleted
-		if len(list)-from > count/2 && entries > 2*taken {
-			break
-		}
-		taken += entries
-	}
-	merged, err := p.manifests.Merge(ctx, p.view.Layout.Fields, list[from:], p.settings.manifestSize, 2)
-	return slices.Concat(list[:from], merged), err
 }

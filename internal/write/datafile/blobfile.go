@@ -1,4 +1,4 @@
-package commit
+package datafile
 
 import (
 	"context"
@@ -10,53 +10,31 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// cell is the new value of a BLOB column in one row.
-type cell struct {
-	rowID int64
-	value *Blob
+// Cell is the new value of a BLOB column in one row.
+type Cell struct {
+	RowID int64
+	Value *Blob
 }
 
-// addBlobFiles writes cells, which are in row order, to files that reach from the
-// first of them to the last. Rows between get placeholders.
-func (p *commitPlan) addBlobFiles(group slice, field spec.Field, cells []cell) error {
-	for first := cells[0].rowID; len(cells) > 0; {
-		n := p.settings.valuesOfNextFile(len(cells), func(i int) *Blob { return cells[i].value })
-		file := blobFile{field: field, first: first, cells: cells[:n]}
-		upload := newFile{suffix: ".blob", content: file.content(), write: file.write, values: file.plainValues()}
-		group.first, group.rows = first, cells[n-1].rowID+1-first
-		if err := p.addDataFile(group.entry(field.Name), upload); err != nil {
-			return err
-		}
-		first, cells = first+group.rows, cells[n:]
-	}
-	return nil
+// BlobFile holds one column, from the row First to the row of the last cell. Rows
+// without a cell get placeholders, so they keep the values that older files give them.
+type BlobFile struct {
+	Field spec.Field
+	First int64  // a row id
+	Cells []Cell // in row order
 }
 
-// valuesOfNextFile rolls at the target size, and before and after a large value.
-func (s settings) valuesOfNextFile(count int, value func(int) *Blob) (n int) {
-	for size := int64(0); n < count && size < s.blobFileSize && !value(n).isLarge(); n++ {
-		size += value(n).size()
-	}
-	return min(max(n, 1), count)
-}
-
-type blobFile struct {
-	field spec.Field
-	first int64 // row id
-	cells []cell
-}
-
-// content names the file's bytes, which do not depend on the row id that it starts at.
-func (f blobFile) content() string {
+// Content is the File.Content of its bytes, which do not depend on the row id that it starts at.
+func (f BlobFile) Content() string {
 	hash := sha256.New()
-	fmt.Fprint(hash, f.field.Type.Kind)
-	for _, c := range f.cells {
-		fmt.Fprintf(hash, "\n%d", c.rowID-f.first)
-		if c.value == nil {
+	fmt.Fprint(hash, f.Field.Type.Kind)
+	for _, c := range f.Cells {
+		fmt.Fprintf(hash, "\n%d", c.RowID-f.First)
+		if c.Value == nil {
 			continue
 		}
-		fmt.Fprintf(hash, " %#v", c.value.Keys)
-		for _, source := range c.value.sources() {
+		fmt.Fprintf(hash, " %#v", c.Value.Keys)
+		for _, source := range c.Value.sources() {
 			switch {
 			case source == nil:
 				fmt.Fprint(hash, " null")
@@ -70,36 +48,39 @@ func (f blobFile) content() string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// plainValues returns nil if the file has a placeholder, a NULL, an ARRAY or a MAP.
-func (f blobFile) plainValues() []*Source {
-	values := make([]*Source, len(f.cells))
-	for i, c := range f.cells {
-		if c.rowID != f.first+int64(i) || c.value == nil || c.value.Source == nil {
+// PlainValues returns the source of each row, or nil if the file has a placeholder,
+// a NULL, an ARRAY or a MAP.
+func (f BlobFile) PlainValues() []*Source {
+	values := make([]*Source, len(f.Cells))
+	for i, c := range f.Cells {
+		if c.RowID != f.First+int64(i) || c.Value == nil || c.Value.Source == nil {
 			return nil
 		}
-		values[i] = c.value.Source
+		values[i] = c.Value.Source
 	}
 	return values
 }
 
-func (f blobFile) write(ctx context.Context, out io.Writer) error {
+// Write streams the file. It has one source open at a time.
+func (f BlobFile) Write(ctx context.Context, out io.Writer) error {
 	w := blob.NewWriter(out)
-	next := f.first
-	for _, c := range f.cells {
-		for ; next < c.rowID; next++ {
+	next := f.First
+	for _, c := range f.Cells {
+		for ; next < c.RowID; next++ {
 			if err := w.WritePlaceholder(); err != nil {
 				return err
 			}
 		}
-		if err := writeValue(ctx, w, f.field, c.value); err != nil {
-			return fmt.Errorf("field %q, row %d: %w", f.field.Name, c.rowID, err)
+		if err := WriteBlob(ctx, w, f.Field, c.Value); err != nil {
+			return fmt.Errorf("field %q, row %d: %w", f.Field.Name, c.RowID, err)
 		}
 		next++
 	}
 	return w.Close()
 }
 
-func writeValue(ctx context.Context, w *blob.Writer, field spec.Field, value *Blob) error {
+// WriteBlob adds one row to a blob file of a column.
+func WriteBlob(ctx context.Context, w *blob.Writer, field spec.Field, value *Blob) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -107,7 +88,7 @@ func writeValue(ctx context.Context, w *blob.Writer, field spec.Field, value *Bl
 		return w.WriteNull()
 	}
 	if value.Source != nil {
-		return writeSource(ctx, w, value.Source)
+		return WriteSource(ctx, w, value.Source)
 	}
 	elements := make([]blob.Element, len(value.Elements))
 	for i, source := range value.Elements {
@@ -121,7 +102,8 @@ func writeValue(ctx context.Context, w *blob.Writer, field spec.Field, value *Bl
 	return w.WriteArray(elements)
 }
 
-func writeSource(ctx context.Context, w *blob.Writer, source *Source) error {
+// WriteSource adds one row to a blob file of a plain BLOB column.
+func WriteSource(ctx context.Context, w *blob.Writer, source *Source) error {
 	r, err := source.Open(ctx)
 	if err != nil {
 		return err

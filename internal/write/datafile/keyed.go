@@ -1,105 +1,163 @@
-package sample
+package datafile
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 
-	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/plan"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// From Paimon's SpecialFields and RowKind.
+// From Paimon's SpecialFields.
 const (
 	keyFieldIDStart = 1<<30 - 1
 	sequenceFieldID = 1<<31 - 2
 	kindFieldID     = 1<<31 - 3
-
-	kindInsert = 0
-	kindDelete = 3
 )
 
-// Upsert commits a batch to a primary-key table with bucket=1, as one sorted
-// level-0 file a partition. The batch has all the table's columns, and distinct keys.
-func Upsert(ctx context.Context, table catalog.Table, batch *column.Batch) error {
-	return writeKeyed(ctx, table, batch, kindInsert)
+var (
+	sequenceField = spec.Field{ID: sequenceFieldID, Name: "_SEQUENCE_NUMBER", Type: &spec.DataType{Kind: spec.BigInt, NotNull: true}}
+	kindField     = spec.Field{ID: kindFieldID, Name: "_VALUE_KIND", Type: &spec.DataType{Kind: spec.TinyInt, NotNull: true}}
+)
+
+// RowKind says what a row does to its key.
+type RowKind int8
+
+// The kinds, numbered as in Paimon's RowKind.
+const (
+	Insert RowKind = 0
+	Delete RowKind = 3
+)
+
+// KeyedWriter streams rows to a Parquet file of one bucket of a primary-key table
+// (Paimon's KeyValueDataFileWriter). It holds one row group in memory. After an
+// error it can only fail.
+type KeyedWriter struct {
+	file          *parquet.Writer
+	columns       int   // of the table
+	keyPositions  []int // among those
+	firstSequence int64
+
+	summary  summary
+	keyStats manifest.StatsCollector
+	minKey   []byte
+	lastKey  *column.Batch // of one row; nil before the first
+	deletes  int64
+	err      error
 }
 
-// Delete is Upsert for rows that retract their keys.
-func Delete(ctx context.Context, table catalog.Table, batch *column.Batch) error {
-	return writeKeyed(ctx, table, batch, kindDelete)
-}
-
-func writeKeyed(ctx context.Context, table catalog.Table, batch *column.Batch, kind int64) error {
-	return commit.AddFiles(ctx, table, func(view *plan.View) (files []commit.File, err error) {
-		schema := view.Schema
-		if len(schema.PrimaryKeys) == 0 || schema.Option("bucket", "") != "1" {
-			return nil, fmt.Errorf("%s is not a primary-key table with bucket=1", table.Info().ID)
-		}
-		sequence, err := nextSequence(ctx, view)
-		if err != nil {
-			return nil, err
-		}
-		partitions, members := commit.SplitByPartition(schema, schema.Fields, batch)
-		for i, partition := range partitions {
-			file, err := keyedFile(schema, batch, members[i], sequence, kind)
-			if err != nil {
-				return nil, err
-			}
-			file.Entry.Partition = partition
-			files = append(files, file)
-		}
-		return files, nil
-	})
-}
-
-// keyedFile holds the rows of a batch that are at the given positions.
-func keyedFile(schema *spec.Schema, batch *column.Batch, positions []int, sequence, kind int64) (commit.File, error) {
+// NewKeyedWriter starts a file whose rows get consecutive sequence numbers.
+func NewKeyedWriter(out io.Writer, schema *spec.Schema, firstSequence int64) (*KeyedWriter, error) {
+	w := &KeyedWriter{
+		columns: len(schema.Fields), keyPositions: keyPositions(schema), firstSequence: firstSequence,
+		summary: newSummary(schema.Fields),
+	}
+	if len(w.keyPositions) == 0 {
+		return nil, errors.New("the table has no primary key besides its partition keys")
+	}
 	var fields []spec.Field
-	keys := &column.Batch{Len: batch.Len}
+	for _, at := range w.keyPositions {
+		key := schema.Fields[at]
+		fields = append(fields, spec.Field{ID: keyFieldIDStart + key.ID, Name: "_KEY_" + key.Name, Type: key.Type})
+	}
+	var err error
+	if w.file, err = parquet.NewWriter(out, slices.Concat(fields, []spec.Field{sequenceField, kindField}, schema.Fields)); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// keyPositions finds the primary key's columns, without the partition keys.
+func keyPositions(schema *spec.Schema) (positions []int) {
 	for _, name := range schema.PrimaryKeys {
 		if !slices.Contains(schema.PartitionKeys, name) {
-			c := slices.IndexFunc(schema.Fields, func(f spec.Field) bool { return f.Name == name })
-			fields = append(fields, spec.Field{ID: keyFieldIDStart + schema.Fields[c].ID, Name: "_KEY_" + name, Type: schema.Fields[c].Type})
-			keys.Columns = append(keys.Columns, batch.Columns[c])
+			positions = append(positions, position(schema.Fields, name))
 		}
 	}
-	compare := func(i, j int) int { return column.CompareRows(keys.Columns, i, keys.Columns, j) }
+	return positions
+}
+
+// SortByKey puts positions, which are rows of one partition, in the order that a
+// KeyedWriter needs. The batch has all the table's columns. A repeated key is an error.
+func SortByKey(schema *spec.Schema, batch *column.Batch, positions []int) error {
+	keys := columnsAt(batch, keyPositions(schema))
+	compare := func(i, j int) int { return column.CompareRows(keys, i, keys, j) }
 	slices.SortFunc(positions, compare)
 	for i := 1; i < len(positions); i++ {
 		if compare(positions[i-1], positions[i]) == 0 {
-			return commit.File{}, fmt.Errorf("rows %d and %d have the same key", positions[i-1], positions[i])
+			return fmt.Errorf("rows %d and %d have the same key", positions[i-1], positions[i])
 		}
 	}
-	keys, values, n := keys.Take(positions), batch.Take(positions), len(positions)
+	return nil
+}
 
-	sequences := column.New(&spec.DataType{Kind: spec.BigInt, NotNull: true}, n)
-	kinds := column.New(&spec.DataType{Kind: spec.TinyInt, NotNull: true}, n)
-	for i := range int64(n) {
-		sequences.AppendInt(sequence + i)
-		kinds.AppendInt(kind)
+// Write adds a batch that has all the table's columns. Each key must be greater than
+// the one before it in the file, since readers neither sort nor merge within a file.
+func (w *KeyedWriter) Write(batch *column.Batch, kind RowKind) error {
+	for from := 0; from < batch.Len && w.err == nil; from += column.BatchRows {
+		w.err = w.write(batch.Slice(from, min(from+column.BatchRows, batch.Len)), kind)
 	}
-	fields = slices.Concat(fields, []spec.Field{
-		{ID: sequenceFieldID, Name: "_SEQUENCE_NUMBER", Type: sequences.Type},
-		{ID: kindFieldID, Name: "_VALUE_KIND", Type: kinds.Type},
-	}, schema.Fields)
-	rows := &column.Batch{Len: n, Columns: slices.Concat(keys.Columns, []*column.Vector{sequences, kinds}, values.Columns)}
+	return w.err
+}
 
-	meta := manifest.FileMeta{
-		RowCount: int64(n), MinSequence: sequence, MaxSequence: sequence + int64(n) - 1,
-		MinKey: column.EncodeRow(keys.Columns, 0), MaxKey: column.EncodeRow(keys.Columns, n-1), KeyStats: manifest.StatsOf(keys.Columns),
+func (w *KeyedWriter) write(batch *column.Batch, kind RowKind) error {
+	if len(batch.Columns) != w.columns {
+		return fmt.Errorf("a batch has %d columns for a table of %d", len(batch.Columns), w.columns)
 	}
-	if kind == kindDelete {
-		meta.DeleteRowCount = new(int64(n))
+	keys := &column.Batch{Len: batch.Len, Columns: columnsAt(batch, w.keyPositions)}
+	sequences, kinds := column.New(sequenceField.Type, batch.Len), column.New(kindField.Type, batch.Len)
+	for i := range int64(batch.Len) {
+		sequences.AppendInt(w.firstSequence + w.summary.rows + i)
+		kinds.AppendInt(int64(kind))
 	}
-	describeValues(&meta, schema.Fields, values.Columns)
-	return commit.File{
-		Entry: manifest.Entry{TotalBuckets: 1, File: meta},
-		Write: func(w io.Writer) error { return commit.WriteParquet(w, fields, rows) },
-	}, nil
+	// The Parquet writer checks the vectors' types, which checkOrder relies on.
+	columns := slices.Concat(keys.Columns, []*column.Vector{sequences, kinds}, batch.Columns)
+	if err := w.file.Write(&column.Batch{Len: batch.Len, Columns: columns}); err != nil {
+		return err
+	}
+	if err := w.checkOrder(keys); err != nil {
+		return err
+	}
+
+	if w.lastKey == nil {
+		w.minKey = column.EncodeRow(keys.Columns, 0)
+	}
+	w.lastKey = keys.Take([]int{batch.Len - 1})
+	w.keyStats.Add(keys.Columns)
+	w.summary.add(batch)
+	if kind == Delete {
+		w.deletes += int64(batch.Len)
+	}
+	return nil
+}
+
+func (w *KeyedWriter) checkOrder(keys *column.Batch) error {
+	previous, at := w.lastKey, 0
+	for i := range keys.Len {
+		if previous != nil && column.CompareRows(previous.Columns, at, keys.Columns, i) >= 0 {
+			return fmt.Errorf("the key of row %d is not greater than the one before it", w.summary.rows+int64(i))
+		}
+		previous, at = keys, i
+	}
+	return nil
+}
+
+// Close ends the file, which needs at least one row, and returns its counts, keys,
+// sequence numbers and statistics. It does not close the underlying writer.
+func (w *KeyedWriter) Close() (manifest.FileMeta, error) {
+	if w.err != nil {
+		return manifest.FileMeta{}, w.err
+	}
+	if w.lastKey == nil {
+		return manifest.FileMeta{}, errors.New("a file of a primary-key table needs at least one row")
+	}
+	meta := w.summary.meta()
+	meta.MinSequence, meta.MaxSequence = w.firstSequence, w.firstSequence+meta.RowCount-1
+	meta.MinKey, meta.MaxKey, meta.KeyStats = w.minKey, column.EncodeRow(w.lastKey.Columns, 0), w.keyStats.Stats()
+	meta.DeleteRowCount = new(w.deletes)
+	return meta, w.file.Close()
 }

@@ -1,4 +1,4 @@
-package commit
+package datafile
 
 import (
 	"bufio"
@@ -11,8 +11,6 @@ import (
 	"path"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/storage"
@@ -28,7 +26,23 @@ const (
 	cleanupTimeout  = 10 * time.Second
 )
 
-// Upload is a file that is durable on the table's storage.
+// File is a file that is to be uploaded.
+type File struct {
+	Place Place
+
+	// Content names the bytes, if anything does. An Uploader that already has a file of
+	// the same Content in the same directory uses it again, and does not call Write.
+	Content string
+
+	// Write streams the bytes. It may be called from any goroutine.
+	Write func(ctx context.Context, w io.Writer) error
+
+	// Adopt, if set, may hand over a file of this Content that was uploaded ahead of
+	// time. The Uploader then owns it. Adopt is not called if Content is empty.
+	Adopt func(ctx context.Context) (Upload, bool)
+}
+
+// Upload is a file that is durable on the table's storage. Its JSON is part of the staging format.
 type Upload struct {
 	Location string `json:"location"`
 	Size     int64  `json:"size"`
@@ -37,138 +51,149 @@ type Upload struct {
 	seen time.Time // when it was last known to exist
 }
 
-func (u *Upload) name() string { return path.Base(u.Location) }
+// Name returns the last segment of its location.
+func (u Upload) Name() string { return path.Base(u.Location) }
 
-// newFile is a file that an attempt needs.
-type newFile struct {
-	dir, prefix, suffix string
-	content             string // names the bytes; empty if nothing does
-	write               func(ctx context.Context, w io.Writer) error
-	values              []*Source // if it is a blob file of plain values and nothing else
-	moves               []Move    // if it is a blob file that replaces others
+// stale goes by the wall clock, which keeps running while the machine sleeps.
+func (u Upload) stale() bool { return time.Since(u.seen.Round(0)) > trustUploadsFor }
 
-	whole  bool // all its bytes have been written, though perhaps not kept
-	Upload      // set by uploader.upload
-}
-
-// uploader writes the files of one commit, and remembers them from one attempt to the next.
-type uploader struct {
+// Uploader writes the files of one commit, and remembers them from one attempt to the next.
+type Uploader struct {
 	store storage.Store
-	early []*Early
 
-	mu      sync.Mutex
-	byKey   map[string]Upload
-	created map[string]bool // locations that this Run has written, or begun to
+	mu    sync.Mutex
+	byKey map[string]Upload
+	owned map[string]bool // the locations that RemoveAllBut may delete
 }
 
-func newUploader(store storage.Store, previous *Receipt) *uploader {
-	u := &uploader{store: store, byKey: map[string]Upload{}, created: map[string]bool{}}
-	if previous != nil {
-		for _, file := range previous.Files {
-			file.seen = time.Time{}
-			u.remember(file)
-		}
+// NewUploader returns an Uploader that uses earlier uploads again if they still exist.
+// It never removes them.
+func NewUploader(store storage.Store, earlier []Upload) *Uploader {
+	u := &Uploader{store: store, byKey: map[string]Upload{}, owned: map[string]bool{}}
+	for _, upload := range earlier {
+		upload.seen = time.Time{}
+		u.remember(upload)
 	}
 	return u
 }
 
-func (u *uploader) remember(file Upload) {
+func (u *Uploader) remember(upload Upload) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if file.Key != "" {
-		u.byKey[file.Key] = file
+	if upload.Key != "" {
+		u.byKey[upload.Key] = upload
 	}
 }
 
-func (u *uploader) track(location string) {
+// Own has RemoveAllBut treat a file that was written elsewhere as one of the Uploader's.
+func (u *Uploader) Own(location string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.created[location] = true
+	u.owned[location] = true
 }
 
-func (u *uploader) upload(ctx context.Context, files []*newFile) error {
-	group, ctx := safe.NewGroup(ctx, parallelUploads)
+// Upload returns a different upload for each of the files, in their order.
+func (u *Uploader) Upload(ctx context.Context, files ...File) ([]Upload, error) {
+	uploads := make([]Upload, len(files))
+	group, groupCtx := safe.NewGroup(ctx, parallelUploads)
 	copies := map[string]int{} // a manifest cannot name one file twice
-	for _, file := range files {
-		if file.content != "" {
-			key := file.dir + "/" + file.content
-			copies[key]++
-			file.Key = fmt.Sprintf("%s.%d", key, copies[key])
+	for i, file := range files {
+		var key string
+		if file.Content != "" {
+			content := file.Place.Dir + "/" + file.Content
+			copies[content]++
+			key = fmt.Sprintf("%s.%d", content, copies[content])
 		}
-		group.Go(func() error {
-			u.adopt(ctx, file)
-			if reused, err := u.reuse(ctx, file); reused || err != nil {
-				return err
-			}
-			return u.create(ctx, file)
+		group.Go(func() (err error) {
+			uploads[i], err = u.upload(groupCtx, file, key)
+			return err
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	// While one file was slow, orphan cleaning may have taken another.
+	for _, upload := range uploads {
+		if upload.stale() {
+			if _, err := u.store.Stat(ctx, upload.Location); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return uploads, nil
 }
 
-func (u *uploader) reuse(ctx context.Context, file *newFile) (bool, error) {
+func (u *Uploader) upload(ctx context.Context, file File, key string) (Upload, error) {
+	if file.Adopt != nil && key != "" {
+		if upload, given := file.Adopt(ctx); given {
+			upload.Key = key
+			u.Own(upload.Location)
+			u.remember(upload)
+		}
+	}
+	if upload, found, err := u.reuse(ctx, key); found || err != nil {
+		return upload, err
+	}
+	return u.create(ctx, file, key)
+}
+
+func (u *Uploader) reuse(ctx context.Context, key string) (_ Upload, found bool, _ error) {
 	u.mu.Lock()
-	earlier, found := u.byKey[file.Key]
+	earlier, found := u.byKey[key]
 	u.mu.Unlock()
-	if !found {
-		return false, nil
+	if !found || !earlier.stale() {
+		return earlier, found, nil
 	}
-	if earlier.stale() {
-		info, err := u.store.Stat(ctx, earlier.Location)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size != earlier.Size {
-			return false, nil
-		}
-		if err != nil {
-			return false, err
-		}
-		earlier.seen = time.Now()
-		u.remember(earlier)
+	info, err := u.store.Stat(ctx, earlier.Location)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size != earlier.Size {
+		return Upload{}, false, nil
 	}
-	file.Upload = earlier
-	return true, nil
+	if err != nil {
+		return Upload{}, false, err
+	}
+	earlier.seen = time.Now()
+	u.remember(earlier)
+	return earlier, true, nil
 }
 
-// stale goes by the wall clock, which keeps running while the machine sleeps.
-func (u *Upload) stale() bool { return time.Since(u.seen.Round(0)) > trustUploadsFor }
-
-func (u *uploader) create(ctx context.Context, file *newFile) error {
+func (u *Uploader) create(ctx context.Context, file File, key string) (Upload, error) {
 	if err := ctx.Err(); err != nil {
-		return err
+		return Upload{}, err
 	}
-	file.Location = storage.Join(file.dir, file.prefix+uuid.NewString()+"-0"+file.suffix)
-	u.track(file.Location)
-	w, err := u.store.Create(ctx, file.Location)
+	upload := Upload{Location: file.Place.newLocation(), Key: key}
+	u.Own(upload.Location)
+	w, err := u.store.Create(ctx, upload.Location)
 	if err != nil {
-		return err
+		return Upload{}, err
 	}
 	defer w.Abort()
 	counted := &countingWriter{Writer: w}
 	buffered := bufio.NewWriterSize(counted, writeBufferSize)
-	if err = file.write(ctx, buffered); err == nil {
+	if err = file.Write(ctx, buffered); err == nil {
 		err = buffered.Flush()
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", file.name(), err)
+		return Upload{}, fmt.Errorf("write %s: %w", upload.Name(), err)
 	}
-	file.whole = true
 	if err := w.Commit(); err != nil {
-		return err
+		return Upload{}, err
 	}
-	file.Size, file.seen = counted.size, time.Now()
-	u.remember(file.Upload)
-	return nil
+	upload.Size, upload.seen = counted.size, time.Now()
+	u.remember(upload)
+	return upload, nil
 }
 
-// removeAllBut deletes the other files that were created. What it cannot delete
-// is harmless, and left to orphan cleaning.
-func (u *uploader) removeAllBut(ctx context.Context, keep []string) {
+// RemoveAllBut deletes the files that the Uploader owns, except those at the given
+// locations, even if ctx has ended. Call it last. What it cannot delete is harmless,
+// and left to orphan cleaning.
+func (u *Uploader) RemoveAllBut(ctx context.Context, keep []string) {
 	for _, location := range keep {
-		delete(u.created, location)
+		delete(u.owned, location)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	group, ctx := safe.NewGroup(ctx, parallelUploads)
-	for location := range u.created {
+	for location := range u.owned {
 		group.Go(func() error { return u.store.Remove(ctx, location) })
 	}
 	if err := group.Wait(); err != nil {

@@ -1,78 +1,65 @@
-package commit
+package rowedit
 
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// addAppends gives each partition one normal file, and under it the blob files of
-// every BLOB column, also of those that are all NULL: Java's compaction expects
-// the groups that it joins to have the same columns.
-func (p *commitPlan) addAppends(ctx context.Context, rows []Row) error {
+// addAppends makes one group for each partition. Every BLOB column gets blob files
+// there, even if it is all NULL: Java's compaction expects the groups that it joins
+// to have the same columns.
+func (b *builder) addAppends(ctx context.Context, rows []Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := p.skipUsedRowIDs(ctx); err != nil {
-		return err
-	}
-	schema := p.view.Schema
-	fields := normalFields(schema)
-	batch, err := toBatch(schema, fields, rows, p.view.Zone())
+	nextRowID, err := commit.NextRowID(ctx, b.view)
 	if err != nil {
 		return err
 	}
-	p.rowIDs = make([]int64, len(rows))
-	partitions, members := SplitByPartition(schema, fields, batch)
+	schema := b.view.Schema
+	fields := normalFields(schema)
+	batch, err := toBatch(schema, fields, rows, b.view.Zone())
+	if err != nil {
+		return err
+	}
+	b.edit.RowIDs = make([]int64, len(rows))
+	partitions, members := datafile.SplitByPartition(schema, fields, batch)
 	for i, partition := range partitions {
-		group := slice{partition: partition, first: p.nextRowID, rows: int64(len(members[i])), sequence: p.snapshotID}
+		group := rowRange{partition: partition, first: nextRowID, rows: int64(len(members[i])), sequence: commit.NextSnapshotID(b.view)}
 		for _, row := range members[i] {
-			p.rowIDs[row] = p.nextRowID
-			p.nextRowID++
+			b.edit.RowIDs[row] = nextRowID
+			nextRowID++
 		}
 		file, err := parquetFile(fields, batch.Take(members[i]))
 		if err != nil {
 			return err
 		}
-		if err := p.addDataFile(group.entry(names(fields)...), file); err != nil {
+		if err := b.addDataFile(datafile.ParquetSuffix, &commit.DataFile{File: file, Entry: group.entry(names(fields)...)}); err != nil {
 			return err
 		}
 		for _, field := range schema.Fields {
 			if !plan.InBlobFiles(schema, field) {
 				continue
 			}
-			cells := make([]cell, len(members[i]))
+			cells := make([]datafile.Cell, len(members[i]))
 			for at, row := range members[i] {
-				cells[at] = cell{group.first + int64(at), rows[row].Blobs[field.Name]}
+				cells[at] = datafile.Cell{RowID: group.first + int64(at), Value: rows[row].Blobs[field.Name]}
 			}
-			if err := p.addBlobFiles(group, field, cells); err != nil {
+			if err := b.addBlobFiles(group, field, cells); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// skipUsedRowIDs guards against a writer that left nextRowId out of its snapshot.
-func (p *commitPlan) skipUsedRowIDs(ctx context.Context) error {
-	if base := p.view.Snapshot; base == nil || base.NextRowID != nil {
-		return nil
-	}
-	groups, err := p.view.Groups(ctx)
-	for _, group := range groups {
-		p.nextRowID = max(p.nextRowID, group.FirstRowID+group.RowCount)
-	}
-	return err
 }
 
 func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *time.Location) (*column.Batch, error) {
@@ -102,59 +89,19 @@ func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *t
 	return batch, nil
 }
 
-// SplitByPartition returns the partitions of a batch that has the given columns,
-// as BinaryRows in order of appearance, and the positions of the rows of each.
-func SplitByPartition(schema *spec.Schema, fields []spec.Field, batch *column.Batch) (partitions [][]byte, members [][]int) {
-	keys := make([]*column.Vector, len(schema.PartitionKeys))
-	for i, key := range schema.PartitionKeys {
-		keys[i] = batch.Columns[slices.Index(names(fields), key)]
-	}
-	index := map[string]int{}
-	for row := range batch.Len {
-		partition := column.EncodeRow(keys, row)
-		i, seen := index[string(partition)]
-		if !seen {
-			i = len(partitions)
-			index[string(partition)] = i
-			partitions, members = append(partitions, partition), append(members, nil)
-		}
-		members[i] = append(members[i], row)
-	}
-	return partitions, members
-}
-
-// parquetFile encodes at once, so that the file can be known by its bytes.
-func parquetFile(fields []spec.Field, batch *column.Batch) (newFile, error) {
+// parquetFile encodes a batch now, so that a later attempt can recognise the file by its
+// bytes. They take less memory than the Rows that they are made of.
+func parquetFile(fields []spec.Field, batch *column.Batch) (datafile.File, error) {
 	var data bytes.Buffer
-	if err := WriteParquet(&data, fields, batch); err != nil {
-		return newFile{}, err
-	}
-	return bytesFile(data.Bytes(), ".parquet"), nil
-}
-
-// WriteParquet writes a data file of one batch.
-func WriteParquet(out io.Writer, fields []spec.Field, batch *column.Batch) error {
-	w, err := parquet.NewWriter(out, fields)
+	w, err := datafile.NewWriter(&data, fields)
 	if err != nil {
-		return err
+		return datafile.File{}, err
 	}
-	for from := 0; from < batch.Len; from += column.BatchRows {
-		if err := w.Write(batch.Slice(from, min(from+column.BatchRows, batch.Len))); err != nil {
-			return err
-		}
+	if err := w.Write(batch); err != nil {
+		return datafile.File{}, err
 	}
-	return w.Close()
-}
-
-func bytesFile(data []byte, suffix string) newFile {
-	return newFile{
-		suffix:  suffix,
-		content: fmt.Sprintf("%x", sha256.Sum256(data)),
-		write: func(_ context.Context, w io.Writer) error {
-			_, err := w.Write(data)
-			return err
-		},
-	}
+	_, err = w.Close()
+	return bytesFile(data.Bytes()), err
 }
 
 func names(fields []spec.Field) []string {

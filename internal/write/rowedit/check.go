@@ -1,6 +1,7 @@
-package commit
+package rowedit
 
 import (
+	"context"
 	"slices"
 	"syscall"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -20,7 +23,7 @@ func Check(schema *spec.Schema, blobColumn string) error {
 		return err
 	}
 	field, found := schema.Field(blobColumn)
-	if !found || !holdsBlobs(field.Type) {
+	if !found || !plan.HoldsBlobs(field.Type) {
 		return invalid("the table has no BLOB column %q", blobColumn)
 	}
 	if !plan.InBlobFiles(schema, field) {
@@ -42,8 +45,25 @@ func CheckAppend(schema *spec.Schema, given []string) error {
 	return nil
 }
 
-func holdsBlobs(t *spec.DataType) bool {
-	return t.Kind == spec.Blob || t.Kind == spec.Array && t.Element.Kind == spec.Blob || t.Kind == spec.Map && t.Value.Kind == spec.Blob
+// CheckUpdate says why the columns cannot be set on the rows of a view, as a
+// *refusal.Error, or returns nil.
+func CheckUpdate(ctx context.Context, view *plan.View, columns []string) error {
+	indexes, err := view.IndexFiles(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range columns {
+		if slices.Contains(view.Schema.PartitionKeys, name) {
+			return invalid("column %q is a partition key, which cannot be updated", name)
+		}
+		field, found := view.Schema.Field(name)
+		for _, index := range indexes {
+			if g := index.Global; found && g != nil && (g.FieldID == field.ID || slices.Contains(g.ExtraFieldIDs, int64(field.ID))) {
+				return unsupported("column %q has a global index (%s), which an update would leave wrong; drop the index first", name, index.Type)
+			}
+		}
+	}
+	return nil
 }
 
 // checkTable says why the rows of a table cannot be changed.
@@ -66,7 +86,14 @@ func checkTable(schema *spec.Schema) error {
 			return unsupported("the table keeps column %q in vector files, which paimonfs does not write", field.Name)
 		}
 	}
-	return checkOptions(schema)
+	if err := commit.Check(schema); err != nil {
+		return err
+	}
+	if key := "video-frame-field"; option(schema, key, "") != "" {
+		return unsupported("the table sets %s=%s: paimonfs does not write video files", key, schema.Options[key])
+	}
+	_, err := readSettings(schema)
+	return err
 }
 
 // normalFields returns the columns that we write to a normal file. One of a type
@@ -123,7 +150,7 @@ func fits(v *column.Vector, t *spec.DataType) bool {
 	return v.Layout == column.LayoutOf(t) && slices.EqualFunc(v.Children, column.ChildTypes(t), fits)
 }
 
-func checkBlob(field spec.Field, value *Blob) error {
+func checkBlob(field spec.Field, value *datafile.Blob) error {
 	if value == nil {
 		if field.Type.NotNull {
 			return invalid("column %q is NOT NULL", field.Name)
@@ -145,7 +172,7 @@ func checkBlob(field spec.Field, value *Blob) error {
 }
 
 // checkCells checks the values of a Row or an Update.
-func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map[string]*Blob) error {
+func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map[string]*datafile.Blob) error {
 	for name, value := range values {
 		field, found := schema.Field(name)
 		if !found || plan.InBlobFiles(schema, field) || opaque(field.Type) && (value == nil || !value.IsNull(0)) {

@@ -1,74 +1,70 @@
-package commit
+package rowedit
 
 import (
 	"context"
-	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
-	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 )
 
-// addDeletes writes one index file for each partition that loses rows. A data file
-// may be in only one live index file, so one that held a changed vector is replaced
-// whole, and its other vectors move to the new one.
-func (p *commitPlan) addDeletes(ctx context.Context, edits []*groupEdit) error {
-	byPartition := map[string][]*groupEdit{}
+// addDeletes adds one index file for each partition that loses rows. A data file may be
+// in only one live index file. So an index file with a changed vector is removed, and
+// its other vectors are copied to the new one.
+func (b *builder) addDeletes(ctx context.Context, groups []*groupChanges) error {
+	byPartition := map[string][]*groupChanges{}
 	var partitions []string
-	for _, edit := range edits {
-		if edit.deleted != nil {
-			key := string(edit.Partition)
+	for _, g := range groups {
+		if g.deleted != nil {
+			key := string(g.Partition)
 			if byPartition[key] == nil {
 				partitions = append(partitions, key)
 			}
-			byPartition[key] = append(byPartition[key], edit)
+			byPartition[key] = append(byPartition[key], g)
 		}
 	}
 	replaced := map[string]bool{}
 	for _, partition := range partitions {
 		vectors := map[string]*deletion.Vector{}
-		for _, edit := range byPartition[partition] {
-			if old := edit.Deletion; old != nil && !replaced[old.Index.Name] {
+		for _, g := range byPartition[partition] {
+			if old := g.Deletion; old != nil && !replaced[old.Index.Name] {
 				replaced[old.Index.Name] = true
-				if err := p.readVectors(ctx, old.Index, vectors); err != nil {
+				b.edit.RemovedIndexes = append(b.edit.RemovedIndexes, *old.Index)
+				if err := b.readVectors(ctx, old.Index, vectors); err != nil {
 					return err
 				}
 			}
-			vectors[edit.Anchor.File.Name] = edit.deleted
+			vectors[g.Anchor.File.Name] = g.deleted
 		}
-		if err := p.addIndexFile([]byte(partition), vectors); err != nil {
-			return err
-		}
-	}
-	indexes, err := p.view.IndexFiles(ctx)
-	p.keptIndexes = slices.DeleteFunc(slices.Clone(indexes), func(e manifest.IndexEntry) bool { return replaced[e.Name] })
-	return err
-}
-
-func (p *commitPlan) readVectors(ctx context.Context, index *manifest.IndexEntry, into map[string]*deletion.Vector) (err error) {
-	for _, at := range index.Ranges {
-		if into[at.DataFile], err = read.Deleted(ctx, p.view, &plan.Deletion{Index: index, Range: at}); err != nil {
+		if err := b.addIndexFile([]byte(partition), vectors); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *commitPlan) addIndexFile(partition []byte, vectors map[string]*deletion.Vector) error {
-	data, ranges, err := deletion.Encode(vectors, p.view.Schema.Enabled("deletion-vectors.bitmap64"))
-	if err != nil {
-		return err
-	}
-	file := bytesFile(data, "")
-	file.prefix, file.dir = "index-", storage.Join(p.view.Table.Info().Location, "index")
-	if p.view.Schema.Enabled("index-file-in-data-file-dir") {
-		if file.dir, err = p.bucketDir(partition, 0); err != nil {
+func (b *builder) readVectors(ctx context.Context, index *manifest.IndexEntry, into map[string]*deletion.Vector) (err error) {
+	for _, at := range index.Ranges {
+		if into[at.DataFile], err = read.Deleted(ctx, b.view, &plan.Deletion{Index: index, Range: at}); err != nil {
 			return err
 		}
 	}
-	p.indexFiles = append(p.indexFiles, &indexFile{file, manifest.IndexEntry{
+	return nil
+}
+
+func (b *builder) addIndexFile(partition []byte, vectors map[string]*deletion.Vector) error {
+	data, ranges, err := deletion.Encode(vectors, b.view.Schema.Enabled("deletion-vectors.bitmap64"))
+	if err != nil {
+		return err
+	}
+	file := bytesFile(data)
+	if file.Place, err = datafile.IndexPlace(b.view, partition, 0); err != nil {
+		return err
+	}
+	b.edit.AddedIndexes = append(b.edit.AddedIndexes, &commit.IndexFile{File: file, Entry: manifest.IndexEntry{
 		Partition: partition, Type: manifest.DeletionVectors, RowCount: int64(len(ranges)), Ranges: ranges,
 	}})
 	return nil

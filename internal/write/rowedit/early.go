@@ -1,27 +1,25 @@
-package commit
+package rowedit
 
 import (
 	"context"
 	"io"
 
 	"github.com/paimonfs/paimonfs/blob"
-	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/storage"
 )
-
-// LargeValue is the size from which a BLOB value gets a blob file of its own.
-// Such a file does not depend on the rest of a commit, so it can be written first.
-const LargeValue = 32 << 20
 
 // Feed gives an Early its values as they come.
 type Feed interface {
 	// Next waits for a value, or returns nil after the last. A negative Size means
 	// all of the stream.
-	Next(ctx context.Context) (*Source, error)
-	// End reports whether Next can give exactly these values, counting those that
-	// it has given, and if so sees to it. It may be called from any goroutine.
-	End(values []*Source) bool
+	Next(ctx context.Context) (*datafile.Source, error)
+	// End asks that the file hold exactly these values, counting those that Next has
+	// given. If it returns true, Next gives the rest of them and then nil. It may be
+	// called from any goroutine.
+	End(values []*datafile.Source) bool
 }
 
 // Early is a blob file of plain BLOB values that is uploaded before the commit
@@ -29,38 +27,46 @@ type Feed interface {
 // different from the file that it needs, writes that file itself.
 type Early struct {
 	feed     Feed
-	file     newFile
+	place    datafile.Place
 	settings settings
-	uploader *uploader
-	// done is unbuffered, so that the file has one owner. It is closed once there is none to have.
-	done chan Upload
+	store    storage.Store
+	// done hands the file to a commit. It is unbuffered, so that the file always has
+	// one owner, and is closed once the file has been taken or given up.
+	done chan datafile.Upload
 }
 
 // NewEarly makes no request. partition has one value for each key.
 func NewEarly(view *plan.View, partition []*column.Vector, feed Feed) (*Early, error) {
-	p, err := newPlan(view)
+	settings, err := readSettings(view.Schema)
 	if err != nil {
 		return nil, err
 	}
-	e := &Early{feed: feed, settings: p.settings, uploader: newUploader(view.Table.Files().Store(), nil), done: make(chan Upload)}
-	e.file = newFile{prefix: p.settings.dataFilePrefix, suffix: ".blob", write: e.write}
-	e.file.dir, err = p.bucketDir(column.EncodeRow(partition, 0), 0)
-	return e, err
+	place, err := datafile.DataPlace(view, column.EncodeRow(partition, 0), 0, datafile.BlobSuffix)
+	if err != nil {
+		return nil, err
+	}
+	return &Early{feed: feed, place: place, settings: settings, store: view.Table.Files().Store(), done: make(chan datafile.Upload)}, nil
 }
 
-// FirstFile returns those of some consecutive values that a commit puts in one file.
-func (e *Early) FirstFile(values []*Source) []*Source {
-	return values[:e.settings.valuesOfNextFile(len(values), func(i int) *Blob { return &Blob{Source: values[i]} })]
+// FirstFile returns the leading values that Plan would put in one file.
+func (e *Early) FirstFile(values []*datafile.Source) []*datafile.Source {
+	return values[:e.settings.valuesOfNextFile(len(values), func(i int) *datafile.Blob { return &datafile.Blob{Source: values[i]} })]
 }
 
-// Run uploads the file, calls uploaded however that went, and waits for a commit
-// to take the file. If ctx ends first, it removes the file. Call it once.
+// Run uploads the file, calls uploaded whether or not that succeeded, and waits for a
+// commit to take the file. If ctx ends first, it removes the file. Call it once.
 func (e *Early) Run(ctx context.Context, uploaded func()) error {
-	err := e.upload(ctx)
+	var written bool // an upload that stops sooner is aborted, and leaves nothing to remove
+	uploader := datafile.NewUploader(e.store, nil)
+	uploads, err := uploader.Upload(ctx, datafile.File{Place: e.place, Write: func(ctx context.Context, out io.Writer) error {
+		err := e.write(ctx, out)
+		written = err == nil
+		return err
+	}})
 	uploaded()
 	if err == nil {
 		select {
-		case e.done <- e.file.Upload:
+		case e.done <- uploads[0]:
 			close(e.done)
 			return nil
 		case <-ctx.Done():
@@ -68,15 +74,10 @@ func (e *Early) Run(ctx context.Context, uploaded func()) error {
 		}
 	}
 	close(e.done)
-	if e.file.whole {
-		e.uploader.removeAllBut(ctx, nil)
+	if written {
+		uploader.RemoveAllBut(ctx, nil)
 	}
 	return err
-}
-
-func (e *Early) upload(ctx context.Context) (err error) {
-	defer safe.Recover(&err)
-	return e.uploader.create(ctx, &e.file)
 }
 
 func (e *Early) write(ctx context.Context, out io.Writer) error {
@@ -89,29 +90,26 @@ func (e *Early) write(ctx context.Context, out io.Writer) error {
 		if value == nil {
 			return w.Close()
 		}
-		if err := writeSource(ctx, w, value); err != nil {
+		if err := datafile.WriteSource(ctx, w, value); err != nil {
 			return err
 		}
 	}
 }
 
-// adopt waits for an Early that has a file's bytes, and offers it for reuse. From
-// then on it is removed like any other file of the Run that is not published.
-func (u *uploader) adopt(ctx context.Context, file *newFile) {
-	for _, e := range u.early {
-		if file.values == nil || file.Key == "" || e.file.dir != file.dir || !e.feed.End(file.values) {
+// takeEarly waits for the file of an Early that holds exactly the values, if there is one.
+func takeEarly(ctx context.Context, early []*Early, place datafile.Place, values []*datafile.Source) (datafile.Upload, bool) {
+	for _, e := range early {
+		if e.place.Dir != place.Dir || !e.feed.End(values) {
 			continue
 		}
 		select {
 		case upload, given := <-e.done:
 			if given {
-				upload.Key = file.Key
-				u.track(upload.Location)
-				u.remember(upload)
-				return
+				return upload, true
 			}
 		case <-ctx.Done():
-			return
+			return datafile.Upload{}, false
 		}
 	}
+	return datafile.Upload{}, false
 }

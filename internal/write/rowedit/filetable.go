@@ -1,4 +1,4 @@
-package commit
+package rowedit
 
 import (
 	"github.com/paimonfs/paimonfs/catalog"

@@ -1,179 +1,123 @@
-package commit
+package rowedit
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
 
-	"github.com/google/uuid"
-
-	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
-	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 )
 
-// commitPlan is the files that one attempt adds to its view.
-type commitPlan struct {
-	view      *plan.View
-	settings  settings
-	manifests manifest.Dir
-
-	snapshotID int64
-	nextRowID  int64
-	rowIDs     []int64 // of the appended rows
-	updates    bool    // it has files for rows that exist
-
-	dataFiles    []*dataFile
-	removedFiles []*manifest.Entry // of kind Delete
-	indexFiles   []*indexFile
-	// keptIndexes is the view's index manifest without what indexFiles replace.
-	keptIndexes []manifest.IndexEntry
-}
-
-// dataFile is a new file, and its entry but for the name and the size.
-type dataFile struct {
-	newFile
-	entry *manifest.Entry
-}
-
-// indexFile is dataFile for an index manifest.
-type indexFile struct {
-	newFile
-	entry manifest.IndexEntry
-}
-
-func newPlan(view *plan.View) (*commitPlan, error) {
+// Plan returns the edit that makes the changes to a view. Its RowIDs has the id of each
+// of changes.Appends. It writes nothing: commit.Run uploads the files, and takes any of
+// them that are among early. A table or change that can never be written gives a *refusal.Error.
+func Plan(ctx context.Context, view *plan.View, changes Changes, early []*Early) (*commit.Edit, error) {
 	settings, err := readSettings(view.Schema)
 	if err != nil {
 		return nil, err
 	}
-	p := &commitPlan{
-		view:       view,
-		settings:   settings,
-		manifests:  manifest.In(view.Table.Files(), view.Table.Info().Location).WithZone(view.Zone()),
-		snapshotID: 1,
+	b := &builder{view: view, settings: settings, early: early}
+	if err := b.addChanges(ctx, changes); err != nil {
+		return nil, err
 	}
-	if base := view.Snapshot; base != nil {
-		p.snapshotID = base.ID + 1
-		if base.NextRowID != nil {
-			p.nextRowID = *base.NextRowID
-		}
-	}
-	return p, nil
+	b.edit.Kind = b.kind(changes)
+	return &b.edit, nil
 }
 
-func (p *commitPlan) files() []*newFile {
-	var files []*newFile
-	for _, file := range p.dataFiles {
-		files = append(files, &file.newFile)
-	}
-	for _, file := range p.indexFiles {
-		files = append(files, &file.newFile)
-	}
-	return files
+// Fixed returns a commit.Request.Edit that plans the same changes on every attempt.
+// Row ids can be reassigned, so it suits appends, and a table's only writer.
+func Fixed(changes Changes) func(context.Context, *plan.View) (*commit.Edit, error) {
+	return func(ctx context.Context, view *plan.View) (*commit.Edit, error) { return Plan(ctx, view, changes, nil) }
 }
 
-func (p *commitPlan) addChanges(ctx context.Context, changes Changes) error {
+// builder gathers the edit of one view.
+type builder struct {
+	view     *plan.View
+	settings settings
+	early    []*Early
+	edit     commit.Edit
+}
+
+func (b *builder) addChanges(ctx context.Context, changes Changes) error {
 	if len(changes.Appends)+len(changes.Updates)+len(changes.Deletes) == 0 {
 		return nil
 	}
-	if err := checkTable(p.view.Schema); err != nil {
+	if err := checkTable(b.view.Schema); err != nil {
 		return err
 	}
-	if err := p.addAppends(ctx, changes.Appends); err != nil {
+	if err := b.addAppends(ctx, changes.Appends); err != nil {
 		return err
 	}
 	if len(changes.Updates)+len(changes.Deletes) == 0 {
 		return nil
 	}
-	p.updates = len(changes.Updates) > 0
-	edits, err := p.sortIntoGroups(ctx, changes)
+	groups, err := b.sortIntoGroups(ctx, changes)
 	if err != nil {
 		return err
 	}
-	for _, edit := range edits {
-		if err := p.addUpdates(ctx, edit); err != nil {
+	for _, group := range groups {
+		if err := b.addUpdates(ctx, group); err != nil {
 			return err
 		}
 	}
-	return p.addDeletes(ctx, edits)
+	return b.addDeletes(ctx, groups)
 }
 
-func (p *commitPlan) bucketDir(partition []byte, bucket int) (string, error) {
-	path, err := p.view.Layout.Path(partition)
-	if err != nil {
-		return "", unsupported("cannot name the partition's directory: %w", err)
+// kind is Overwrite for an edit that streaming and incremental readers must skip. In an
+// APPEND, Java's readers expect neither removed files nor deletion vectors, and they take
+// an update's files for new rows: that gives them rows of NULLs, or an exception on every
+// retry. Updates that come with appends stay an APPEND, or the new rows would be skipped.
+func (b *builder) kind(changes Changes) commit.Kind {
+	removes := len(b.edit.Removed)+len(b.edit.AddedIndexes) > 0
+	if removes || len(changes.Appends) == 0 {
+		return commit.Overwrite
 	}
-	return storage.Join(p.view.Table.Info().Location, p.settings.dataDir, path, "bucket-"+strconv.Itoa(bucket)), nil
+	return commit.Append
 }
 
-// addDataFile completes entry with what all new files have in common.
-func (p *commitPlan) addDataFile(entry *manifest.Entry, file newFile) (err error) {
-	entry.File.SchemaID = p.view.Schema.ID
-	entry.File.Source = new(int64) // Java's row tracking refuses NULL
-	if entry.File.DeleteRowCount == nil {
-		entry.File.DeleteRowCount = new(int64)
-	}
-	file.prefix = p.settings.dataFilePrefix
-	if file.dir, err = p.bucketDir(entry.Partition, entry.Bucket); err != nil {
+// addDataFile gives a file its place, and adds it to the edit.
+func (b *builder) addDataFile(suffix string, file *commit.DataFile) (err error) {
+	if file.Place, err = datafile.DataPlace(b.view, file.Entry.Partition, file.Entry.Bucket, suffix); err != nil {
 		return err
 	}
-	p.dataFiles = append(p.dataFiles, &dataFile{file, entry})
+	b.edit.Added = append(b.edit.Added, file)
 	return nil
 }
 
-// slice is a range of rows in one partition, as written at one sequence number.
-type slice struct {
+// bytesFile is a file, yet to be given its place, that is held in memory.
+func bytesFile(data []byte) datafile.File {
+	return datafile.File{
+		Content: fmt.Sprintf("%x", sha256.Sum256(data)),
+		Write: func(_ context.Context, w io.Writer) error {
+			_, err := w.Write(data)
+			return err
+		},
+	}
+}
+
+// rowRange is consecutive rows in one partition, as written at one sequence number.
+type rowRange struct {
 	partition   []byte
 	first, rows int64
 	sequence    int64
 }
 
-// entry describes a file that holds some columns of the slice.
-func (s slice) entry(columns ...string) *manifest.Entry {
-	return &manifest.Entry{
-		Partition:    s.partition,
+// entry describes a file that holds some columns of the rows.
+func (r rowRange) entry(columns ...string) manifest.Entry {
+	return manifest.Entry{
+		Partition:    r.partition,
 		TotalBuckets: -1,
 		File: manifest.FileMeta{
-			RowCount:       s.rows,
-			MinSequence:    s.sequence,
-			MaxSequence:    s.sequence,
-			FirstRowID:     &s.first,
+			RowCount:       r.rows,
+			MinSequence:    r.sequence,
+			MaxSequence:    r.sequence,
+			FirstRowID:     &r.first,
 			WriteCols:      columns,
 			ValueStatsCols: []string{}, // nil would promise statistics for every column
 		},
 	}
-}
-
-// File is a Parquet data file for AddFiles.
-type File struct {
-	// Entry needs its partition, bucket, row count, keys, statistics and sequence numbers.
-	Entry manifest.Entry
-	Write func(io.Writer) error
-}
-
-// AddFiles commits whole files to a table without row tracking, as one batch. It
-// calls files on every attempt, and leaves it to make files that suit the table.
-func AddFiles(ctx context.Context, table catalog.Table, files func(*plan.View) ([]File, error)) error {
-	request := Request{Table: table, User: uuid.NewString(), Identifier: math.MaxInt64}
-	_, err := run(ctx, request, func(_ context.Context, p *commitPlan) error {
-		if p.view.Schema.Enabled("row-tracking.enabled") {
-			return fmt.Errorf("%s tracks rows, so it takes rows rather than files", table.Info().ID)
-		}
-		files, err := files(p.view)
-		if err != nil {
-			return err
-		}
-		for _, file := range files {
-			write := func(_ context.Context, w io.Writer) error { return file.Write(w) }
-			if err := p.addDataFile(&file.Entry, newFile{suffix: ".parquet", write: write}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return err
 }

@@ -1,4 +1,4 @@
-package commit
+package rowedit
 
 import (
 	"context"
@@ -26,25 +26,25 @@ const (
 // mountUserPrefix starts the commitUser of every snapshot that a mount or put has made.
 const mountUserPrefix = "paimonfs-"
 
-// rewritesBlobs reports whether the table may have readers older than Paimon 2.0.
-// It says no only on evidence, since a wrong no makes the table unreadable to
-// them and a wrong yes only copies bytes.
-func (p *commitPlan) rewritesBlobs(ctx context.Context) (bool, error) {
-	if p.settings.blobUpdates == "" {
-		newer, err := needsPaimon2(ctx, p.view)
+// rewritesBlobs reports whether the table may have readers older than Paimon 2.0. In
+// doubt it says yes: a needless rewrite only copies bytes, but a layer would make the
+// table unreadable to them.
+func (b *builder) rewritesBlobs(ctx context.Context) (bool, error) {
+	if b.settings.blobUpdates == "" {
+		newer, err := needsPaimon2(ctx, b.view)
 		if err != nil {
 			return false, err
 		}
-		if p.settings.blobUpdates = byRewrite; newer {
-			p.settings.blobUpdates = byLayer
+		if b.settings.blobUpdates = byRewrite; newer {
+			b.settings.blobUpdates = byLayer
 		}
 	}
-	return p.settings.blobUpdates == byRewrite, nil
+	return b.settings.blobUpdates == byRewrite, nil
 }
 
-// needsPaimon2 reports whether Paimon 1.4 refuses the table's schema, or else whether
-// its history starts with a newer writer and does not end with an older one.
-// Snapshots have a uuid from Paimon 2.0 on.
+// needsPaimon2 reports whether Paimon 1.4 cannot be among the table's users. That is so
+// if 1.4 refuses the schema. It is also assumed if Paimon 2 wrote the oldest snapshot and
+// the latest one has a uuid, which snapshots have from Paimon 2.0 on.
 func needsPaimon2(ctx context.Context, view *plan.View) (bool, error) {
 	if !opensInPaimon1(view.Schema) {
 		return true, nil
@@ -61,7 +61,7 @@ func needsPaimon2(ctx context.Context, view *plan.View) (bool, error) {
 
 // opensInPaimon1 follows the SchemaValidation of Paimon 1.4, for a table with data evolution.
 func opensInPaimon1(schema *spec.Schema) bool {
-	nested := func(f spec.Field) bool { return f.Type.Kind != spec.Blob && holdsBlobs(f.Type) }
+	nested := func(f spec.Field) bool { return f.Type.Kind != spec.Blob && plan.HoldsBlobs(f.Type) }
 	return !schema.Enabled(deletionVectorsKey) && !slices.ContainsFunc(schema.Fields, nested)
 }
 

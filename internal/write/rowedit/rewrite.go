@@ -1,4 +1,4 @@
-package commit
+package rowedit
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
+	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -27,14 +29,14 @@ const (
 type span struct {
 	first, end int64             // row ids
 	files      []*manifest.Entry // newest first
-	cells      []cell            // the new values, in row order
+	cells      []datafile.Cell   // the new values, in row order
 }
 
 // piece is consecutive rows of a rewritten file: a run of an old file's rows, or else one new value.
 type piece struct {
 	first, end int64 // row ids
 	size       int64 // of its records
-	value      *Blob
+	value      *datafile.Blob
 	old        *manifest.Entry
 	index      *blob.Index // of old
 	offset     int64       // in old, of its first value
@@ -44,26 +46,22 @@ type piece struct {
 // stays in exactly one file and none has a placeholder. Paimon 1.4 reads nothing
 // else (DataEvolutionSplitRead). A newer file of the same range will not do: 1.4 then
 // fails to read the column by itself, and never frees the older file.
-func (p *commitPlan) rewriteBlobFiles(ctx context.Context, group slice, field spec.Field, files []*manifest.Entry, cells []cell) error {
+func (b *builder) rewriteBlobFiles(ctx context.Context, group rowRange, field spec.Field, files []*manifest.Entry, cells []datafile.Cell) error {
 	var pieces []piece
 	for _, s := range changedSpans(files, cells) {
-		found, err := s.pieces(ctx, p.view)
+		found, err := s.pieces(ctx, b.view)
 		if err != nil {
 			return err
 		}
 		pieces = append(pieces, found...)
-		for _, entry := range s.files {
-			removal := *entry
-			removal.Kind = manifest.Delete
-			p.removedFiles = append(p.removedFiles, &removal)
-		}
+		b.edit.Removed = append(b.edit.Removed, s.files...)
 	}
 	for len(pieces) > 0 {
-		n := p.settings.piecesOfNextFile(pieces)
-		file := rewrittenFile{view: p.view, field: field, pieces: pieces[:n]}
+		n := b.settings.piecesOfNextFile(pieces)
+		file := rewrittenFile{view: b.view, field: field, pieces: pieces[:n]}
 		group.first, group.rows = pieces[0].first, pieces[n-1].end-pieces[0].first
-		upload := newFile{suffix: ".blob", content: file.content(), write: file.write, values: file.plainValues(), moves: file.moves()}
-		if err := p.addDataFile(group.entry(field.Name), upload); err != nil {
+		added := &commit.DataFile{File: datafile.File{Content: file.content(), Write: file.write}, Entry: group.entry(field.Name), Moves: file.moves()}
+		if err := b.addBlobFile(added, file.plainValues()); err != nil {
 			return err
 		}
 		pieces = pieces[n:]
@@ -72,14 +70,14 @@ func (p *commitPlan) rewriteBlobFiles(ctx context.Context, group slice, field sp
 }
 
 // changedSpans returns, in row order, the smallest spans that have all the cells.
-func changedSpans(files []*manifest.Entry, cells []cell) []span {
+func changedSpans(files []*manifest.Entry, cells []datafile.Cell) []span {
 	var parts, spans []span
 	for _, entry := range files {
 		first := *entry.File.FirstRowID
 		parts = append(parts, span{first: first, end: first + entry.File.RowCount, files: []*manifest.Entry{entry}})
 	}
 	for _, c := range cells {
-		parts = append(parts, span{first: c.rowID, end: c.rowID + 1, cells: []cell{c}})
+		parts = append(parts, span{first: c.RowID, end: c.RowID + 1, cells: []datafile.Cell{c}})
 	}
 	slices.SortFunc(parts, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 	for _, part := range parts {
@@ -101,7 +99,7 @@ func (s span) pieces(ctx context.Context, view *plan.View) ([]piece, error) {
 	var pieces []piece
 	indexes := make([]*blob.Index, len(s.files))
 	for row, cells := s.first, s.cells; row < s.end; row++ {
-		if len(cells) > 0 && cells[0].rowID == row {
+		if len(cells) > 0 && cells[0].RowID == row {
 			pieces, cells = append(pieces, newValue(cells[0])), cells[1:]
 			continue
 		}
@@ -119,10 +117,10 @@ func (s span) pieces(ctx context.Context, view *plan.View) ([]piece, error) {
 	return pieces, nil
 }
 
-func newValue(c cell) piece {
-	p := piece{first: c.rowID, end: c.rowID + 1, value: c.value}
-	if c.value != nil {
-		p.size = c.value.size() + recordOverhead
+func newValue(c datafile.Cell) piece {
+	p := piece{first: c.RowID, end: c.RowID + 1, value: c.Value}
+	if c.Value != nil {
+		p.size = c.Value.Size() + recordOverhead
 	}
 	return p
 }
@@ -166,7 +164,7 @@ func readBlobIndex(ctx context.Context, view *plan.View, entry *manifest.Entry) 
 	return index, err
 }
 
-// piecesOfNextFile rolls at a gap, at the target size, and before and after a large piece.
+// piecesOfNextFile ends a file at a gap, at the target size, and before and after a large piece.
 func (s settings) piecesOfNextFile(pieces []piece) int {
 	n, size := 1, pieces[0].size
 	for n < len(pieces) && size < s.blobFileSize && pieces[n].first == pieces[n-1].end && !pieces[n].isLarge() && !pieces[n-1].isLarge() {
@@ -175,7 +173,7 @@ func (s settings) piecesOfNextFile(pieces []piece) int {
 	return n
 }
 
-func (p piece) isLarge() bool { return p.value.isLarge() || p.old != nil && p.size >= ownFileSize }
+func (p piece) isLarge() bool { return isLarge(p.value) || p.old != nil && p.size >= ownFileSize }
 
 // rewrittenFile is a file of a plain BLOB column, of pieces with no gap between them.
 type rewrittenFile struct {
@@ -184,7 +182,7 @@ type rewrittenFile struct {
 	pieces []piece
 }
 
-// content is as blobFile.content.
+// content is as datafile.BlobFile.Content.
 func (f rewrittenFile) content() string {
 	hash := sha256.New()
 	for _, p := range f.pieces {
@@ -203,8 +201,8 @@ func (f rewrittenFile) content() string {
 }
 
 // plainValues returns nil if the file has a NULL or an old value.
-func (f rewrittenFile) plainValues() []*Source {
-	values := make([]*Source, len(f.pieces))
+func (f rewrittenFile) plainValues() []*datafile.Source {
+	values := make([]*datafile.Source, len(f.pieces))
 	for i, p := range f.pieces {
 		if p.value == nil {
 			return nil
@@ -214,12 +212,12 @@ func (f rewrittenFile) plainValues() []*Source {
 	return values
 }
 
-// moves leaves Move.To to be filled in once the file has a name.
-func (f rewrittenFile) moves() (moves []Move) {
+// moves has one Move for each run of old values. Its offsets are those of the run's first value.
+func (f rewrittenFile) moves() (moves []commit.Move) {
 	offset := int64(recordOverhead - blob.TrailerSize)
 	for _, p := range f.pieces {
 		if p.old != nil && p.size > 0 {
-			moves = append(moves, Move{From: p.old.File.Name, FromOffset: p.offset, ToOffset: offset, Size: p.size})
+			moves = append(moves, commit.Move{From: p.old.File.Name, FromOffset: p.offset, ToOffset: offset, Size: p.size})
 		}
 		offset += p.size
 	}
@@ -238,7 +236,7 @@ func (f rewrittenFile) write(ctx context.Context, out io.Writer) error {
 
 func (f rewrittenFile) writePiece(ctx context.Context, w *blob.Writer, p piece) error {
 	if p.old == nil {
-		return writeValue(ctx, w, f.field, p.value)
+		return datafile.WriteBlob(ctx, w, f.field, p.value)
 	}
 	file, err := read.Open(ctx, f.view, p.old)
 	if err != nil {

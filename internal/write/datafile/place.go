@@ -1,0 +1,63 @@
+package datafile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/spec"
+	"github.com/paimonfs/paimonfs/storage"
+)
+
+// The suffixes of data files, by which readers tell their format.
+const (
+	ParquetSuffix = ".parquet"
+	BlobSuffix    = ".blob"
+)
+
+// Place is where a new file goes. Each upload puts a new UUID between the prefix and the suffix.
+type Place struct{ Dir, Prefix, Suffix string }
+
+func (p Place) newLocation() string {
+	return storage.Join(p.Dir, p.Prefix+uuid.NewString()+"-0"+p.Suffix)
+}
+
+// CheckPlaces refuses a table whose options would put new files outside its directory.
+func CheckPlaces(schema *spec.Schema) error {
+	dir, prefix := schema.Options["data-file.path-directory"], schema.Option("data-file.prefix", "data-")
+	if slices.Contains(strings.Split(dir, "/"), "..") || strings.HasPrefix(dir, "/") || strings.Contains(dir, ":") || strings.Contains(prefix, "/") {
+		return refusal.Errorf(syscall.ENOTSUP, "the table's data-file.path-directory or data-file.prefix leads out of its directory")
+	}
+	return nil
+}
+
+// DataPlace returns the place of a data file of a bucket. partition is a BinaryRow.
+func DataPlace(view *plan.View, partition []byte, bucket int, suffix string) (Place, error) {
+	dir, err := bucketDir(view, partition, bucket)
+	return Place{Dir: dir, Prefix: view.Schema.Option("data-file.prefix", "data-"), Suffix: suffix}, err
+}
+
+// IndexPlace is DataPlace for an index file.
+func IndexPlace(view *plan.View, partition []byte, bucket int) (place Place, err error) {
+	place = Place{Dir: storage.Join(view.Table.Info().Location, "index"), Prefix: "index-"}
+	if view.Schema.Enabled("index-file-in-data-file-dir") {
+		place.Dir, err = bucketDir(view, partition, bucket)
+	}
+	return place, err
+}
+
+func bucketDir(view *plan.View, partition []byte, bucket int) (string, error) {
+	if err := CheckPlaces(view.Schema); err != nil {
+		return "", err
+	}
+	path, err := view.Layout.Path(partition)
+	if err != nil {
+		return "", refusal.Errorf(syscall.ENOTSUP, "cannot name the partition's directory: %w", err)
+	}
+	return storage.Join(view.Table.Info().Location, view.Schema.Options["data-file.path-directory"], path, "bucket-"+strconv.Itoa(bucket)), nil
+}
