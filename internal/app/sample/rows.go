@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
@@ -23,7 +24,7 @@ import (
 func Append(ctx context.Context, table catalog.Table, batches ...*column.Batch) error {
 	return commitBatch(ctx, table, func(ctx context.Context, view *plan.View) (*commit.Edit, error) {
 		schema := view.Schema
-		if len(schema.PrimaryKeys) > 0 || schema.Option("bucket", "-1") != "-1" {
+		if buckets, err := options.Bucket.Of(schema); err != nil || buckets != -1 || len(schema.PrimaryKeys) > 0 {
 			return nil, fmt.Errorf("%s is not an append table with bucket=-1", table.Info().ID)
 		}
 		sequence, err := nextSequence(ctx, view)
@@ -58,7 +59,7 @@ func Delete(ctx context.Context, table catalog.Table, batch *column.Batch) error
 func commitKeyed(ctx context.Context, table catalog.Table, batch *column.Batch, kind datafile.RowKind) error {
 	return commitBatch(ctx, table, func(ctx context.Context, view *plan.View) (*commit.Edit, error) {
 		schema := view.Schema
-		if len(schema.PrimaryKeys) == 0 || schema.Option("bucket", "") != "1" {
+		if buckets, err := options.Bucket.Of(schema); err != nil || buckets != 1 || len(schema.PrimaryKeys) == 0 {
 			return nil, fmt.Errorf("%s is not a primary-key table with bucket=1", table.Info().ID)
 		}
 		sequence, err := nextSequence(ctx, view)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
@@ -76,7 +77,8 @@ func writeOrders(ctx context.Context, c catalog.Catalog) error {
 
 func writeCustomers(ctx context.Context, c catalog.Catalog) error {
 	schema := Schema("id INT NOT NULL", "name STRING", "city STRING", "since DATE")
-	schema.PrimaryKeys, schema.Options["bucket"], schema.Comment = []string{"id"}, "1", "Customers, merged by id when read"
+	schema.PrimaryKeys, schema.Comment = []string{"id"}, "Customers, merged by id when read"
+	options.Bucket.Set(schema, "1")
 	table, err := Create(ctx, c, Customers, schema)
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/spec"
-	"github.com/paimonfs/paimonfs/storage"
 )
 
 // Null is the text that Batch reads as NULL.
@@ -83,5 +83,5 @@ func Tag(ctx context.Context, table catalog.Table, name string) error {
 		return err
 	}
 	defer table.Refresh()
-	return table.Files().Store().Publish(ctx, storage.Join(table.Info().Location, "tag", "tag-"+name), data)
+	return table.Files().Store().Publish(ctx, layout.Document(table.Info().Location, catalog.TagDocument, name), data)
 }

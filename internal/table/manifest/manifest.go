@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -26,7 +27,7 @@ type Dir struct {
 
 // In returns the manifest directory of the table at a location.
 func In(files *cache.Files, table string) Dir {
-	return Dir{files, storage.Join(table, "manifest"), time.UTC}
+	return Dir{files, layout.ManifestDir(table), time.UTC}
 }
 
 // WithZone returns d for a table whose writers are in a zone. A manifest has a
@@ -47,9 +48,6 @@ const (
 	Add Kind = iota
 	Delete
 )
-
-// PostponeBucket holds files that no writer has given a real bucket yet.
-const PostponeBucket = -2
 
 // DeletionVectors is the IndexEntry.Type of a file of deletion vectors.
 const DeletionVectors = "DELETION_VECTORS"

@@ -20,6 +20,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -27,6 +28,8 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
+
+var targetSize = options.ManifestSize.Default
 
 func dirIn(t testing.TB, table string) Dir {
 	return In(catalogtest.Files(t, local.New(), cache.Config{}), table)
@@ -82,7 +85,7 @@ func TestRewritingJavasFilesChangesNothing(t *testing.T) {
 		name, _, err := out.WriteList(ctx, list)
 		same(java.Location(s.DeltaManifestList), out.Location(must.Get(name, err)))
 		for _, m := range list {
-			written := must.Get(out.Write(ctx, keys, must.Get(java.Read(ctx, m)), TargetSize))[0]
+			written := must.Get(out.Write(ctx, keys, must.Get(java.Read(ctx, m)), targetSize))[0]
 			same(java.Location(m.Name), out.Location(written.Name))
 			if written.Name, written.Size = m.Name, m.Size; !reflect.DeepEqual(written, m) {
 				t.Errorf("we sum up %s as\n%+v, and Java as\n%+v", m.Name, written, m)
@@ -108,7 +111,7 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 		DeleteRowCount: new(int64(15)), EmbeddedIndex: []byte{}, Source: new(int64(1)), ValueStatsCols: []string{},
 		ExternalPath: "s3://b/f", FirstRowID: new(int64(16)), WriteCols: []string{"a", "b"}, WriteColsSequences: []int64{17, 18},
 	}}}
-	list := must.Get(d.Write(ctx, partitionKeys, entries, TargetSize))
+	list := must.Get(d.Write(ctx, partitionKeys, entries, targetSize))
 	if got := must.Get(d.Read(ctx, list[0])); !reflect.DeepEqual(got, entries) {
 		t.Errorf("got %+v, want %+v", got[0], entries[0])
 	}
@@ -161,7 +164,7 @@ func TestWriteRolls(t *testing.T) {
 
 func TestAWriterDoesNotFetchWhatItWrote(t *testing.T) {
 	ctx, d := t.Context(), dirIn(t, t.TempDir())
-	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(3), TargetSize))[0]
+	m := must.Get(d.Write(ctx, partitionKeys, manyEntries(3), targetSize))[0]
 	must.Succeed(t, os.Remove(d.Location(m.Name)))
 	if entries, err := d.Read(ctx, m); len(entries) != 3 {
 		t.Errorf("%d entries, %v", len(entries), err)
@@ -170,7 +173,7 @@ func TestAWriterDoesNotFetchWhatItWrote(t *testing.T) {
 
 func TestACutFileIsNeverFewerEntries(t *testing.T) {
 	ctx, table := t.Context(), t.TempDir()
-	m := must.Get(dirIn(t, table).Write(ctx, partitionKeys, manyEntries(2000), TargetSize))[0]
+	m := must.Get(dirIn(t, table).Write(ctx, partitionKeys, manyEntries(2000), targetSize))[0]
 	d := dirIn(t, table)
 	data := must.Get(os.ReadFile(d.Location(m.Name)))
 	sync := data[len(data)-16:]
@@ -205,13 +208,13 @@ func TestFilesOfALaterPaimon(t *testing.T) {
 	}
 
 	future := futureManifest(t, d, 2)
-	if _, err := d.Write(ctx, partitionKeys, must.Get(d.Read(ctx, future)), TargetSize); !errors.Is(err, ErrNotRewritable) {
+	if _, err := d.Write(ctx, partitionKeys, must.Get(d.Read(ctx, future)), targetSize); !errors.Is(err, ErrNotRewritable) {
 		t.Errorf("copying an entry with an unknown field: %v", err)
 	}
 	small := func(name string) ListEntry {
-		return must.Get(d.Write(ctx, partitionKeys, []*Entry{entry(Add, name, 0)}, TargetSize))[0]
+		return must.Get(d.Write(ctx, partitionKeys, []*Entry{entry(Add, name, 0)}, targetSize))[0]
 	}
-	merged := must.Get(d.Merge(ctx, partitionKeys, []ListEntry{small("a"), small("b"), future, small("c"), small("d")}, TargetSize, 2))
+	merged := must.Get(d.Merge(ctx, partitionKeys, []ListEntry{small("a"), small("b"), future, small("c"), small("d")}, targetSize, 2))
 	if len(merged) != 3 || merged[1].Name != future.Name || merged[0].Added != 2 || merged[2].Added != 2 {
 		t.Errorf("merged into %+v", merged)
 	}
@@ -225,9 +228,9 @@ func TestMergeKeepsTheLiveFiles(t *testing.T) {
 		{entry(Add, "moved", 0), entry(Add, "brief", 0)},
 		{entry(Delete, "old", 0), entry(Delete, "brief", 0), entry(Delete, "moved", 0), entry(Add, "moved", 5)},
 	} {
-		list = append(list, must.Get(d.Write(ctx, partitionKeys, entries, TargetSize))...)
+		list = append(list, must.Get(d.Write(ctx, partitionKeys, entries, targetSize))...)
 	}
-	if kept := must.Get(d.Merge(ctx, partitionKeys, list, TargetSize, MergeCount)); !reflect.DeepEqual(kept, list) {
+	if kept := must.Get(d.Merge(ctx, partitionKeys, list, targetSize, int(options.ManifestMergeCount.Default))); !reflect.DeepEqual(kept, list) {
 		t.Errorf("three small manifests became %+v", kept)
 	}
 	const target = 1 << 20

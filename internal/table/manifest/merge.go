@@ -7,9 +7,6 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// MergeCount is how many small manifests Java lets pile up before it merges them.
-const MergeCount = 30
-
 // Merge returns a list with the same live files as list, in which neighbouring
 // small manifests are rewritten together once there are minCount of them or they
 // reach targetSize. Manifests that are not rewritable stay as they are. It

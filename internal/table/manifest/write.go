@@ -17,9 +17,6 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// TargetSize is Java's default size for a manifest.
-const TargetSize = 8 << 20
-
 // Write stores entries, in order, in new manifests of about targetSize bytes.
 // partition is the table's partition columns. No entries make no manifest.
 func (d Dir) Write(ctx context.Context, partition []spec.Field, entries []*Entry, targetSize int64) ([]ListEntry, error) {

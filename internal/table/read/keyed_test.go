@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -61,7 +62,7 @@ func TestHiddenFiles(t *testing.T) {
 	} {
 		tb := newTable(t, keyedColumns, append(c.options, "key=k", "bucket=-2")...)
 		postponed := tb.ghost(tb.file("3,3,3,0,0"))
-		postponed.Bucket = manifest.PostponeBucket
+		postponed.Bucket = layout.PostponeBucket
 		tb.commit(atLevel(5, tb.file("1,1,1,1,0")), tb.file("1,2,2,2,0", "2,2,2,3,0"), postponed)
 		tb.expect(all, c.want...)
 		tb.alter(func(s *spec.Schema) { s.Options["postpone.merge-on-read"] = "true" })

@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
@@ -231,7 +232,7 @@ func (tb *table) commit(entries ...*manifest.Entry) *spec.Snapshot {
 	var err error
 	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must.Get(dir.List(ctx, tb.snapshot)))
 	must.Succeed(tb.t, err)
-	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.schema.PartitionFields(), entries, manifest.TargetSize)))
+	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.schema.PartitionFields(), entries, options.ManifestSize.Default)))
 	must.Succeed(tb.t, err)
 	tb.put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must.Get(json.Marshal(s)))
 	tb.snapshot = s

@@ -9,6 +9,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
@@ -39,7 +40,7 @@ func Read(t testing.TB, table catalog.Table) []Row {
 			plain = append(plain, field.Name)
 		}
 	}
-	if view.Schema.Enabled("row-tracking.enabled") {
+	if options.RowTracking.Of(view.Schema) {
 		plain = append(plain, plan.RowID)
 	}
 	rows := readPlain(t, view, plain)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
 )
@@ -92,7 +93,7 @@ func (e *Edit) check(ctx context.Context, view *plan.View) error {
 		return fmt.Errorf("a commit to %s has the unknown kind %q", id, e.Kind)
 	case e.Kind == Append && len(e.Removed) > 0:
 		return fmt.Errorf("an APPEND to %s cannot remove files", id)
-	case tracksRows(view.Schema) && slices.ContainsFunc(e.Added, lacksRowIDs):
+	case options.RowTracking.Of(view.Schema) && slices.ContainsFunc(e.Added, lacksRowIDs):
 		return fmt.Errorf("%s tracks rows, so each new file needs a first row id", id)
 	}
 	if err := checkRemovals(ctx, e.Removed, view.Files, func(e *manifest.Entry) string { return e.File.Name }); err != nil {

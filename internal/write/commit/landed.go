@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
@@ -158,11 +158,7 @@ func landedBeforeExpiry(ctx context.Context, table catalog.Table, receipt *Recei
 		}
 	}
 	info, store := table.Info(), table.Files().Store()
-	branch := info.Location
-	if info.Branch != "" {
-		branch = storage.Join(branch, "branch", "branch-"+info.Branch)
-	}
-	hasChangelog, err := exists(ctx, store, storage.Join(branch, "changelog", "changelog-"+strconv.FormatInt(receipt.SnapshotID, 10)))
+	hasChangelog, err := exists(ctx, store, layout.Changelog(layout.BranchDir(info.Location, info.Branch), receipt.SnapshotID))
 	if err != nil {
 		return false, err
 	}

@@ -1,38 +1,36 @@
 package commit
 
 import (
+	"cmp"
 	"log/slog"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // optionRule applies to a table that sets the option to any value but a harmless one.
 type optionRule struct {
-	key      string
+	key      options.Key
 	harmless []string
 	reason   string
 }
 
 func (r optionRule) applies(schema *spec.Schema) bool {
-	value := option(schema, r.key, "")
+	value := strings.ToLower(r.key.Trimmed(schema))
 	return value != "" && !slices.Contains(r.harmless, value)
 }
 
 // refusedOptions make a commit of ours wrong, or invisible to some readers.
 var refusedOptions = []optionRule{
-	{"type", []string{"table", "materialized-table"}, "it is not a table of snapshots"},
-	{"chain-table.enabled", []string{"false"}, "its rows are merged across branches"},
-	{"scan.fallback-branch", nil, "a new file would hide that branch's rows"},
-	{"scan.primary-branch", nil, "that branch's rows would hide a new file"},
+	{options.ChainTable.Key, []string{"false"}, "its rows are merged across branches"},
+	{options.FallbackBranch, nil, "a new file would hide that branch's rows"},
+	{options.PrimaryBranch, nil, "that branch's rows would hide a new file"},
 	{"commit.callbacks", nil, "paimonfs cannot run Java callbacks"},
 	{"metadata.iceberg.storage", []string{"disabled"}, "paimonfs does not write Iceberg metadata"},
 	{"data-file.external-paths.strategy", []string{"none"}, "paimonfs does not write to external paths"},
@@ -42,22 +40,25 @@ var refusedOptions = []optionRule{
 // skippedHooks are work that Java does after a commit, and does later for ours.
 var skippedHooks = []optionRule{
 	{"tag.automatic-creation", []string{"none"}, "they create no automatic tags"},
-	{"metastore.partitioned-table", []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
-}
-
-func option(schema *spec.Schema, key, fallback string) string {
-	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
+	{options.MetastorePartitioned.Key, []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
 }
 
 // Check says why nothing can be committed to a table, as a *refusal.Error, or returns nil.
 func Check(schema *spec.Schema) error {
+	if !options.HasSnapshots(schema) {
+		return refuseOption(schema, options.Type.Key, "it is not a table of snapshots")
+	}
 	for _, rule := range refusedOptions {
 		if rule.applies(schema) {
-			return refusal.Errorf(syscall.ENOTSUP, "the table sets %s=%s: %s", rule.key, schema.Options[rule.key], rule.reason)
+			return refuseOption(schema, rule.key, rule.reason)
 		}
 	}
 	_, err := readSettings(schema)
 	return err
+}
+
+func refuseOption(schema *spec.Schema, key options.Key, reason string) error {
+	return refusal.Errorf(syscall.ENOTSUP, "the table sets %s=%s: %s", key, key.Raw(schema), reason)
 }
 
 var warned sync.Map // by table location and option
@@ -67,8 +68,8 @@ func warnOfSkippedHooks(table catalog.TableInfo, schema *spec.Schema) {
 		if !rule.applies(schema) {
 			continue
 		}
-		if _, again := warned.LoadOrStore([2]string{table.Location, rule.key}, true); !again {
-			slog.Warn("commits by paimonfs do less than Java for a table option: "+rule.reason, "table", table.ID.String(), "option", rule.key)
+		if _, again := warned.LoadOrStore([2]string{table.Location, rule.key.String()}, true); !again {
+			slog.Warn("commits by paimonfs do less than Java for a table option: "+rule.reason, "table", table.ID.String(), "option", rule.key.String())
 		}
 	}
 }
@@ -79,39 +80,11 @@ type settings struct {
 	manifestMergeCount int
 }
 
-func readSettings(schema *spec.Schema) (s settings, err error) {
-	if s.manifestSize, err = SizeOption(schema, "manifest.target-file-size", manifest.TargetSize); err != nil {
-		return s, err
+func readSettings(schema *spec.Schema) (settings, error) {
+	size, sizeErr := options.ManifestSize.Of(schema)
+	count, countErr := options.ManifestMergeCount.Of(schema)
+	if err := cmp.Or(sizeErr, countErr); err != nil {
+		return settings{}, refusal.Errorf(syscall.EINVAL, "%w", err)
 	}
-	const countKey = "manifest.merge-min-count"
-	if s.manifestMergeCount, err = strconv.Atoi(option(schema, countKey, strconv.Itoa(manifest.MergeCount))); err != nil {
-		return s, refusal.Errorf(syscall.EINVAL, "the table's option %s=%s is not a number", countKey, schema.Options[countKey])
-	}
-	return s, nil
+	return settings{manifestSize: size, manifestMergeCount: int(count)}, nil
 }
-
-// unitShifts are the units of Paimon's MemorySize.
-var unitShifts = map[string]int{
-	"": 0, "b": 0, "bytes": 0,
-	"k": 10, "kb": 10, "kibibytes": 10,
-	"m": 20, "mb": 20, "mebibytes": 20,
-	"g": 30, "gb": 30, "gibibytes": 30,
-	"t": 40, "tb": 40, "tebibytes": 40,
-}
-
-// SizeOption reads a table option that is a number of bytes.
-func SizeOption(schema *spec.Schema, key string, fallback int64) (int64, error) {
-	text := option(schema, key, "")
-	if text == "" {
-		return fallback, nil
-	}
-	unit := strings.TrimLeft(text, "0123456789")
-	size, err := strconv.ParseInt(text[:len(text)-len(unit)], 10, 64)
-	shift, known := unitShifts[strings.TrimSpace(unit)]
-	if err != nil || !known || size > math.MaxInt64>>shift {
-		return 0, refusal.Errorf(syscall.EINVAL, "the table's option %s=%s is not a size, such as 256 mb", key, schema.Options[key])
-	}
-	return max(size<<shift, 1), nil
-}
-
-func tracksRows(schema *spec.Schema) bool { return schema.Enabled("row-tracking.enabled") }

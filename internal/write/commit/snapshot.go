@@ -8,6 +8,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -60,7 +61,7 @@ func nextSnapshot(ctx context.Context, view *plan.View, kind Kind, entries []*ma
 		DeltaRecordCount: &records,
 		TotalRecordCount: new(records),
 	}
-	if tracksRows(view.Schema) {
+	if options.RowTracking.Of(view.Schema) {
 		next, err := NextRowID(ctx, view)
 		if err != nil {
 			return nil, err

@@ -8,29 +8,18 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/spec"
-)
-
-// From Paimon's SpecialFields.
-const (
-	keyFieldIDStart = 1<<30 - 1
-	sequenceFieldID = 1<<31 - 2
-	kindFieldID     = 1<<31 - 3
-)
-
-var (
-	sequenceField = spec.Field{ID: sequenceFieldID, Name: "_SEQUENCE_NUMBER", Type: &spec.DataType{Kind: spec.BigInt, NotNull: true}}
-	kindField     = spec.Field{ID: kindFieldID, Name: "_VALUE_KIND", Type: &spec.DataType{Kind: spec.TinyInt, NotNull: true}}
 )
 
 // RowKind says what a row does to its key.
 type RowKind int8
 
-// The kinds, numbered as in Paimon's RowKind.
+// The kinds that paimonfs writes.
 const (
-	Insert RowKind = 0
-	Delete RowKind = 3
+	Insert RowKind = layout.Insert
+	Delete RowKind = layout.Delete
 )
 
 // KeyedWriter streams rows to a Parquet file of one bucket of a primary-key table
@@ -61,11 +50,10 @@ func NewKeyedWriter(out io.Writer, schema *spec.Schema, firstSequence int64) (*K
 	}
 	var fields []spec.Field
 	for _, at := range w.keyPositions {
-		key := schema.Fields[at]
-		fields = append(fields, spec.Field{ID: keyFieldIDStart + key.ID, Name: "_KEY_" + key.Name, Type: key.Type})
+		fields = append(fields, layout.KeyField(schema.Fields[at]))
 	}
 	var err error
-	if w.file, err = parquet.NewWriter(out, slices.Concat(fields, []spec.Field{sequenceField, kindField}, schema.Fields)); err != nil {
+	if w.file, err = parquet.NewWriter(out, slices.Concat(fields, []spec.Field{layout.SequenceField, layout.KindField}, schema.Fields)); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -109,7 +97,7 @@ func (w *KeyedWriter) write(batch *column.Batch, kind RowKind) error {
 		return fmt.Errorf("a batch has %d columns for a table of %d", len(batch.Columns), w.columns)
 	}
 	keys := &column.Batch{Len: batch.Len, Columns: columnsAt(batch, w.keyPositions)}
-	sequences, kinds := column.New(sequenceField.Type, batch.Len), column.New(kindField.Type, batch.Len)
+	sequences, kinds := column.New(layout.SequenceField.Type, batch.Len), column.New(layout.KindField.Type, batch.Len)
 	for i := range int64(batch.Len) {
 		sequences.AppendInt(w.firstSequence + w.summary.rows + i)
 		kinds.AppendInt(int64(kind))

@@ -2,13 +2,14 @@ package datafile
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -29,7 +30,7 @@ func (p Place) newLocation() string {
 
 // CheckPlaces refuses a table whose options would put new files outside its directory.
 func CheckPlaces(schema *spec.Schema) error {
-	dir, prefix := schema.Options["data-file.path-directory"], schema.Option("data-file.prefix", "data-")
+	dir, prefix := options.DataDirectory.Of(schema), options.DataFilePrefix.Of(schema)
 	if slices.Contains(strings.Split(dir, "/"), "..") || strings.HasPrefix(dir, "/") || strings.Contains(dir, ":") || strings.Contains(prefix, "/") {
 		return refusal.Errorf(syscall.ENOTSUP, "the table's data-file.path-directory or data-file.prefix leads out of its directory")
 	}
@@ -39,13 +40,13 @@ func CheckPlaces(schema *spec.Schema) error {
 // DataPlace returns the place of a data file of a bucket. partition is a BinaryRow.
 func DataPlace(view *plan.View, partition []byte, bucket int, suffix string) (Place, error) {
 	dir, err := bucketDir(view, partition, bucket)
-	return Place{Dir: dir, Prefix: view.Schema.Option("data-file.prefix", "data-"), Suffix: suffix}, err
+	return Place{Dir: dir, Prefix: options.DataFilePrefix.Of(view.Schema), Suffix: suffix}, err
 }
 
 // IndexPlace is DataPlace for an index file.
 func IndexPlace(view *plan.View, partition []byte, bucket int) (place Place, err error) {
-	place = Place{Dir: storage.Join(view.Table.Info().Location, "index"), Prefix: "index-"}
-	if view.Schema.Enabled("index-file-in-data-file-dir") {
+	place = Place{Dir: layout.IndexDir(view.Table.Info().Location), Prefix: "index-"}
+	if options.IndexInDataDir.Of(view.Schema) {
 		place.Dir, err = bucketDir(view, partition, bucket)
 	}
 	return place, err
@@ -59,5 +60,5 @@ func bucketDir(view *plan.View, partition []byte, bucket int) (string, error) {
 	if err != nil {
 		return "", refusal.Errorf(syscall.ENOTSUP, "cannot name the partition's directory: %w", err)
 	}
-	return storage.Join(view.Table.Info().Location, view.Schema.Options["data-file.path-directory"], path, "bucket-"+strconv.Itoa(bucket)), nil
+	return layout.BucketDir(view.Table.Info().Location, view.Schema, path, bucket), nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
@@ -68,31 +69,32 @@ func CheckUpdate(ctx context.Context, view *plan.View, columns []string) error {
 
 // checkTable says why the rows of a table cannot be changed.
 func checkTable(schema *spec.Schema) error {
+	buckets, err := options.Bucket.Of(schema)
 	switch {
 	case len(schema.PrimaryKeys) > 0:
 		return unsupported("the table has a primary key, and paimonfs writes only to append tables")
-	case option(schema, "bucket", "-1") != "-1":
-		return unsupported("the table has bucket=%s, and paimonfs writes only to tables with bucket=-1", schema.Option("bucket", ""))
-	case !schema.Enabled("row-tracking.enabled") || !schema.Enabled("data-evolution.enabled"):
+	case err != nil || buckets != -1:
+		return unsupported("the table has bucket=%s, and paimonfs writes only to tables with bucket=-1", options.Bucket.Raw(schema))
+	case !options.RowTracking.Of(schema) || !options.DataEvolution.Of(schema):
 		return unsupported("the table was not created with row-tracking.enabled=true and data-evolution.enabled=true")
 	case len(normalFields(schema)) == 0:
 		return unsupported("the table has no column besides its BLOB columns")
 	}
 	for _, field := range schema.Fields {
-		if key := "fields." + field.Name + ".map.storage-layout"; option(schema, key, "default") != "default" {
-			return unsupported("the table sets %s, a layout that paimonfs does not write", key)
+		if mapLayout := options.Column(field.Name).MapLayout(); !mapLayout.IsDefault(schema) {
+			return unsupported("the table sets %s, a layout that paimonfs does not write", mapLayout)
 		}
-		if field.Type.Kind == spec.Vector && option(schema, "vector.file.format", "") != "" {
+		if field.Type.Kind == spec.Vector && options.VectorFileFormat.Trimmed(schema) != "" {
 			return unsupported("the table keeps column %q in vector files, which paimonfs does not write", field.Name)
 		}
 	}
 	if err := commit.Check(schema); err != nil {
 		return err
 	}
-	if key := "video-frame-field"; option(schema, key, "") != "" {
-		return unsupported("the table sets %s=%s: paimonfs does not write video files", key, schema.Options[key])
+	if videoFrameField.Trimmed(schema) != "" {
+		return unsupported("the table sets %s=%s: paimonfs does not write video files", videoFrameField, videoFrameField.Raw(schema))
 	}
-	_, err := readSettings(schema)
+	_, err = readSettings(schema)
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
@@ -56,7 +57,7 @@ func (b *builder) readVectors(ctx context.Context, index *manifest.IndexEntry, i
 }
 
 func (b *builder) addIndexFile(partition []byte, vectors map[string]*deletion.Vector) error {
-	data, ranges, err := deletion.Encode(vectors, b.view.Schema.Enabled("deletion-vectors.bitmap64"))
+	data, ranges, err := deletion.Encode(vectors, options.DeletionVectors64.Of(b.view.Schema))
 	if err != nil {
 		return err
 	}

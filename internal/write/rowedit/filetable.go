@@ -3,6 +3,7 @@ package rowedit
 import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -35,25 +36,26 @@ func FileTableSchema(array bool) *spec.Schema {
 		PartitionKeys:  []string{},
 		PrimaryKeys:    []string{},
 		Options: map[string]string{
-			"paimonfs.name-column":   "key",
-			"row-tracking.enabled":   "true",
-			"data-evolution.enabled": "true",
-			deletionVectorsKey:       "true",
+			options.NameColumn.String():      "key",
+			options.RowTracking.String():     "true",
+			options.DataEvolution.String():   "true",
+			options.DeletionVectors.String(): "true",
 		},
 	}
 }
 
-// FileTableSchemaFor is FileTableSchema for a table that is about to be made in c. Deletion
-// vectors, which Paimon 1.4 refuses in such a table, give way to the catalog's table-default
-// option. A table that 1.4 then opens stays readable to it, whoever writes to it first.
+// FileTableSchemaFor is FileTableSchema for a table that is about to be made in c.
+// Paimon 1.4 refuses deletion vectors in such a table, so the catalog's table-default
+// option may turn them off. If 1.4 can then open the table, the schema asks for updates
+// by rewrite, so that it stays readable to 1.4 whoever writes to it first.
 func FileTableSchemaFor(c catalog.Catalog, array bool) *spec.Schema {
 	const prefix = "table-default."
-	schema, options := FileTableSchema(array), c.Options()
-	if value, set := options[prefix+deletionVectorsKey]; set {
-		schema.Options[deletionVectorsKey] = value
+	schema, defaults := FileTableSchema(array), c.Options()
+	if value, set := defaults[prefix+options.DeletionVectors.String()]; set {
+		options.DeletionVectors.Set(schema, value)
 	}
-	if _, set := options[prefix+blobUpdatesKey]; !set && opensInPaimon1(schema) {
-		schema.Options[blobUpdatesKey] = byRewrite
+	if _, set := defaults[prefix+blobUpdates.String()]; !set && opensInPaimon1(schema) {
+		blobUpdates.Set(schema, byRewrite)
 	}
 	return schema
 }

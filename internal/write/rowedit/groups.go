@@ -9,6 +9,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
@@ -50,7 +51,7 @@ func (b *builder) sortIntoGroups(ctx context.Context, changes Changes) ([]*group
 	}
 
 	for _, rowID := range changes.Deletes {
-		if !b.view.Schema.Enabled(deletionVectorsKey) {
+		if !options.DeletionVectors.Of(b.view.Schema) {
 			return nil, unsupported("rows cannot be deleted from a table without deletion-vectors.enabled=true")
 		}
 		g, err := groupOf(rowID)

@@ -4,12 +4,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-const deletionVectorsKey = "deletion-vectors.enabled"
+// blobUpdates is paimonfs's own table option that says how a BLOB value is replaced.
+const blobUpdates options.Key = "paimonfs.blob-updates"
+
+// The values of blobUpdates.
+const (
+	// byLayer adds a file of only the new values, which Paimon reads from 2.0 on.
+	byLayer = "layer"
+	// byRewrite replaces the file that has the old value, which Paimon 1.4 reads too.
+	byRewrite = "rewrite"
+)
+
+const videoFrameField options.Key = "video-frame-field"
 
 // settings are the table options that shape blob files.
 type settings struct {
@@ -18,19 +29,11 @@ type settings struct {
 }
 
 func readSettings(schema *spec.Schema) (s settings, err error) {
-	fileSize, err := commit.SizeOption(schema, "target-file-size", 256<<20)
-	if err != nil {
-		return s, err
+	if s.blobFileSize, err = options.BlobFileSize(schema); err != nil {
+		return s, invalid("%w", err)
 	}
-	if s.blobFileSize, err = commit.SizeOption(schema, "blob.target-file-size", fileSize); err != nil {
-		return s, err
-	}
-	if s.blobUpdates = option(schema, blobUpdatesKey, ""); !slices.Contains([]string{"", byLayer, byRewrite}, s.blobUpdates) {
-		return s, invalid("the table's option %s=%s is neither %s nor %s", blobUpdatesKey, schema.Options[blobUpdatesKey], byLayer, byRewrite)
+	if s.blobUpdates = strings.ToLower(blobUpdates.Trimmed(schema)); !slices.Contains([]string{"", byLayer, byRewrite}, s.blobUpdates) {
+		return s, invalid("the table's option %s=%s is neither %s nor %s", blobUpdates, blobUpdates.Raw(schema), byLayer, byRewrite)
 	}
 	return s, datafile.CheckPlaces(schema)
-}
-
-func option(schema *spec.Schema, key, fallback string) string {
-	return strings.ToLower(strings.TrimSpace(schema.Option(key, fallback)))
 }

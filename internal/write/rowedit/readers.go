@@ -8,19 +8,9 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
-)
-
-// blobUpdatesKey is the table option that says how a BLOB value is replaced.
-const blobUpdatesKey = "paimonfs.blob-updates"
-
-// Its values.
-const (
-	// byLayer adds a file of only the new values, which Paimon reads from 2.0 on.
-	byLayer = "layer"
-	// byRewrite replaces the file that has the old value, which Paimon 1.4 reads too.
-	byRewrite = "rewrite"
 )
 
 // mountUserPrefix starts the commitUser of every snapshot that a mount or put has made.
@@ -62,7 +52,7 @@ func needsPaimon2(ctx context.Context, view *plan.View) (bool, error) {
 // opensInPaimon1 follows the SchemaValidation of Paimon 1.4, for a table with data evolution.
 func opensInPaimon1(schema *spec.Schema) bool {
 	nested := func(f spec.Field) bool { return f.Type.Kind != spec.Blob && plan.HoldsBlobs(f.Type) }
-	return !schema.Enabled(deletionVectorsKey) && !slices.ContainsFunc(schema.Fields, nested)
+	return !options.DeletionVectors.Of(schema) && !slices.ContainsFunc(schema.Fields, nested)
 }
 
 // oldestSnapshot lists only a table that expires its snapshots, and so has few.
