@@ -84,3 +84,17 @@ func TestCommitCostStaysFlat(t *testing.T) {
 	}
 	f.Check(t)
 }
+
+func TestAnyCommitRestoresAMissingNextRowID(t *testing.T) {
+	f := committest.NewFixture(t, committest.FileSchema())
+	f.Commit(t, edit{Appends: files("a", "b")})
+	base := *committest.View(t, f.Table).Snapshot
+	base.NextRowID = nil
+	committest.WriteJSON(t, filepath.Join(f.Dir, "snapshot", "snapshot-1"), base)
+
+	f.Commit(t, edit{Updates: []row{update(0, "name", "c")}})
+	if receipt := f.Commit(t, edit{Appends: files("d")}); !slices.Equal(receipt.RowIDs, []int64{2}) {
+		t.Errorf("the new row got the id %v", receipt.RowIDs)
+	}
+	f.Check(t)
+}
