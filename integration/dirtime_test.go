@@ -33,7 +33,7 @@ func checkTimes(t *testing.T, m *mounttest.Mount, ttl time.Duration, all []strin
 		before[dir] = modTime(t, m, dir)
 	}
 	change()
-	time.Sleep(ttl + 30*time.Millisecond) // the kernel counts in ticks
+	time.Sleep(ttl + 30*time.Millisecond) // the TTL is the promise under test, and the kernel counts it in ticks
 	for dir, was := range before {
 		if now := modTime(t, m, dir); slices.Contains(moved, dir) && !now.After(was) || !slices.Contains(moved, dir) && !now.Equal(was) {
 			t.Errorf("after %s, the time of /%s went from %v to %v", what, dir, was, now)
@@ -137,13 +137,19 @@ func TestEveryWayToStatADirectoryGivesOneTime(t *testing.T) {
 		defer file.Close()
 		held[dir] = file
 	}
+	fstat := func(dir string) time.Time { return must.Get(held[dir].Stat()).ModTime() }
+	before, seen := map[string]time.Time{}, map[string]time.Time{}
+	for dir := range held {
+		before[dir] = fstat(dir)
+	}
 	appendRow(t, table, "1", "1", "2")
-	time.Sleep(130 * time.Millisecond)
-	seen := map[string]time.Time{}
-	for dir, file := range held {
-		info, err := file.Stat()
-		must.Succeed(t, err)
-		seen[dir] = info.ModTime()
+	for dir := range held {
+		mounttest.Eventually(t, func() error {
+			if seen[dir] = fstat(dir); seen[dir].Equal(before[dir]) {
+				return fmt.Errorf("the time of %s has not moved", dir)
+			}
+			return nil
+		})
 	}
 	for dir, want := range seen {
 		equal(t, "stat and fstat of "+dir, modTime(t, m, dir), want)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/tree/status"
 )
 
 var modelSeeds = flag.Int("model-seeds", 2, "how many seeds the model test runs")
@@ -96,6 +97,20 @@ func TestRandomOperationsAgreeWithAPlainDirectory(t *testing.T) {
 	}
 }
 
+// awaitReleases returns once the kernel has told the mount of every closed file.
+func awaitReleases(t *testing.T, m *mounttest.Mount) {
+	t.Helper()
+	mounttest.Eventually(t, func() error {
+		s, err := status.Parse([]byte(m.Read("sys/status.json")))
+		for _, column := range s.Writes.Pending {
+			if column.Open > 0 {
+				return fmt.Errorf("%d files are open", column.Open)
+			}
+		}
+		return err
+	})
+}
+
 func runModel(t *testing.T, r *rand.Rand) {
 	m, warehouse := fileTable(t, "--allow-delete", "--ttl", "100ms")
 	outsider := mounttest.Start(t, "--writable", "--allow-delete", "--ttl", "0", warehouse)
@@ -118,7 +133,7 @@ func runModel(t *testing.T, r *rand.Rand) {
 			m.Restart()
 		case 5:
 			t.Log("kill")
-			time.Sleep(100 * time.Millisecond) // a file that was emptied counts as closed only once the kernel has released it
+			awaitReleases(t, m) // a file that was emptied counts as closed only then
 			m.Signal(syscall.SIGKILL)
 			m.Restart()
 		case 6, 7:
@@ -126,7 +141,7 @@ func runModel(t *testing.T, r *rand.Rand) {
 			m.Sync()
 			step(outsider)
 			outsider.Sync()
-			time.Sleep(130 * time.Millisecond) // the TTL
+			time.Sleep(130 * time.Millisecond) // others' commits must show within the TTL
 		default:
 			step(m)
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -60,9 +61,13 @@ func TestAThousandSnapshotsOnS3TakeFewRequests(t *testing.T) {
 
 	m = remote.Mount("--ttl", "2s")
 	requests(read)
-	time.Sleep(2 * time.Second)
 	fetched := m.Count("storage.bytes_read")
-	requests(read)
+	mounttest.Eventually(t, func() error {
+		if requests(read) == 0 {
+			return errors.New("the listing has not expired")
+		}
+		return nil
+	})
 	if again := m.Count("storage.bytes_read") - fetched; again > 0 {
 		t.Errorf("after the TTL, %d bytes were fetched again", again)
 	}

@@ -175,8 +175,23 @@ func TestManyFirstOpenersWhileTheTableMoves(t *testing.T) {
 			})
 		}
 		openers.Wait()
-		time.Sleep(100 * time.Millisecond)
+		if round%5 == 4 {
+			awaitCommit(t, m, "db/t")
+		}
 	}
+}
+
+// awaitCommit returns once the mount shows a newer snapshot of a table.
+func awaitCommit(t *testing.T, m *mounttest.Mount, table string) {
+	t.Helper()
+	latest := func() string { return must.Get(os.Readlink(m.Path(table, "at/latest"))) }
+	before := latest()
+	mounttest.Eventually(t, func() error {
+		if latest() == before {
+			return fmt.Errorf("%s is at %s", table, before)
+		}
+		return nil
+	})
 }
 
 func TestAnOpenFileKeepsItsSnapshot(t *testing.T) {

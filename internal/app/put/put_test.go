@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/paimonfs/paimonfs/blob"
@@ -255,19 +256,21 @@ func TestArrays(t *testing.T) {
 
 // However long an element takes, the row is not committed without it.
 func TestArrayIsCommittedWhole(t *testing.T) {
-	dir := tree(t, map[string]string{"book/p1": "1", "book/p2": "2"})
-	g, store := newTarget(t, true), storetest.Faulty(local.New())
-	store.Set(storetest.On(storetest.Open, func(_ context.Context, call storetest.Call, do func() error) error {
-		if !strings.HasSuffix(call.Location, "p2") {
-			return do()
+	synctest.Test(t, func(t *testing.T) {
+		dir := tree(t, map[string]string{"book/p1": "1", "book/p2": "2"})
+		g, store := newTarget(t, true), storetest.Faulty(local.New())
+		store.Set(storetest.On(storetest.Open, func(_ context.Context, call storetest.Call, do func() error) error {
+			if !strings.HasSuffix(call.Location, "p2") {
+				return do()
+			}
+			time.Sleep(time.Hour) // on the fake clock, so every timer of the directory fires first
+			return errors.New("injected")
+		}))
+		if g.Store = store; g.copy(t, "file:"+dir+"/book") == nil {
+			t.Error("the copy succeeded")
 		}
-		time.Sleep(200 * settle)
-		return errors.New("injected")
-	}))
-	if g.Store = store; g.copy(t, "file:"+dir+"/book") == nil {
-		t.Error("the copy succeeded")
-	}
-	g.want(t, row{})
+		g.want(t, row{})
+	})
 }
 
 func TestFailureKeepsTheOldValue(t *testing.T) {
