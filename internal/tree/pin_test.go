@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -111,5 +114,36 @@ func TestALateWaiterDoesNotPinTheNameAgain(t *testing.T) {
 		if got := lookUp(pins, 0, "new"); got != "new" {
 			t.Errorf("the name has the %s snapshot", got)
 		}
+	})
+}
+
+func TestANameStaysOnItsRenderUntilThePinExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		warehouse, ctx := t.TempDir(), t.Context()
+		writer := catalogtest.Local(t, warehouse)
+		schema := sample.Schema("id INT")
+		table := must.Get(sample.Create(ctx, writer, pinnedName.table, schema))
+		commit := func(id string) {
+			must.Succeed(t, sample.Append(ctx, table, must.Get(sample.Batch(schema.Fields, []string{id}))))
+		}
+		x := openTree(t, warehouse, Config{})
+		want := func(when, rows string) {
+			t.Helper()
+			if got := x.read(pinnedName.path); got != rows {
+				t.Errorf("%s the rows are %q, want %q", when, got, rows)
+			}
+		}
+
+		commit("1")
+		pending := x.node(pinnedName.path).(node.Deferred)
+		commit("2")
+		time.Sleep(minPin - time.Millisecond)
+		want("before the render", "id\n1\n")
+		_, err := pending.Wait(ctx)
+		must.Succeed(t, err)
+		time.Sleep(x.pins.hold - time.Millisecond)
+		want("at the end of the pin", "id\n1\n")
+		time.Sleep(time.Millisecond)
+		want("after the pin", "id\n1\n2\n")
 	})
 }
