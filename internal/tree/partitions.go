@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -47,7 +48,7 @@ func (d partitionLevel) ModTime(ctx context.Context) (time.Time, error) {
 
 // registersPartitions reports whether the catalog may have a list of its own, which can change without a snapshot.
 func registersPartitions(view *plan.View) bool {
-	return view.Schema.Enabled("metastore.partitioned-table")
+	return options.MetastorePartitioned.Of(view.Schema)
 }
 
 // partitions returns those at and below the directory, and notes its time.

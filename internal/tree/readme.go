@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/setting"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/tree/systable"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -34,10 +35,10 @@ func (d *tableDir) readme(s tableState) []byte {
 	for _, f := range s.schema.Fields {
 		fmt.Fprintf(w, "  %s\t%s%s\n", f.Name, f.Type, keyRoles(s.schema, f.Name))
 	}
-	if hasSnapshots(s.schema) {
+	if options.HasSnapshots(s.schema) {
 		fmt.Fprint(w, onDemandNames(s.schema))
 	} else {
-		fmt.Fprintf(w, "\nIts type is %s, so it has no snapshots. Its data is in files/.\n", tableType(s.schema))
+		fmt.Fprintf(w, "\nIts type is %s, so it has no snapshots. Its data is in files/.\n", options.Type.Of(s.schema))
 	}
 	w.Flush()
 	return out.Bytes()

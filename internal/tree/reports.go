@@ -18,6 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
@@ -60,8 +61,8 @@ func tableRows(ctx context.Context, s scope, state tableState) ([][]any, error) 
 		s.tree.Report("describe", s.path, state.broken)
 		return [][]any{row}, nil
 	}
-	copy(row, []any{tableType(state.schema), len(state.schema.PartitionKeys) > 0, len(state.schema.PrimaryKeys) > 0})
-	if !hasSnapshots(state.schema) {
+	copy(row, []any{options.Type.Of(state.schema), len(state.schema.PartitionKeys) > 0, len(state.schema.PrimaryKeys) > 0})
+	if !options.HasSnapshots(state.schema) {
 		return [][]any{row}, nil
 	}
 	total, err := totals(ctx, s)
@@ -89,7 +90,7 @@ func totals(ctx context.Context, s scope) (total plan.Partition, err error) {
 }
 
 func partitionRows(ctx context.Context, s scope, state tableState) ([][]any, error) {
-	if state.broken != nil || len(state.schema.PartitionKeys) == 0 || !hasSnapshots(state.schema) {
+	if state.broken != nil || len(state.schema.PartitionKeys) == 0 || !options.HasSnapshots(state.schema) {
 		return nil, state.broken
 	}
 	view, err := s.view(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -61,21 +62,13 @@ func (d scope) state(ctx context.Context) (tableState, error) {
 	return s, err
 }
 
-// tableType is Paimon's option "type".
-func tableType(schema *spec.Schema) string { return strings.ToLower(schema.Option("type", "table")) }
-
-// hasSnapshots is false for tables that are plain files, or another system's.
-func hasSnapshots(schema *spec.Schema) bool {
-	return tableType(schema) == "table" || tableType(schema) == "materialized-table"
-}
-
 func (d *tableDir) List(ctx context.Context) (node.Listing, error) {
 	s, err := d.state(ctx)
 	if err != nil {
 		return nil, err
 	}
 	entries := d.fixedEntries(s)
-	if s.schema != nil && hasSnapshots(s.schema) {
+	if s.schema != nil && options.HasSnapshots(s.schema) {
 		entries = append(entries, d.listedRows(ctx)...)
 	}
 	return entries, nil
@@ -91,7 +84,7 @@ func (d *tableDir) fixedEntries(s tableState) node.Entries {
 		add("options.json", newBytesFile(indentJSON(mask.Options(s.schema.Options)), s.document.ModTime))
 	}
 	add("table.json", newBytesFile(indentJSON(describe(s)), s.document.ModTime))
-	if s.schema != nil && !hasSnapshots(s.schema) {
+	if s.schema != nil && !options.HasSnapshots(s.schema) {
 		add("files", &rawDir{scope: d.below("files")})
 		return entries
 	}
@@ -221,9 +214,9 @@ func describe(s tableState) tableJSON {
 		out.Branch = "main"
 	}
 	if s.schema != nil {
-		out.Type, out.Comment = tableType(s.schema), s.schema.Comment
+		out.Type, out.Comment = options.Type.Of(s.schema), s.schema.Comment
 		if info.Owner == "" {
-			info.Owner = s.schema.Options["owner"]
+			info.Owner = options.Owner.Raw(s.schema)
 		}
 	}
 	if info.Owner != "" {

@@ -263,7 +263,7 @@ func TestArrayIsCommittedWhole(t *testing.T) {
 			if !strings.HasSuffix(call.Location, "p2") {
 				return do()
 			}
-			time.Sleep(time.Hour) // on the fake clock, so every timer of the directory fires first
+			time.Sleep(time.Minute) // on the fake clock, so every timer of the directory fires first
 			return errors.New("injected")
 		}))
 		if g.Store = store; g.copy(t, "file:"+dir+"/book") == nil {
