@@ -2,10 +2,8 @@ package tree
 
 import (
 	"context"
-	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -92,21 +90,4 @@ func (d *rootDir) Rename(ctx context.Context, name string, to node.Dir, newName 
 		to = d.Dir
 	}
 	return d.mutable().Rename(ctx, name, to, newName, replace)
-}
-
-// ErrReadOnly answers a change that a node does not take.
-var ErrReadOnly = refusal.Errorf(syscall.EROFS,
-	"this part of the tree is read-only; files can be written under a table's blobs/, and mkdir makes databases and tables")
-
-// unchangeable refuses every change. Directories that take some embed it.
-type unchangeable struct{ node.Dir }
-
-func (unchangeable) Create(context.Context, string) (node.MutableFile, node.Writer, error) {
-	return nil, nil, ErrReadOnly
-}
-func (unchangeable) Mkdir(context.Context, string) (node.Dir, error) { return nil, ErrReadOnly }
-func (unchangeable) Unlink(context.Context, string) error            { return ErrReadOnly }
-func (unchangeable) Rmdir(context.Context, string) error             { return ErrReadOnly }
-func (unchangeable) Rename(context.Context, string, node.Dir, string, bool) error {
-	return ErrReadOnly
 }

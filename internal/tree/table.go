@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -186,91 +185,3 @@ func (d *tableDir) ModTime(ctx context.Context) (time.Time, error) {
 }
 
 func (d *tableDir) Sync(ctx context.Context) error { return d.tree.blobs.SyncTable(ctx, d.id) }
-
-// tableJSON is the content of table.json.
-type tableJSON struct {
-	Database  string    `json:"database"`
-	Name      string    `json:"name"`
-	Branch    string    `json:"branch"`
-	Type      string    `json:"type,omitempty"`
-	Location  string    `json:"location"`
-	External  bool      `json:"external"`
-	Owner     *string   `json:"owner"`
-	Comment   string    `json:"comment,omitempty"`
-	CreatedAt time.Time `json:"created_at,omitzero"`
-	CreatedBy string    `json:"created_by,omitempty"`
-	UpdatedAt time.Time `json:"updated_at,omitzero"`
-	UpdatedBy string    `json:"updated_by,omitempty"`
-}
-
-func describe(s tableState) tableJSON {
-	info := s.table.Info()
-	out := tableJSON{
-		Database: info.ID.Database, Name: info.ID.Object, Branch: info.Branch,
-		Location: mask.Value("location", info.Location), External: info.External,
-		CreatedAt: info.CreatedAt.UTC(), CreatedBy: info.CreatedBy, UpdatedAt: info.UpdatedAt.UTC(), UpdatedBy: info.UpdatedBy,
-	}
-	if out.Branch == "" {
-		out.Branch = "main"
-	}
-	if s.schema != nil {
-		out.Type, out.Comment = options.Type.Of(s.schema), s.schema.Comment
-		if info.Owner == "" {
-			info.Owner = options.Owner.Raw(s.schema)
-		}
-	}
-	if info.Owner != "" {
-		out.Owner = &info.Owner
-	}
-	return out
-}
-
-// branchesDir holds the other branches of a table. In a branch it is empty, so that the tree ends.
-type branchesDir struct {
-	readOnly
-	scope
-}
-
-func (d *branchesDir) names(ctx context.Context) ([]string, error) {
-	if d.branch != "" {
-		return nil, nil
-	}
-	table, err := d.table(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := table.Branches(ctx)
-	if err == nil {
-		d.tree.times.observe(d.path, versionOf(names...), time.Time{})
-	}
-	return names, err
-}
-
-func (d *branchesDir) ModTime(ctx context.Context) (time.Time, error) {
-	_, err := d.names(ctx)
-	modTime, _ := d.tree.times.last(d.path)
-	return modTime, err
-}
-
-func (d *branchesDir) entry(name string) node.Entry {
-	s := d.below(entryName(name))
-	s.branch = name
-	return node.Entry{Name: entryName(name), Node: &tableDir{scope: s}}
-}
-
-func (d *branchesDir) List(ctx context.Context) (node.Listing, error) {
-	names, err := d.names(ctx)
-	d.tree.times.listed(d.path, len(names))
-	return listEach(names, d.entry), err
-}
-
-func (d *branchesDir) Lookup(ctx context.Context, name string) (node.Node, error) {
-	names, err := d.names(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(names, func(branch string) bool { return entryName(branch) == name }); i >= 0 {
-		return d.entry(names[i]).Node, nil
-	}
-	return nil, unlessProbe(name, nearMiss("the branches here are: %s; main is the table's own directory", enumerate(names)))
-}
