@@ -47,8 +47,8 @@ func (d *dirInode) dir(ctx context.Context) (node.Dir, error) {
 	return bound.node.(node.Dir), nil
 }
 
-// consult runs ask on the directory, and returns a binding, still without its
-// node, that lasts as long as every cached answer that ask relied on.
+// consult runs ask on the directory. It returns a binding with no node, which
+// expires with the first of the cached answers that ask used.
 func (d *dirInode) consult(ctx context.Context, ask func(context.Context, node.Dir) error) (binding, error) {
 	bound := binding{moves: d.fsys.moves.Load()}
 	ctx, expiry := cache.Track(ctx)
@@ -85,7 +85,7 @@ func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOu
 	return d.attach(ctx, name, bound, out), 0
 }
 
-// attach gives the kernel an inode for a child: the one that it has, if that is still the same file.
+// attach gives the kernel an inode for a child. It reuses the existing inode if the file is the same.
 func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out *fuse.EntryOut) *gofs.Inode {
 	known := d.known(name, bound.node)
 	if known == nil {

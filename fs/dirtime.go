@@ -13,14 +13,14 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
-// rootPatience is how long a stat of the top directory waits for its time. The
+// rootTimeWait is how long a stat of the top directory waits for its time. The
 // way to sys/ and the commands that control a mount lead through that stat, and
 // must work during an outage.
-const rootPatience = time.Second
+const rootTimeWait = time.Second
 
 var _ gofs.NodeGetattrer = (*dirInode)(nil)
 
-// Getattr never fails for want of a time: the directory's own operations say what is wrong.
+// Getattr succeeds even if the time cannot be read. A lookup or listing then reports the cause.
 func (d *dirInode) Getattr(kernel context.Context, _ gofs.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	ctx, end := begin(kernel)
 	defer end()
@@ -76,16 +76,16 @@ type rootTime struct {
 }
 
 type timeRefresh struct {
-	deadline time.Time // of those who wait for it
+	deadline time.Time // when callers stop waiting for it
 	done     chan struct{}
 	expires  time.Time // set before done is closed
 }
 
-// refresh is root.refreshTime, but returns zero if that takes more than rootPatience.
+// refresh is root.refreshTime, but returns zero if that takes more than rootTimeWait.
 func (t *rootTime) refresh(ctx context.Context, root *dirInode) (expires time.Time) {
 	t.mu.Lock()
 	if t.running == nil {
-		t.running = &timeRefresh{deadline: time.Now().Add(rootPatience), done: make(chan struct{})}
+		t.running = &timeRefresh{deadline: time.Now().Add(rootTimeWait), done: make(chan struct{})}
 		go t.run(t.running, root)
 	}
 	refresh := t.running

@@ -26,7 +26,7 @@ const (
 type inodeTable struct {
 	capacity int
 	full     chan struct{}
-	asked    []*gofs.Inode // in the last sweep, to which it belongs
+	asked    []*gofs.Inode // those that the last sweep asked the kernel to forget; only sweep changes it
 
 	mu sync.Mutex
 	// retired holds the numbers of live inodes that have left the name they were
@@ -129,7 +129,7 @@ func (t *inodeTable) oldest(keep int) []*gofs.Inode {
 	excess := max(len(t.queue)-keep, 0)
 	t.asked = slices.Clone(t.queue[:excess])
 	t.queue = slices.Concat(t.queue[excess:], kept)
-	// Or, with too many in use, each new inode would start a sweep.
+	// The limit grows with the inodes in use, or each new inode would start a sweep.
 	t.limit = max(t.capacity, len(t.queue)+t.capacity/4)
 	t.mu.Unlock()
 	t.asked = slices.DeleteFunc(t.asked, forgotten)

@@ -21,7 +21,7 @@ type dirHandle struct {
 	dir *dirInode
 
 	listing node.Listing // nil until the first read
-	bound   binding      // the terms on which the listing's nodes hold
+	bound   binding      // until when the listing's nodes are valid
 	changes uint64       // filesystem.changes before the listing
 	offset  int
 	last    node.Entry

@@ -55,7 +55,7 @@ func (e *endpoint) count(change func(*Counters)) {
 	change(&e.counters)
 }
 
-// stallError is a request that its watch gave up on.
+// stallError is a request that its watchdog gave up on.
 type stallError struct{ timeout time.Duration }
 
 func (e stallError) Error() string {
@@ -64,9 +64,9 @@ func (e stallError) Error() string {
 
 func (stallError) Unwrap() error { return ErrUnavailable }
 
-// guard runs one step of a call under its watch.
-func (e *endpoint) guard(dog *watch.Dog, op, location string, step func() error) error {
-	err := dog.Guard(step)
+// guard runs one step of a call under its watchdog.
+func (e *endpoint) guard(watchdog *watch.Watchdog, op, location string, step func() error) error {
+	err := watchdog.Guard(step)
 	if errors.Is(err, watch.ErrStalled) {
 		return &fs.PathError{Op: op, Path: location, Err: stallError{e.config.Timeout}}
 	}
@@ -75,8 +75,8 @@ func (e *endpoint) guard(dog *watch.Dog, op, location string, step func() error)
 
 // request makes one attempt. It holds a slot only until call returns: a slot
 // held by an open stream would let a caller with many streams block itself.
-func (e *endpoint) request(ctx context.Context, dog *watch.Dog, op, location string, call func() error) error {
-	return e.guard(dog, op, location, func() error {
+func (e *endpoint) request(ctx context.Context, watchdog *watch.Watchdog, op, location string, call func() error) error {
+	return e.guard(watchdog, op, location, func() error {
 		select {
 		case e.slots <- struct{}{}:
 		case <-ctx.Done():

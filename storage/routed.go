@@ -49,9 +49,9 @@ func (s *routed) finish(ctx context.Context, b *backend, op, location string, er
 
 // once makes a single attempt at a call that leaves nothing open.
 func (b *backend) once(ctx context.Context, op, location string, call func(context.Context, Store) error) error {
-	ctx, dog := watch.New(ctx, b.endpoint.config.Timeout)
-	defer dog.Stop()
-	return b.endpoint.request(ctx, dog, op, location, func() error { return call(ctx, b.Store) })
+	ctx, watchdog := watch.New(ctx, b.endpoint.config.Timeout)
+	defer watchdog.Stop()
+	return b.endpoint.request(ctx, watchdog, op, location, func() error { return call(ctx, b.Store) })
 }
 
 // do makes a call that is safe to repeat.
@@ -130,9 +130,9 @@ func (s *routed) CheckPublish(ctx context.Context, dir string) error {
 		return err
 	}
 	err = b.endpoint.retry(ctx, func() error {
-		ctx, dog := watch.New(ctx, b.endpoint.config.Timeout)
-		defer dog.Stop()
-		return b.endpoint.guard(dog, "probe", dir, func() error { return CheckPublish(ctx, b.Store, dir) })
+		ctx, watchdog := watch.New(ctx, b.endpoint.config.Timeout)
+		defer watchdog.Stop()
+		return b.endpoint.guard(watchdog, "probe", dir, func() error { return CheckPublish(ctx, b.Store, dir) })
 	})
 	if err == nil {
 		return nil

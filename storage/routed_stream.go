@@ -31,17 +31,17 @@ type resumingReader struct {
 	offset    int64
 	remaining int64 // negative for all the rest
 
-	stream  io.ReadCloser // nil after a break
-	dog     *watch.Dog    // of stream
-	opened  bool
-	version string
-	failure error // final; io.EOF at the end
+	stream   io.ReadCloser   // nil after a break
+	watchdog *watch.Watchdog // of stream
+	opened   bool
+	version  string
+	failure  error // final; io.EOF at the end
 }
 
 func (r *resumingReader) connect() error {
-	ctx, dog := watch.New(r.ctx, r.backend.endpoint.config.Timeout)
-	r.dog = dog
-	err := r.backend.endpoint.request(ctx, dog, "read", r.location, func() error {
+	ctx, watchdog := watch.New(r.ctx, r.backend.endpoint.config.Timeout)
+	r.watchdog = watchdog
+	err := r.backend.endpoint.request(ctx, watchdog, "read", r.location, func() error {
 		stream, err := r.backend.Open(ctx, r.location, r.offset, r.remaining)
 		if r.opened && errors.Is(err, fs.ErrNotExist) {
 			return &fs.PathError{Op: "read", Path: r.location, Err: ErrChanged}
@@ -85,7 +85,7 @@ func (r *resumingReader) disconnect() {
 		r.stream.Close()
 		r.stream = nil
 	}
-	r.dog.Stop()
+	r.watchdog.Stop()
 }
 
 func (r *resumingReader) Read(p []byte) (n int, err error) {
@@ -114,7 +114,7 @@ func (r *resumingReader) readOnce(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	err = r.backend.endpoint.guard(r.dog, "read", r.location, func() (err error) {
+	err = r.backend.endpoint.guard(r.watchdog, "read", r.location, func() (err error) {
 		if n, err = r.stream.Read(p); err == io.EOF {
 			r.failure = io.EOF
 			return nil
@@ -153,13 +153,13 @@ func (s *routed) Create(ctx context.Context, location string) (Writer, error) {
 	}
 	w := &watchedWriter{ctx: ctx, store: s, backend: b, location: location}
 	err = b.endpoint.retry(ctx, func() error {
-		ctx, dog := watch.New(ctx, b.endpoint.config.Timeout)
-		err := b.endpoint.request(ctx, dog, "write", location, func() (err error) {
+		ctx, watchdog := watch.New(ctx, b.endpoint.config.Timeout)
+		err := b.endpoint.request(ctx, watchdog, "write", location, func() (err error) {
 			w.inner, err = b.Create(ctx, location)
 			return err
 		})
-		if w.dog = dog; err != nil {
-			dog.Stop()
+		if w.watchdog = watchdog; err != nil {
+			watchdog.Stop()
 		}
 		return err
 	})
@@ -180,14 +180,14 @@ type watchedWriter struct {
 	backend  *backend
 	location string
 	inner    Writer
-	dog      *watch.Dog
+	watchdog *watch.Watchdog
 	failure  error
 }
 
 func (w *watchedWriter) Write(p []byte) (written int, err error) {
 	for w.failure == nil && written < len(p) {
 		n := 0
-		err := w.backend.endpoint.guard(w.dog, "write", w.location, func() (err error) {
+		err := w.backend.endpoint.guard(w.watchdog, "write", w.location, func() (err error) {
 			n, err = w.inner.Write(p[written:min(len(p), written+writePiece)])
 			return err
 		})
@@ -205,7 +205,7 @@ func (w *watchedWriter) Commit() error {
 	if w.failure != nil {
 		return w.failure
 	}
-	err := w.backend.endpoint.guard(w.dog, "write", w.location, w.inner.Commit)
+	err := w.backend.endpoint.guard(w.watchdog, "write", w.location, w.inner.Commit)
 	return w.store.finish(w.ctx, w.backend, "write", w.location, err)
 }
 
@@ -214,5 +214,5 @@ func (w *watchedWriter) Abort() {
 		w.failure = &fs.PathError{Op: "write", Path: w.location, Err: fs.ErrClosed}
 	}
 	w.inner.Abort()
-	w.dog.Stop()
+	w.watchdog.Stop()
 }

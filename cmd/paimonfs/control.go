@@ -15,7 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/status"
 )
 
-// control is the way to a running daemon: the files of its own mount.
+// control reaches a running daemon through the files of its own mount.
 type control struct{ dir string }
 
 // withControl runs a command whose one argument is a mountpoint, or a path in a mount.
@@ -29,7 +29,7 @@ func withControl(use func(*cli.Context, control) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		// A slip in a path must not take a whole mount away.
+		// A mistyped path must not unmount the mount that holds it.
 		if c.Command.Name == "unmount" && below {
 			return fmt.Errorf("%s is inside the mount on %s; leave it, and run `paimonfs unmount %s`", given, dir, shellQuote(dir))
 		}

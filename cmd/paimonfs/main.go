@@ -1,4 +1,5 @@
-// Paimonfs makes an Apache Paimon catalog a folder.
+// Paimonfs makes an Apache Paimon catalog a folder. This package holds only its
+// flags, help and output.
 package main
 
 import (
@@ -40,7 +41,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		args, err = helperArgs(args[1:])
 	}
 	if err == nil && args != nil {
-		// This is how the library tells of help on a command that does not exist.
+		// The library calls this for help on a command that does not exist.
 		var unknown error
 		program.CommandNotFound = func(c *cli.Context, name string) { unknown = noSuchCommand(c.App, name) }
 		err = cmp.Or(program.RunContext(ctx, flagsFirst(program, args)), unknown)

@@ -77,7 +77,7 @@ func (d *atDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 // pointsDir is at/snapshot/ or at/tag/. Its scope is the table's.
 type pointsDir struct{ documentDir }
 
-// point takes its time from the document's listing, so that ls -l reads no snapshot.
+// point is the entry of one snapshot or tag. Its time comes from the listing, so that ls -l reads no snapshot.
 func (d *pointsDir) point(doc catalog.Document) node.Entry {
 	past := d.below("at", string(d.kind), entryName(doc.Name))
 	past.at = tagFinder(doc.Name)
@@ -109,7 +109,7 @@ func (d *pointsDir) Lookup(ctx context.Context, name string) (node.Node, error) 
 	return d.point(doc).Node, err
 }
 
-// past returns the directory of a point, whose path s has already.
+// past returns the directory of a snapshot, tag or time. s.path must already be that directory's.
 func (s scope) past(ctx context.Context, kind, value string) (node.Node, error) {
 	table, err := s.table(ctx)
 	if err != nil {
@@ -223,7 +223,7 @@ type pastDir struct {
 }
 
 func (d *pastDir) Attr() node.Attr {
-	// What a time in the future names moves with each commit.
+	// A time in the future names the latest snapshot, which each commit replaces.
 	return node.Attr{ModTime: d.modTime, Expires: d.tree.ownChangesExpire()}
 }
 

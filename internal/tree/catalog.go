@@ -34,7 +34,7 @@ func (d *catalogDir) Lookup(ctx context.Context, name string) (node.Node, error)
 	})
 }
 
-// absentOrInvalid is absent, for a name that the catalog may also find impossible.
+// absentOrInvalid is absent, and also takes a name that the catalog finds invalid for a missing one.
 func absentOrInvalid(err error) error {
 	if errors.Is(err, catalog.ErrInvalid) {
 		return refusal.ErrNotFound
@@ -65,7 +65,7 @@ func (d *catalogDir) List(ctx context.Context) (node.Listing, error) {
 	}), err
 }
 
-// databases returns those that are shown. sys is never a stored one.
+// databases returns the databases that are shown. sys is never a stored one.
 func (t *Tree) databases(ctx context.Context) ([]string, error) {
 	if t.within.Database != "" {
 		return []string{t.within.Database}, nil
@@ -84,7 +84,7 @@ func (d *catalogDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
 	return &databaseDir{tree: d.tree, name: name}, d.tree.changed(d.tree.config.Catalog.CreateDatabase(ctx, name, false), "")
 }
 
-// changed takes the catalog's answer to a change of these directories, and moves their time if it succeeded.
+// changed gives the result of a change its errno and, on success, moves the times of the directories.
 func (t *Tree) changed(err error, dirs ...string) error {
 	if err != nil {
 		return refusalOf(err)

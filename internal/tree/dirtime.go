@@ -14,7 +14,8 @@ const (
 
 	// checksPerListing is about how many entries of one listing may take a request for their time.
 	checksPerListing = 8
-	// A stat counts as part of a listing, as in ls -l, for listingWindow and windowPerEntry for each entry.
+	// After a listing, stats of its entries count as part of it, as in ls -l. That
+	// lasts for listingWindow, plus windowPerEntry for each entry.
 	listingWindow  = time.Second
 	windowPerEntry = time.Millisecond
 )
@@ -28,13 +29,14 @@ type dirTimes struct {
 
 	mu      sync.Mutex
 	records map[string]*dirRecord // by path from the catalog's top
-	// forgotten is when records were last dropped. A directory with no record may have changed until then.
+	// forgotten is when the records were last dropped. It is the time of a directory
+	// that has no record, since a change before then would have gone unnoticed.
 	forgotten time.Time
 }
 
 type dirRecord struct {
 	modTime time.Time // zero stands for the time of the mount
-	version uint64    // of what modTime is about; 0 if that has not been seen
+	version uint64    // versionOf the listing at modTime; 0 if no listing has been seen
 
 	// The entries of a long listing take turns, in groups, at being checked.
 	windowEnds, turnEnds time.Time
@@ -74,7 +76,8 @@ func (t *dirTimes) record(dir string) *dirRecord {
 	return t.records[dir]
 }
 
-// advance moves a time forward: to newest if that is a move, so that all mounts agree, and else to now.
+// advance moves a directory's time forward. It prefers newest, on which all mounts
+// agree, and uses the clock if newest is not later.
 func (t *dirTimes) advance(r *dirRecord, newest time.Time) {
 	if r.modTime.IsZero() {
 		r.modTime = t.started
@@ -118,7 +121,7 @@ func (t *dirTimes) last(dir string) (modTime time.Time, seen bool) {
 	return t.forgotten, false
 }
 
-// listed notes that a directory has been listed whose entries each take a request for their time.
+// listed notes a listing of a directory in which each entry's time costs a request.
 func (t *dirTimes) listed(dir string, entries int) {
 	if entries <= checksPerListing {
 		return
@@ -134,8 +137,8 @@ func (t *dirTimes) listed(dir string, entries int) {
 	}
 }
 
-// check returns a directory's time from ask. As one of many entries of a listing
-// that was just read, it gets its last time instead, unless it has its turn.
+// check returns a directory's time from ask. Just after a long listing of its
+// parent, only one group of entries is asked; the others get their last time.
 func (t *dirTimes) check(dir string, ask func() (time.Time, error)) (time.Time, error) {
 	t.mu.Lock()
 	parent := t.records[path.Dir(dir)]
@@ -148,8 +151,8 @@ func (t *dirTimes) check(dir string, ask func() (time.Time, error)) (time.Time, 
 	return modTime, nil
 }
 
-// recheck is check for a directory that is too costly to list for a stat, unless
-// it has been listed before: only then can anyone miss a change. list must call observe.
+// recheck is check for a directory that is costly to list. It calls list only if the
+// directory was listed before, since only then can a change be missed. list must call observe.
 func (t *dirTimes) recheck(dir string, list func() error) (time.Time, error) {
 	if modTime, seen := t.last(dir); !seen {
 		return modTime, nil

@@ -36,20 +36,20 @@ func (d *documentDir) documents(ctx context.Context) (catalog.Table, []catalog.D
 		return nil, nil, err
 	}
 	// Numbered documents come and go only at the ends.
-	telling := documents
+	compared := documents
 	if last := len(documents) - 1; d.kind != catalog.TagDocument && last > 0 {
-		telling = []catalog.Document{documents[0], documents[last]}
+		compared = []catalog.Document{documents[0], documents[last]}
 	}
 	var newest time.Time
 	versions := []string{strconv.Itoa(len(documents))}
-	for _, doc := range telling {
+	for _, doc := range compared {
 		newest, versions = later(newest, doc.ModTime), append(versions, doc.Name, doc.Version)
 	}
 	d.tree.times.observe(d.timeKey(), versionOf(versions...), newest)
 	return table, documents, nil
 }
 
-// ModTime lists a long history only once somebody else has.
+// ModTime avoids listing a long history of snapshots, unless it has been listed before.
 func (d *documentDir) ModTime(ctx context.Context) (time.Time, error) {
 	if modTime, seen := d.tree.times.last(d.timeKey()); !seen && d.kind == catalog.SnapshotDocument {
 		table, err := d.table(ctx)

@@ -8,16 +8,16 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
-// Names that desktops, file servers and development tools use on their own
-// account, in whatever directory they are shown. All are in lower case.
+// Names that desktops, file servers and development tools use by themselves,
+// in any directory. All are in lower case.
 var (
-	// housekeepingDirs are the directories that they make.
+	// housekeepingDirs are the directories that such programs make.
 	housekeepingDirs = []string{
 		"$recycle.bin", "recycler", "recycled", "system volume information", "lost+found", "__pycache__", "__macosx",
 		"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot",
 		"network trash folder", "temporary items", "thevolumesettingsfolder",
 	}
-	// probedNames are those that they only look for.
+	// probedNames are the names that such programs only look for.
 	probedNames = []string{
 		"autorun", "autorun.inf", "autorun.sh", "autoopen", "desktop.ini", "thumbs.db", "folder.jpg", "folder.gif", "icon\r",
 		"aacs", "bdmv", "bdsvm", "dcim", "video_ts", "audio_ts", "contents", "backups.backupdb",
@@ -31,7 +31,7 @@ func isHousekeeping(name string) bool {
 	return strings.HasPrefix(name, ".") || slices.Contains(housekeepingDirs, strings.ToLower(name))
 }
 
-// isProbe reports whether a name that is not there was most likely asked for by a program, unbidden.
+// isProbe reports whether a missing name is one that programs look for by themselves.
 func isProbe(name string) bool {
 	// git looks for HEAD and editors for TAGS; in lower case they are close to names of ours.
 	return name == "HEAD" || name == "TAGS" || strings.HasPrefix(name, "~$") ||

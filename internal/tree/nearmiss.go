@@ -14,9 +14,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
-// isBareNotFound reports whether err is the ENOENT that has no sentence yet.
+// isBareNotFound reports whether err is refusal.ErrNotFound itself, with no explanation added.
 func isBareNotFound(err error) bool {
-	return err == refusal.ErrNotFound //nolint:errorlint // wrapped, it has one
+	return err == refusal.ErrNotFound //nolint:errorlint // a wrapped one has an explanation
 }
 
 // nearMiss is an ENOENT that is reported, with what exists instead.

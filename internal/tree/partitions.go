@@ -51,7 +51,7 @@ func registersPartitions(view *plan.View) bool {
 	return options.MetastorePartitioned.Of(view.Schema)
 }
 
-// partitions returns those at and below the directory, and notes its time.
+// partitions returns the partitions at and below the directory, and notes its time.
 func (d *partitionDir) partitions(ctx context.Context, view *plan.View) ([]plan.Partition, error) {
 	partitions, err := view.CatalogPartitions(ctx, d.partitionQuery())
 	if err == nil && registersPartitions(view) && len(d.query.Partition) < len(view.Schema.PartitionKeys) {

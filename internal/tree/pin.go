@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// minPin is how long a name waits for someone to ask for its render, and the
-	// least that it stays on a render after it ends.
+	// minPin is how long a new pin lasts if nobody asks for its render. It is also
+	// the shortest time that a pin lasts after its render ends.
 	minPin = 2 * time.Second
 	// statToOpen is enough for a program to get from its stat to its open.
 	statToOpen = 250 * time.Millisecond
@@ -30,7 +30,7 @@ type pinTable struct {
 	hold     time.Duration
 	writable bool // only then are there commits of our own, and leases
 
-	mu      sync.Mutex // also guards every pin's later fields
+	mu      sync.Mutex // also guards each pin's node, waiters, until and outdated
 	pins    map[pinKey]*pin
 	leases  map[leaseKey]lease
 	commits uint64 // our own, to any table
@@ -82,7 +82,7 @@ func (t *pinTable) leaseKey(ctx context.Context, key pinKey) leaseKey {
 	return leaseKey{key, callerOf(ctx).Process()}
 }
 
-// grant requires t.mu.
+// grant gives a process a lease on p, and drops what has expired. It requires t.mu.
 func (t *pinTable) grant(key leaseKey, p *pin, now time.Time) {
 	if len(t.pins)+len(t.leases) >= t.sweepAt {
 		maps.DeleteFunc(t.pins, func(_ pinKey, p *pin) bool { return !p.live(now) })
@@ -94,7 +94,7 @@ func (t *pinTable) grant(key leaseKey, p *pin, now time.Time) {
 	}
 }
 
-// find returns the pin of a name, or nil and the count of commits for offer.
+// find returns the pin of a name. If there is none, pass commits on to offer.
 func (t *pinTable) find(key leaseKey) (_ *pin, commits uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

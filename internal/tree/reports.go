@@ -119,8 +119,8 @@ func epochMillis(t time.Time) any {
 	return t.UnixMilli()
 }
 
-// catalogReport returns a report as a file. Nothing names its content, so each
-// one is rendered anew once its pin has lapsed.
+// catalogReport returns a report as a file. No snapshot identifies its content, so
+// it is rendered again whenever its pin has expired.
 func (t *Tree) catalogReport(ctx context.Context, name string, r report) (node.Node, error) {
 	return scope{tree: t, path: sysName}.rendered(ctx, name, func() (render.Job, error) {
 		return render.Job{Key: "report " + uuid.NewString(), Format: render.CSV, ModTime: time.Now(), Rows: r.plan(t)}, nil
@@ -182,7 +182,7 @@ func (r *oneBatch) Next() (batch *column.Batch, err error) {
 
 func (*oneBatch) Close() error { return nil }
 
-// tables returns all that are shown.
+// tables returns every table that is shown.
 func (t *Tree) tables(ctx context.Context) ([]catalog.Identifier, error) {
 	if t.within.Object != "" || t.config.Table != nil {
 		return []catalog.Identifier{t.within}, nil

@@ -21,7 +21,7 @@ type rootDir struct {
 	node.Dir
 	tree *Tree
 
-	// hasTableNamedSys is settled at the start, because sys/ must answer during an outage.
+	// hasTableNamedSys is decided at the start, because sys/ must answer during an outage.
 	hasTableNamedSys bool
 }
 

@@ -56,13 +56,13 @@ func (f renderedFile) Open(ctx context.Context) (node.Reader, error) {
 	return f.file.Open(ctx)
 }
 
-// pinnedNode returns what a pin stands for, and tells the kernel how long that holds.
+// pinnedNode returns the file of a pin, and notes in ctx how long the name may be cached.
 func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
 	t.pins.mu.Lock()
 	n, until := p.node, p.until
 	t.pins.mu.Unlock()
 	if deferred, ok := n.(node.Deferred); ok {
-		// The render may have ended for a caller of another pin, and a size once shown must not go back to 0.
+		// Another pin of the same job may have finished the render. A size that was shown must not go back to 0.
 		n = t.renders.File(p.job)
 		if _, pending := n.(node.Deferred); pending || n.Attr().Identity != deferred.Attr().Identity {
 			return pendingFile{deferred, t.pins, p}

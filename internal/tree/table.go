@@ -52,7 +52,7 @@ func (d scope) state(ctx context.Context) (tableState, error) {
 	if _, broken := errors.AsType[*catalog.MetadataError](err); !broken {
 		return s, err
 	}
-	// The files of a broken table stay readable, so that it can be mended.
+	// The files of a broken table stay readable, so that it can be repaired.
 	s.schema, s.broken = nil, err
 	documents, err := table.Documents(ctx, catalog.SchemaDocument)
 	if len(documents) > 0 {
@@ -160,8 +160,8 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	return found, err
 }
 
-// ModTime moves with the schema, and with each commit, since that replaces the row
-// files. It is never before the mount, which is what a table shows until it is checked.
+// ModTime moves with the schema, and with each commit, which replaces the row files.
+// It is never before the tree was opened, since an unchecked table shows that time.
 func (d *tableDir) ModTime(ctx context.Context) (time.Time, error) {
 	return d.tree.times.check(d.path, func() (time.Time, error) {
 		table, err := d.table(ctx)

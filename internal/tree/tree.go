@@ -1,5 +1,8 @@
-// Package tree says what is at each path of a catalog's folder. It resolves
-// names lazily, and serves the mount and the commands that need none.
+// Package tree says what is at each path of a catalog's folder, for any front end.
+// It resolves names lazily.
+//
+// A front end that keeps nodes starts at Root, and passes each error to Fail. One
+// that works by path uses Walk, List and Copy. Either way, failures reach sys/errors.
 package tree
 
 import (
@@ -21,7 +24,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
-// Config is the part of fs.Options that needs no kernel; the fields are described there.
+// Config says what a tree shows, for any front end. fs.Options describes the fields that it shares.
 type Config struct {
 	Catalog catalog.Catalog
 	Table   catalog.Table
@@ -184,7 +187,7 @@ func (t *Tree) Close(ctx context.Context) error {
 }
 
 // ownChangesExpire is the Attr.Expires of a name that follows the latest
-// snapshot. Our own commits must show at once, so a writable tree lets the kernel keep none.
+// snapshot. Our own commits must show at once, so a writable tree lets no such name be cached.
 func (t *Tree) ownChangesExpire() time.Time {
 	if t.config.Writable {
 		return t.started

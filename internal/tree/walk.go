@@ -13,9 +13,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
-// The methods in this file serve front ends that work by path. Their errors name
-// the path, and are recorded in sys/errors.
-
 // Walk finds the node at a slash-separated path. It follows links, all of
 // which name a sibling.
 func (t *Tree) Walk(ctx context.Context, name string) (node.Node, error) {
@@ -69,6 +66,7 @@ func (t *Tree) Copy(ctx context.Context, out io.Writer, name string) error {
 	return nil
 }
 
+// failedAt records a failure in sys/errors, and adds the path to it.
 func (t *Tree) failedAt(ctx context.Context, action, name string, err error) error {
 	t.Record(ctx, action, name, err)
 	return fmt.Errorf("%s: %w", name, err)

@@ -69,7 +69,7 @@ type Dir interface {
 	Describe() (schema *spec.Schema, column, row string)
 	// Canonical returns one path for all the names that lead to one file, whether or not it exists yet.
 	Canonical(ctx context.Context, name string) (string, error)
-	// Hold keeps the directory from being committed unasked, until release is called.
+	// Hold keeps the directory from being committed by a timer, until release is called.
 	Hold() (release func())
 }
 
@@ -96,7 +96,7 @@ func Copy(ctx context.Context, request Request) error {
 	c.count(items)
 
 	c.group, ctx = errgroup.WithContext(ctx)
-	c.group.SetLimit(parallelCopies + 1) // and the walk
+	c.group.SetLimit(parallelCopies + 1) // one more for the walk of the sources
 	c.group.Go(func() error { return c.copyChildren(ctx, target, "", items, func() error { return nil }) })
 	return c.group.Wait()
 }
@@ -259,7 +259,7 @@ func (c *copier) copyValue(ctx context.Context, dir Dir, prefix string, items []
 
 	// From here on, an interrupt would only split the value.
 	ctx = context.WithoutCancel(ctx)
-	// NULL in place of a file is a removal, which the directory may refuse, so one goes first.
+	// NULL in place of a file is a removal, which the directory may refuse. Try one first, before anything is kept.
 	if i := slices.IndexFunc(files, func(f *staged) bool { return f.null != nil && f.replaces }); i > 0 {
 		files[0], files[i] = files[i], files[0]
 	}
@@ -397,7 +397,7 @@ func (c *copier) becomesNull(table *spec.Schema, err error) bool {
 	return schema.Enabled(NullOnFetchFailure)
 }
 
-// keep ends the writer, whatever happens.
+// keep stages the file or its NULL. It closes or discards the writer, even on failure.
 func (s *staged) keep(ctx context.Context, dir Dir) (err error) {
 	if s.null != nil {
 		if err := s.writer.Discard(); err != nil {

@@ -134,7 +134,7 @@ func localItem(name string, parents []fs.FileInfo) (*item, error) {
 	it := &item{name: filepath.Base(name), label: name, size: info.Size(), modTime: info.ModTime(), isDir: info.IsDir()}
 	if !it.isDir {
 		if !info.Mode().IsRegular() {
-			// A pipe that was named is read to its end. One that was come across could block for good.
+			// A pipe given as a source is read to its end. One found in a directory could block for ever.
 			if len(parents) > 0 {
 				return nil, fmt.Errorf("%s is neither a file nor a directory", name)
 			}

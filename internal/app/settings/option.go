@@ -65,7 +65,7 @@ var knownKeys = func() []string {
 // key is allowed, since a catalog passes on those that it does not know.
 func Suggest(key string) string { return Closest(key, knownKeys) }
 
-// Closest returns the known word that word is a slip of the finger from, or "".
+// Closest returns the known word that word is probably a typo of, or "".
 func Closest(word string, known []string) string {
 	if slices.Contains(known, word) {
 		return ""

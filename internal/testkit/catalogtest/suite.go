@@ -293,7 +293,7 @@ func (s *suite) commits() {
 	}
 	s.is(table.Publish(ctx, Next(nil)), catalog.ErrConflict)
 	s.is(table.Publish(ctx, Next(snapshots[9])), catalog.ErrConflict)
-	s.is(table.Publish(ctx, Next(Next(snapshots[9]).Snapshot)), catalog.ErrConflict) // its base never landed
+	s.is(table.Publish(ctx, Next(Next(snapshots[9]).Snapshot)), catalog.ErrConflict) // its base was never committed
 	s.is(table.Publish(ctx, Next(Next(snapshots[10]).Snapshot)), catalog.ErrConflict)
 	s.equal(s.identity(table), identity)
 

@@ -1,5 +1,5 @@
-// Package node is the vocabulary of the tree: directories, files and links, as
-// a few small interfaces. Its implementations know nothing of FUSE, and every
+// Package node defines the tree's directories, files and links, as a few small
+// interfaces. Its implementations know nothing of FUSE, and every
 // one is safe for concurrent use.
 package node
 

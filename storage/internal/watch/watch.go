@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// ErrStalled is the cause of a context that a Dog cancelled.
+// ErrStalled is the cause of a context that a Watchdog cancelled.
 var ErrStalled = errors.New("stalled")
 
 type contextKey struct{}
 
-// Dog watches one call, or one stream. Its clock runs only inside Guard, so a
+// Watchdog watches one call, or one stream. Its clock runs only inside Guard, so a
 // caller may pause between reads for as long as it likes.
-type Dog struct {
+type Watchdog struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	timeout time.Duration
@@ -27,16 +27,16 @@ type Dog struct {
 	armed bool
 }
 
-// New returns a Dog and the context that it governs, until Stop.
-func New(ctx context.Context, timeout time.Duration) (context.Context, *Dog) {
-	d := &Dog{timeout: timeout}
+// New returns a Watchdog and the context that it governs, until Stop.
+func New(ctx context.Context, timeout time.Duration) (context.Context, *Watchdog) {
+	d := &Watchdog{timeout: timeout}
 	d.ctx, d.cancel = context.WithCancelCause(context.WithValue(ctx, contextKey{}, d))
 	return d.ctx, d
 }
 
 // Guard runs call, and cancels the context if the timeout passes without
 // progress. A call that then fails gives ErrStalled.
-func (d *Dog) Guard(call func() error) error {
+func (d *Watchdog) Guard(call func() error) error {
 	d.arm(true)
 	err := call()
 	d.arm(false)
@@ -46,7 +46,7 @@ func (d *Dog) Guard(call func() error) error {
 	return err
 }
 
-func (d *Dog) arm(armed bool) {
+func (d *Watchdog) arm(armed bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.armed = armed
@@ -61,11 +61,11 @@ func (d *Dog) arm(armed bool) {
 }
 
 // Stop cancels the context.
-func (d *Dog) Stop() { d.cancel(nil) }
+func (d *Watchdog) Stop() { d.cancel(nil) }
 
-// Progress restarts the clock of the Dog that governs ctx, if there is one.
+// Progress restarts the clock of the Watchdog that governs ctx, if there is one.
 func Progress(ctx context.Context) {
-	d, ok := ctx.Value(contextKey{}).(*Dog)
+	d, ok := ctx.Value(contextKey{}).(*Watchdog)
 	if !ok {
 		return
 	}
@@ -76,10 +76,10 @@ func Progress(ctx context.Context) {
 	}
 }
 
-// Timeout is the patience of the Dog that governs ctx, or zero. A back end with
+// Timeout is the timeout of the Watchdog that governs ctx, or zero. A back end with
 // several servers to choose from gives each a part of it.
 func Timeout(ctx context.Context) time.Duration {
-	if d, ok := ctx.Value(contextKey{}).(*Dog); ok {
+	if d, ok := ctx.Value(contextKey{}).(*Watchdog); ok {
 		return d.timeout
 	}
 	return 0
