@@ -41,6 +41,7 @@ func TestAFaultAtEveryStepOfACommit(t *testing.T) {
 			must.Succeed(t, os.MkdirAll(m.Path(blobs), 0o755))
 			want := map[string]string{}
 			for step := int64(1); ; step++ {
+				m.Extend(mounttest.Timeout) // for each step
 				dir := fmt.Sprint(step, "/")
 				m.Shell("cd " + blobs + "; mkdir " + dir + "; cd " + dir + "; echo old > changed; echo same > before; echo x > removed; sync .")
 

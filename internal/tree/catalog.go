@@ -190,7 +190,7 @@ func (d *databaseDir) viewDir(name string) node.Dir {
 	}}
 }
 
-func (d *databaseDir) Sync(ctx context.Context) error { return d.tree.blobs.Sync(ctx) }
+func (d *databaseDir) Sync(ctx context.Context) error { return d.tree.outbox.Sync(ctx) }
 
 func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
 	if !d.tree.config.Writable {
@@ -220,7 +220,7 @@ func (d *databaseDir) Rename(ctx context.Context, name string, to node.Dir, newN
 		return err
 	}
 	// What is staged is recorded under the old name.
-	if err := d.tree.blobs.SyncTable(ctx, d.id(name)); err != nil {
+	if err := d.tree.outbox.SyncTable(ctx, d.id(name)); err != nil {
 		return err
 	}
 	return d.tree.changed(d.tree.config.Catalog.RenameTable(ctx, d.id(name), target.id(newName), false), d.name, target.name)

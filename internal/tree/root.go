@@ -62,7 +62,7 @@ func (d *rootDir) ModTime(ctx context.Context) (time.Time, error) {
 	return d.Attr().ModTime, nil
 }
 
-func (d *rootDir) Sync(ctx context.Context) error { return d.tree.blobs.Sync(ctx) }
+func (d *rootDir) Sync(ctx context.Context) error { return d.tree.outbox.Sync(ctx) }
 
 func (d *rootDir) mutable() node.MutableDir {
 	if mutable, ok := d.Dir.(node.MutableDir); ok {

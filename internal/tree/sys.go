@@ -43,7 +43,7 @@ func (d sysDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	return found, err
 }
 
-func (d sysDir) Sync(ctx context.Context) error { return d.tree.blobs.Settle(ctx) }
+func (d sysDir) Sync(ctx context.Context) error { return d.tree.outbox.Settle(ctx) }
 
 func (t *Tree) catalogOptions() []byte {
 	options := mask.Options(t.options())
@@ -64,7 +64,7 @@ func (t *Tree) Status() status.Status {
 		Writable: t.config.Writable,
 		Cache:    t.config.Cache.Stats(),
 		Renders:  status.Renders{Started: t.renders.Started(), Running: t.renders.Status()},
-		Writes:   t.blobs.Status(),
+		Writes:   t.outbox.Status(),
 	}
 }
 

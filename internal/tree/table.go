@@ -184,4 +184,4 @@ func (d *tableDir) ModTime(ctx context.Context) (time.Time, error) {
 	})
 }
 
-func (d *tableDir) Sync(ctx context.Context) error { return d.tree.blobs.SyncTable(ctx, d.id) }
+func (d *tableDir) Sync(ctx context.Context) error { return d.tree.outbox.SyncTable(ctx, d.id) }

@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 // Config says what a tree shows, for any front end. fs.Options describes the fields that it shares.
@@ -63,6 +64,7 @@ type Tree struct {
 	renders *render.Pool
 	pins    *pinTable
 	times   *dirTimes
+	outbox  *outbox.Outbox // nil unless writable
 	blobs   *blobdir.Manager
 	errors  *errorLog
 }
@@ -83,16 +85,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 		return nil, err
 	}
 	t.root = newRootDir(ctx, t, top)
-	t.blobs, err = blobdir.Open(ctx, blobdir.Config{
-		Policy: t.policy, Resolve: t.resolve,
-		Writable: config.Writable, AllowDelete: config.AllowDelete,
-		StateDir: config.StateDir, StagingSize: config.StagingSize, HoldFinderFiles: config.HoldFinderFiles,
-		Temporary: config.TemporaryState,
-		Process:   func(ctx context.Context) int { return callerOf(ctx).Process() },
-		OnCommit:  func(table catalog.Table) { t.pins.release(table.Info().ID) },
-		OnError:   func(path string, err error) { t.Report("commit", path, err) },
-	})
-	if err != nil {
+	if err := t.openWrites(); err != nil {
 		return nil, err
 	}
 	t.renders = render.NewPool(config.Cache)
@@ -176,14 +169,13 @@ func (t *Tree) Root() node.Dir { return t.root }
 
 // Pending returns how many changes are staged but not committed, and their bytes.
 func (t *Tree) Pending() (changes int, bytes int64) {
-	status := t.blobs.Status()
-	return status.PendingChanges, status.PendingBytes
+	return t.outbox.Pending()
 }
 
 // Close commits what is staged, until ctx ends, and fails if something stays staged.
 func (t *Tree) Close(ctx context.Context) error {
 	t.renders.Close()
-	return t.blobs.Close(ctx)
+	return t.outbox.Close(ctx)
 }
 
 // ownChangesExpire is the Attr.Expires of a name that follows the latest

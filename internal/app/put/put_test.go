@@ -26,6 +26,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
@@ -41,7 +42,7 @@ const (
 type target struct {
 	put.Request
 	table    catalog.Table
-	manager  *blobdir.Manager
+	outbox   *outbox.Outbox
 	warnings []string
 }
 
@@ -50,10 +51,12 @@ func newTarget(t *testing.T, array bool, enabled ...string) *target {
 	for _, option := range enabled {
 		schema.Options[option] = "true"
 	}
-	manager, err := blobdir.Open(t.Context(), blobdir.Config{Writable: true, StateDir: t.TempDir(), Settle: settle})
-	must.Succeed(t, err)
-	g := &target{table: committest.Create(t, catalogtest.Local(t, t.TempDir()), "t", schema).Table, manager: manager}
-	t.Cleanup(func() { must.Succeed(t, manager.Close(context.Background())) })
+	g := &target{table: committest.Create(t, catalogtest.Local(t, t.TempDir()), "t", schema).Table}
+	resolve := func(context.Context, catalog.Identifier, string) (catalog.Table, error) { return g.table, nil }
+	g.outbox = must.Get(outbox.Open(outbox.Config{Dir: t.TempDir(), Settle: settle, Resolve: resolve}))
+	manager := blobdir.New(blobdir.Config{Outbox: g.outbox})
+	must.Succeed(t, g.outbox.Recover(manager.Loader()))
+	t.Cleanup(func() { must.Succeed(t, g.outbox.Close(context.Background())) })
 	g.Target, g.Store = manager.Dir(g.table, "data").(node.MutableDir), local.New()
 	g.Warn = func(err error) { g.warnings = append(g.warnings, err.Error()) }
 	return g
@@ -67,7 +70,7 @@ func (g *target) copy(t *testing.T, sources ...string) error {
 // want commits, and compares each row's value, by key: a string, nil, or a []any of those.
 func (g *target) want(t *testing.T, values row) {
 	t.Helper()
-	must.Succeed(t, g.manager.Sync(t.Context()))
+	must.Succeed(t, g.outbox.Sync(t.Context()))
 	var got, want []row
 	for _, r := range committest.Read(t, g.table) {
 		got = append(got, row{"key": r["key"], "data": r["data"]})

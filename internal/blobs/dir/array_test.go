@@ -7,6 +7,9 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 func albums() *spec.Schema {
@@ -73,7 +76,12 @@ func TestArrayRowWaitsForItsOpenFiles(t *testing.T) {
 	must.Get(w.openWrite("slow/2", true))
 	w.write("held/1", "x")
 	defer must.Get(w.lookup("held")).(*dir).Hold()()
-	got := w.age(w.config.Settle * longestGather)
+	o := w.file("slow/1").overlay
+	defer w.pause(o)() // the test looks; nobody commits
+	var got []string
+	for _, c := range w.pass(o, w.config.Settle*outbox.LongestGather) {
+		got = append(got, c.(*entry).path)
+	}
 	if slices.Sort(got); !slices.Equal(got, []string{"quick", "quick/1"}) {
 		t.Errorf("settled: %q", got)
 	}
@@ -83,7 +91,7 @@ func TestNaturalOrder(t *testing.T) {
 	want := []string{"", "01", "1", "2", "10", "a", "a/b", "a.b", "p2", "p2x", "p10", "p99999999999999999999", "p100000000000000000000"}
 	got := slices.Clone(want)
 	slices.Reverse(got)
-	if slices.SortFunc(got, compareNaturally); !slices.Equal(got, want) {
+	if slices.SortFunc(got, paths.CompareNaturally); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

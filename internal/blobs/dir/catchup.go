@@ -4,6 +4,8 @@ import (
 	"time"
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 // A change starts from the latest snapshot, and not from one that the TTL has
@@ -46,30 +48,30 @@ type allowances struct {
 // catchUpToChange is catchUp before a change. With nothing pending, no bulk copy is under way.
 func (x *txn) catchUpToChange(isCommitted bool) error {
 	switch {
-	case len(x.q.entries) == 0:
+	case len(x.overlay.entries) == 0:
 		return x.catchUp(&allowance{})
 	case isCommitted:
-		return x.catchUp(&x.q.checks.committed)
+		return x.catchUp(&x.overlay.checks.committed)
 	}
-	return x.catchUp(&x.q.checks.newFiles)
+	return x.catchUp(&x.overlay.checks.newFiles)
 }
 
 // catchUp restarts the operation on the latest snapshot, at most once.
 func (x *txn) catchUp(pace *allowance) error {
-	q := x.q
+	o := x.overlay
 	before, err := x.index()
 	if err != nil || x.caughtUp {
 		return err
 	}
-	if q.pinned != nil || !pace.take(time.Now()) {
+	if o.pinned != nil || !pace.take(time.Now()) {
 		return nil
 	}
 	x.caughtUp = true
-	table := q.table
+	table := o.queue.Table()
 	clear(x.answers)
 	_, err = ask(x, "index", func() (*blobindex.Index, error) {
 		table.Refresh()
-		return q.latestIndex(x.ctx, table)
+		return o.latestIndex(x.ctx, table)
 	})
 	if latest, found := x.answers["index"].(*blobindex.Index); found && !latest.View().Same(before.View()) {
 		pace.giveBack()
@@ -87,7 +89,7 @@ func (x *txn) checkCurrent(f *file) error {
 		return err
 	}
 	committed, err := x.lookup(f.path)
-	if err == nil && versionOf(committed) != f.origin.Version {
+	if err == nil && blobplan.VersionOf(committed) != f.origin.Version {
 		return errReplaced
 	}
 	return err

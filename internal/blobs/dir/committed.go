@@ -11,94 +11,89 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
-// superseded stands for the version that a commit of ours made, where someone
+// replacedVersion stands for the version that a commit of ours made, where someone
 // else had replaced it before we could look.
-const superseded = "superseded"
+const replacedVersion = "superseded"
 
-// landing is what a placement has become.
-type landing struct {
-	placement
+// result is what a placement has become.
+type result struct {
+	blobplan.Placement
 	id       int64
 	row      *blobindex.Row // nil if someone else has changed its value since
 	elements []blobindex.Element
 }
 
 // value returns the file that is there, or nil.
-func (l *landing) value(element int) *blobindex.File {
+func (r *result) value(element int) *blobindex.File {
 	switch {
-	case l.row == nil:
+	case r.row == nil:
 		return nil
-	case element < len(l.elements):
-		return l.elements[element].File
+	case element < len(r.elements):
+		return r.elements[element].File
 	}
-	return l.row.File()
+	return r.row.File()
 }
 
-// land brings the entries and files up to date with the batch in flight, which is in
-// the table. Whatever showed that has left no older snapshot in the cache.
-func (q *queue) land(ctx context.Context, table catalog.Table) error {
-	b := q.flying
-	ix, err := q.latestIndex(ctx, table)
+// Committed implements outbox.Batch.
+func (b *batch) Committed(ctx context.Context, table catalog.Table, receipt *commit.Receipt) (apply func() int, err error) {
+	b.overlay.m.dropExpiredAliases()
+	ix, err := b.overlay.latestIndex(ctx, table)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	landings, err := findLandings(ctx, ix, b)
+	results, err := b.findResults(ctx, ix, receipt)
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	inUse := dirsInUse(ctx, ix, b)
-	q.locked(func() { q.applyLandings(ix.Shape, b, landings, inUse, b.Receipt != nil && table.Info().Overwritable) })
-	q.m.dropExpiredAliases()
-
-	if b.Receipt != nil {
-		q.m.mu.Lock()
-		q.m.lastCommit = &CommitStatus{Table: q.target.Table.String(), Snapshot: b.Receipt.SnapshotID, Changes: len(b.Changes), Time: b.Landed}
-		q.m.mu.Unlock()
+	if b.dirsInUse = b.vacatedButInUse(ctx, ix); receipt != nil {
+		b.id = uint64(receipt.Identifier)
 	}
-	if q.m.config.OnCommit != nil {
-		q.m.config.OnCommit(table)
-	}
-	return nil
+	return func() int {
+		b.apply(ix.Shape, receipt, results)
+		return len(b.Changes)
+	}, nil
 }
 
-// findLandings looks up the rows that a batch wrote, and checks that their values are still ours.
-func findLandings(ctx context.Context, ix *blobindex.Index, b *batch) ([]landing, error) {
+// findResults looks up the rows that a batch wrote, and checks that their values are still ours.
+func (b *batch) findResults(ctx context.Context, ix *blobindex.Index, receipt *commit.Receipt) ([]result, error) {
 	written := map[string]bool{}
-	if b.Receipt != nil {
-		for _, upload := range b.Receipt.Files {
+	if receipt != nil {
+		for _, upload := range receipt.Files {
 			written[path.Base(upload.Location)] = true
 		}
 	}
-	landings := make([]landing, len(b.Placements))
+	results := make([]result, len(b.Placements))
 	for i, p := range b.Placements {
-		l := &landings[i]
-		if l.placement, l.id = p, p.Row; p.Appended {
-			l.id = b.Receipt.RowIDs[p.Row]
+		r := &results[i]
+		if r.Placement, r.id = p, p.Row; p.Appended {
+			r.id = receipt.RowIDs[p.Row]
 		}
-		row, err := ix.RowByID(ctx, l.id)
+		row, err := ix.RowByID(ctx, r.id)
 		if err != nil {
 			return nil, err
 		}
 		if row == nil || row.IsNull() || row.Version() != p.Was && !written[row.BlobFile()] {
 			continue
 		}
-		if l.row = row; ix.RowsAreDirs() {
-			if l.elements, err = row.Elements(ctx); err != nil {
+		if r.row = row; ix.RowsAreDirs() {
+			if r.elements, err = row.Elements(ctx); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return landings, nil
+	return results, nil
 }
 
-// dirsInUse returns the directories that a batch took files from, and that the table has others in.
-func dirsInUse(ctx context.Context, ix *blobindex.Index, b *batch) (dirs []string) {
+// vacatedButInUse returns the directories that a batch took files from, and that the table has others in.
+func (b *batch) vacatedButInUse(ctx context.Context, ix *blobindex.Index) (dirs []string) {
 	seen := map[string]bool{"": true}
 	for _, c := range b.Changes {
-		for dir := parent(c.Path); (c.Kind == removeFile || c.Kind == removeRow) && !seen[dir]; dir = parent(dir) {
+		for dir := paths.Parent(c.Path); (c.Kind == blobplan.RemoveFile || c.Kind == blobplan.RemoveRow) && !seen[dir]; dir = paths.Parent(dir) {
 			seen[dir] = true
 			if found, _ := ix.Lookup(ctx, dir); found != nil && found.File == nil { // in doubt, its folder stays
 				dirs = append(dirs, dir)
@@ -108,149 +103,143 @@ func dirsInUse(ctx context.Context, ix *blobindex.Index, b *batch) (dirs []strin
 	return dirs
 }
 
-// The rest need q.mu.
+// The rest need overlay.mu.
 
-// applyLandings ends the flight of a batch that is in the table. With keep, the batch awaits its recheck.
-func (q *queue) applyLandings(shape *blobindex.Shape, b *batch, landings []landing, inUse []string, keep bool) {
+// apply brings the entries and files up to date with a batch that is in the table.
+func (b *batch) apply(shape *blobindex.Shape, receipt *commit.Receipt, results []result) {
+	o := b.overlay
 	rewritten := map[string]string{}
-	for i := range landings {
-		q.followRewrite(&landings[i], rewritten)
+	for i := range results {
+		o.followRewrite(&results[i], rewritten)
 	}
-	if b.Receipt != nil && len(b.Receipt.Moves) > 0 {
-		q.followMoves(b.Receipt)
+	if receipt != nil && len(receipt.Moves) > 0 {
+		o.followMoves(receipt)
 	}
-	for _, e := range q.entries {
+	for _, e := range o.entries {
 		if version, found := rewritten[e.replaces]; found {
-			e.replaces, q.unsaved[e.path] = version, true
+			e.replaces, o.unsaved[e.path] = version, true
 		}
 	}
 	for _, c := range b.Changes {
-		var at *landing
+		var at *result
 		if c.Placed > 0 {
-			at = &landings[c.Placed-1]
+			at = &results[c.Placed-1]
 		}
-		q.landChange(shape, b, c, at)
+		o.applyChange(shape, b, c, at)
 	}
 	for _, c := range b.Changes {
-		if c.Placed > 0 {
-			q.showAs(shape, c, &landings[c.Placed-1])
+		if c.Placed == 0 {
+			continue
+		}
+		o.showAs(shape, c, b.fileOf(c), &results[c.Placed-1])
+		if c.Kind == blobplan.PutFile {
+			b.dirsInUse = append(b.dirsInUse, paths.Parent(c.Shown))
+		} else if c.Kind == blobplan.PutRow {
+			b.dirsInUse = append(b.dirsInUse, c.Shown)
 		}
 	}
-	b.Landed = time.Now()
-	q.ground(keep)
-	for _, c := range b.Changes {
-		if c.Kind == putFile && c.Shown != "" {
-			q.prune(parent(c.Shown), true)
-		} else if c.Kind == putRow && c.Shown != "" {
-			q.prune(c.Shown, true)
-		}
-	}
-	for _, dir := range inUse {
-		q.prune(dir, true)
-	}
-	q.saveDirs()
-	q.checks = allowances{}
+	b.committed, o.checks = true, allowances{}
 }
 
 // followMoves gives new versions to the values that a commit copied to another blob file.
-func (q *queue) followMoves(receipt *commit.Receipt) {
-	for _, e := range q.entries {
+func (o *overlay) followMoves(receipt *commit.Receipt) {
+	for _, e := range o.entries {
 		if version := blobindex.MoveVersion(e.replaces, receipt.Moved); version != e.replaces {
-			e.replaces, q.unsaved[e.path] = version, true
+			e.replaces, o.unsaved[e.path] = version, true
 		}
 	}
-	for _, pointer := range maps.Clone(q.files) {
+	for _, pointer := range maps.Clone(o.files) {
 		if f := pointer.Value(); f != nil && f.origin != nil {
 			// The old blob file stays until it expires, and the next lookup finds the new one.
-			q.setVersion(f, blobindex.MoveVersion(f.origin.Version, receipt.Moved), f.origin.value)
+			o.setVersion(f, blobindex.MoveVersion(f.origin.Version, receipt.Moved), f.origin.Value)
 		}
 	}
 }
 
 // setVersion notes that a file's committed bytes are kept in another place.
-func (q *queue) setVersion(f *file, version string, value *blobindex.File) {
+func (o *overlay) setVersion(f *file, version string, value *blobindex.File) {
 	if version == f.origin.Version {
 		return
 	}
 	moved := *f.origin
-	moved.Version, moved.value, f.origin = version, value, &moved
-	q.register(f)
+	moved.Version, moved.Value, f.origin = version, value, &moved
+	o.register(f)
 	if e := f.entry(); e != nil {
-		q.unsaved[e.path] = true
+		o.unsaved[e.path] = true
 	}
 }
 
 // followRewrite gives the elements that an ARRAY has kept their new versions, and notes those by the old ones.
-func (q *queue) followRewrite(l *landing, rewritten map[string]string) {
-	if l.row == nil || l.Was == "" || l.row.Version() == l.Was || !l.row.Shape().RowsAreDirs() {
+func (o *overlay) followRewrite(r *result, rewritten map[string]string) {
+	if r.row == nil || r.Was == "" || r.row.Version() == r.Was || !r.row.Shape().RowsAreDirs() {
 		return
 	}
-	rewritten[l.Was] = l.row.Version()
-	for now, before := range l.Kept {
-		if before < 0 || l.value(now) == nil {
+	rewritten[r.Was] = r.row.Version()
+	for now, before := range r.Kept {
+		if before < 0 || r.value(now) == nil {
 			continue
 		}
-		old, value := l.Was+"#"+strconv.Itoa(before), l.value(now)
+		old, value := r.Was+"#"+strconv.Itoa(before), r.value(now)
 		rewritten[old] = value.Version()
-		if f := q.files[old].Value(); f != nil && f.origin != nil && f.origin.Version == old {
-			q.setVersion(f, value.Version(), value)
+		if f := o.files[old].Value(); f != nil && f.origin != nil && f.origin.Version == old {
+			o.setVersion(f, value.Version(), value)
 		}
 	}
 }
 
-// landChange notes that one change is in the table. at is nil if it left no value.
-func (q *queue) landChange(shape *blobindex.Shape, b *batch, c *change, at *landing) {
+// applyChange notes that one change is in the table. at is nil if it left no value.
+func (o *overlay) applyChange(shape *blobindex.Shape, b *batch, c *blobplan.Change, at *result) {
 	version := ""
 	var value *blobindex.File
-	if at != nil && c.Kind != putNull {
-		version = superseded
-		if value = at.value(c.Element); c.Kind == putFile && value != nil {
+	if at != nil && c.Kind != blobplan.PutNull {
+		version = replacedVersion
+		if value = at.value(c.Element); c.Kind == blobplan.PutFile && value != nil {
 			version = value.Version()
-		} else if c.Kind != putFile && at.row != nil {
+		} else if c.Kind != blobplan.PutFile && at.row != nil {
 			version = at.row.Version()
 		}
 	}
-	if e := q.entries[c.Path]; e != nil && e.file == nil && e.serial == c.Serial {
-		q.drop(e)
+	if e := o.entries[c.Path]; e != nil && e.file == nil && e.serial == c.Serial {
+		o.drop(e)
 	} else if e != nil {
-		e.replaces, e.since, q.unsaved[e.path] = version, time.Time{}, true
-		e.moved = e.moved && e.kind != putFile
-		e.fresh = version == "" && c.Kind != putNull && e.kind != removeFile && nameless(shape, e.path)
+		e.replaces, e.timing.DueSince, o.unsaved[e.path] = version, time.Time{}, true
+		e.moved = e.moved && e.kind != blobplan.PutFile
+		e.fresh = version == "" && c.Kind != blobplan.PutNull && e.kind != blobplan.RemoveFile && shape.Nameless(e.path)
 	}
-	if c.file == nil {
+	f := b.fileOf(c)
+	if f == nil {
 		return
 	}
 
-	f := c.file.latest()
-	landed := &origin{Path: c.Path, Version: version, Serial: c.Serial, Batch: b.ID, value: value}
-	if value == nil || c.data == nil && at.Was == version && c.Origin.Version != version && !shape.RowsAreDirs() {
+	committed := &blobplan.Origin{Path: c.Path, Version: version, Serial: c.Serial, Batch: b.id, Value: value}
+	if value == nil || c.Staged == nil && at.Was == version && c.Origin.Version != version && !shape.RowsAreDirs() {
 		// The row does not have this file's bytes. They stay where they were, for whoever has it open.
-		if landed.value = nil; c.data == nil {
-			landed.Version, landed.Batch, landed.value = c.Origin.Version, c.Origin.Batch, c.Origin.value
+		if committed.Value = nil; c.Staged == nil {
+			committed.Version, committed.Batch, committed.Value = c.Origin.Version, c.Origin.Batch, c.Origin.Value
 		}
-		f.origin = landed
+		f.origin = committed
 	} else {
-		f.origin = landed
-		q.register(f)
-		q.m.remember(f)
+		f.origin = committed
+		o.register(f)
+		o.m.remember(f)
 		for _, v := range []*content{f.closed, f.beforeFlush} {
-			if v != nil && v.data == c.data && v.size == c.Size {
+			if v != nil && v.data == c.Staged && v.size == c.Size {
 				v.data = nil
 			}
 		}
-		if f.closed != nil && f.closed.serial == c.Serial && !f.dirty && shape.ModTime != nil {
+		if f.closed != nil && f.closed.serial == c.Serial && !f.dirty() && shape.ModTime != nil {
 			f.current.modTime, f.closed.modTime = value.Row.ModTime(), value.Row.ModTime()
 		}
 	}
 	if e := f.entry(); e != nil {
-		q.unsaved[e.path] = true
+		o.unsaved[e.path] = true
 	}
 	f.retain()
 }
 
 // showAs moves what is known of a change from the name that it was written under
 // to the one that the table shows it as, where those differ.
-func (q *queue) showAs(shape *blobindex.Shape, c *change, at *landing) {
+func (o *overlay) showAs(shape *blobindex.Shape, c *blobplan.Change, f *file, at *result) {
 	dirs, rest := shape.Split(c.Path)
 	partition := strings.Join(dirs, "/")
 	row, element := rest, ""
@@ -260,15 +249,15 @@ func (q *queue) showAs(shape *blobindex.Shape, c *change, at *landing) {
 	if shape.Name == nil {
 		row = strconv.FormatInt(at.id, 10)
 	}
-	written := join(join(partition, row), element) // its row's own change has moved it this far
+	written := paths.Join(paths.Join(partition, row), element) // its row's own change has moved it this far
 	if element != "" && shape.ElementNames == nil {
 		element = blobindex.IndexName(c.Element, len(at.Kept))
 	}
-	c.Shown = join(join(partition, row), element)
+	c.Shown = paths.Join(paths.Join(partition, row), element)
 
 	switch {
-	case c.Kind == renameRow && shape.Name != nil:
-		q.relocateCommitted(c.RenamedFrom, c.Path, c.Name)
+	case c.Kind == blobplan.RenameRow && shape.Name != nil:
+		o.relocateCommitted(c.RenamedFrom, c.Path, c.Name)
 		return
 	case element == "":
 		written = c.Path
@@ -276,24 +265,23 @@ func (q *queue) showAs(shape *blobindex.Shape, c *change, at *landing) {
 	if written == c.Shown {
 		return
 	}
-	e := q.entries[written]
-	if e != nil && q.entries[c.Shown] != nil {
+	e := o.entries[written]
+	if e != nil && o.entries[c.Shown] != nil {
 		// It was renamed and has been changed again under both names; the written one is new after all.
 		e.replaces, e.fresh = "", true
 		e = nil
 	} else {
-		q.setAlias(written, c.Shown)
+		o.setAlias(written, c.Shown)
 	}
 	if e != nil {
-		q.drop(e)
+		o.drop(e)
 		e.path = c.Shown
-		q.put(e)
+		o.put(e)
 	}
-	if c.Kind == putRow {
-		q.relocate(written, c.Shown, "")
+	if c.Kind == blobplan.PutRow {
+		o.relocate(written, c.Shown, "")
 	}
-	if c.file != nil {
-		f := c.file.latest()
+	if f != nil {
 		moved := *f.origin
 		if moved.Path, f.origin = c.Shown, &moved; f.path == written && f.entry() == nil {
 			f.path = c.Shown

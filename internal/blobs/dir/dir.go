@@ -13,6 +13,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 )
 
 // dir is blobs/ or a directory below it.
@@ -21,7 +23,7 @@ type dir struct {
 	table  catalog.Table
 	column string
 	view   *plan.View // nil for the latest
-	last   *lastIndex // of the latest, if it has no queue
+	last   *lastIndex // of the latest, if it has no overlay
 
 	path, name string // as in entry
 	modTime    time.Time
@@ -38,7 +40,7 @@ var _ interface {
 	node.ConditionalCreator
 } = (*dir)(nil)
 
-func (d *dir) takesWrites() bool { return d.m.store != nil && d.view == nil }
+func (d *dir) takesWrites() bool { return d.m.outbox != nil && d.view == nil }
 
 // expired is the Attr.Expires of all that is writable below a blob directory. A
 // name can be removed or renamed under another spelling, so the kernel may keep none.
@@ -67,7 +69,7 @@ func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
 	err = d.transact(ctx, func(x *txn) error {
 		ix, err := x.index()
 		if err == nil {
-			t = x.q.dirTime(ix, d.path)
+			t = x.overlay.dirTime(ix, d.path)
 		}
 		return err
 	})
@@ -81,9 +83,9 @@ func commitTime(s *spec.Snapshot) time.Time {
 	return time.UnixMilli(s.TimeMillis)
 }
 
-// dirTime needs q.mu.
-func (q *queue) dirTime(ix *blobindex.Index, path string) time.Time {
-	if at := q.folder(path); at != nil && at.modTime.After(ix.Committed()) {
+// dirTime needs overlay.mu.
+func (o *overlay) dirTime(ix *blobindex.Index, path string) time.Time {
+	if at := o.folder(path); at != nil && at.modTime.After(ix.Committed()) {
 		return at.modTime
 	}
 	return ix.Committed()
@@ -107,24 +109,24 @@ func (d *dir) subdir(path, name string, modTime time.Time, committed *blobindex.
 	return &child
 }
 
-// readOnlyIndex serves a directory that has no queue.
+// readOnlyIndex serves a directory that has no overlay.
 func (d *dir) readOnlyIndex(ctx context.Context) (*blobindex.Index, error) {
 	if d.view != nil {
-		return blobindex.Open(ctx, d.view, d.column, d.m.sources())
+		return blobindex.Open(ctx, d.view, d.column, d.m.config.Sources)
 	}
 	view, err := plan.Latest(ctx, d.table, d.m.config.Policy)
 	if err != nil {
 		return nil, err
 	}
-	return d.last.of(view, func() (*blobindex.Index, error) { return blobindex.Open(ctx, view, d.column, d.m.sources()) })
+	return d.last.of(view, func() (*blobindex.Index, error) { return blobindex.Open(ctx, view, d.column, d.m.config.Sources) })
 }
 
 func (d *dir) transact(ctx context.Context, body func(*txn) error) error {
-	q, err := d.m.queueFor(ctx, d.table, d.column)
+	o, err := d.m.overlayFor(ctx, d.table, d.column)
 	if err != nil {
 		return err
 	}
-	return q.transact(ctx, body)
+	return o.transact(ctx, body)
 }
 
 // Lookup implements node.Dir.
@@ -139,9 +141,9 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		}
 		ix, _ := x.index()
 		if s.exists() && s.respelled {
-			x.noteVisit(&x.q.visits.respelled, s.path)
-		} else if !s.exists() && nameless(ix.Shape, s.path) {
-			x.noteVisit(&x.q.visits.missed, parent(s.path))
+			x.noteVisit(&x.overlay.visits.respelled, s.path)
+		} else if !s.exists() && ix.Shape.Nameless(s.path) {
+			x.noteVisit(&x.overlay.visits.missed, paths.Parent(s.path))
 		}
 		switch {
 		case s.file != nil && s.escaped && time.Now().Before(s.file.found.hiddenUntil):
@@ -149,17 +151,17 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		case s.file != nil:
 			s.file.found.in, s.file.found.escaped, found = d.spelled, s.escaped, s.file
 		case s.isDir:
-			child := d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), s.committed)
+			child := d.subdir(s.path, s.name, x.overlay.dirTime(ix, s.path), s.committed)
 			child.respelled, found = d.respelled || s.respelled, child
-			if s.escaped || s.respelled && levelOf(ix.Shape, s.path) == partitionLevel {
-				child.spelled = join(d.spelled, name)
+			if s.escaped || s.respelled && ix.Shape.LevelOf(s.path) == blobindex.PartitionLevel {
+				child.spelled = paths.Join(d.spelled, name)
 			}
 		case s.committed != nil:
 			found = unwritable(s.committed.File, x.refusal(ix))
 		case x.refusal(ix) != nil:
 			return refusal.ErrNotFound
 		default:
-			return cmp.Or(x.catchUp(&x.q.checks.misses), refusal.ErrNotFound)
+			return cmp.Or(x.catchUp(&x.overlay.checks.misses), refusal.ErrNotFound)
 		}
 		return nil
 	})
@@ -178,9 +180,9 @@ func (d *dir) lookupReadOnly(ctx context.Context, name string) (node.Node, error
 	if err != nil {
 		return nil, err
 	}
-	in := directory{shape: ix.Shape, path: d.path, name: d.name, exists: ix.In(ctx, d.path)}
-	in.list = func() (*blobindex.Listing, error) { return ix.List(ctx, d.path) }
-	path, stored, err := in.spell(name)
+	in := blobindex.Directory{Shape: ix.Shape, Path: d.path, Stored: d.name, Exists: ix.In(ctx, d.path)}
+	in.List = func() (*blobindex.Listing, error) { return ix.List(ctx, d.path) }
+	path, stored, err := in.Spell(name)
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +203,7 @@ func (d *dir) List(ctx context.Context) (node.Listing, error) {
 	if d.takesWrites() {
 		err = d.transact(ctx, func(x *txn) (err error) {
 			if l, err = x.listing(d, d.path, d.name); err == nil {
-				x.noteVisit(&x.q.visits.listed, l.path)
+				x.noteVisit(&x.overlay.visits.listed, l.path)
 			}
 			return err
 		})
@@ -222,12 +224,13 @@ func (d *dir) Sync(ctx context.Context) error {
 	if !d.takesWrites() {
 		return nil
 	}
-	q, err := d.m.queueFor(ctx, d.table, d.column)
+	o, err := d.m.overlayFor(ctx, d.table, d.column)
 	if err != nil {
 		return err
 	}
-	q.visits.reset()
-	return errors.Join(q.withLosses(ctx, d.path, q.syncBelow(ctx, d.path)), d.m.dirs.Sync())
+	o.visits.reset()
+	err = o.queue.SyncClosed(ctx, o.below(d.path))
+	return errors.Join(o.queue.WithLosses(ctx, blobindex.UnescapePath(d.path), err), d.m.outbox.Directories().Sync())
 }
 
 // Hold keeps all that is at and below the directory from being committed
@@ -236,19 +239,11 @@ func (d *dir) Hold() (release func()) {
 	if !d.takesWrites() {
 		return func() {}
 	}
-	q, err := d.m.queueFor(d.m.ctx, d.table, d.column)
+	o, err := d.m.overlayFor(d.m.outbox.Context(), d.table, d.column)
 	if err != nil { // then nothing can be written to it either
 		return func() {}
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	hold := &wish{func(e *entry) bool { return q.isBelow(e, d.path) }}
-	q.holds[hold] = true
-	return func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		delete(q.holds, hold)
-	}
+	return o.queue.Hold(o.below(d.path))
 }
 
 // Canonical returns one path for all the names that may lead to one file, whether or
@@ -259,7 +254,7 @@ func (d *dir) Canonical(ctx context.Context, name string) (path string, err erro
 	}
 	err = d.transact(ctx, func(x *txn) error {
 		s, err := x.child(d, name)
-		path = cmp.Or(x.q.aliasOf[s.path], s.path)
+		path = cmp.Or(x.overlay.aliasOf[s.path], s.path)
 		return err
 	})
 	// Whether a%7E1 leads to a~1 depends on which of them is made first.
@@ -277,7 +272,7 @@ func (d *dir) Canonical(ctx context.Context, name string) (path string, err erro
 func (d *dir) Describe() (schema *spec.Schema, column, row string) {
 	if d.view != nil {
 		schema = d.view.Schema
-	} else if latest, _, err := d.table.LatestSchema(d.m.ctx); err == nil {
+	} else if latest, _, err := d.table.LatestSchema(context.Background()); err == nil {
 		schema = latest
 	} else {
 		return nil, d.column, ""

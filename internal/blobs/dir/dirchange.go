@@ -3,60 +3,33 @@ package blobdir
 import (
 	"cmp"
 	"context"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 var (
-	errReadOnly = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with --writable")
+	errReadOnly = refusal.Errorf(syscall.EROFS, "the mount is read-only; mount it with %s", setting.Writable)
 	errPast     = refusal.Errorf(syscall.EROFS, "an earlier snapshot cannot be changed; write to the table's own blobs directory")
 	errExists   = refusal.Errorf(syscall.EEXIST, "the name is taken")
 	errIsDir    = refusal.Errorf(syscall.EISDIR, "it is a directory")
 	errNotDir   = refusal.Errorf(syscall.ENOTDIR, "it is not a directory")
 	errNotEmpty = refusal.Errorf(syscall.ENOTEMPTY, "the directory is not empty")
-	errNoDelete = refusal.Errorf(syscall.EPERM, "it has been committed, and removing it needs --allow-delete")
+	errNoDelete = refusal.Errorf(syscall.EPERM, "it has been committed, and removing it needs %s", setting.AllowDelete)
 )
-
-// level is what a path names, by its depth.
-type level uint8
-
-const (
-	partitionLevel level = iota
-	fileLevel            // below the partitions of a BLOB column
-	rowLevel
-	elementLevel
-)
-
-func levelOf(shape *blobindex.Shape, path string) level {
-	switch _, rest := shape.Split(path); {
-	case rest == "":
-		return partitionLevel
-	case !shape.RowsAreDirs():
-		return fileLevel
-	case !strings.Contains(rest, "/"):
-		return rowLevel
-	}
-	return elementLevel
-}
-
-// nameless reports whether what is at a path is shown under its row id or index.
-func nameless(shape *blobindex.Shape, path string) bool {
-	if levelOf(shape, path) == elementLevel {
-		return shape.ElementNames == nil
-	}
-	return shape.Name == nil
-}
 
 func (d *dir) checkTakesWrites() error {
 	switch {
 	case d.view != nil:
 		return errPast
-	case d.m.store == nil:
+	case d.m.outbox == nil:
 		return errReadOnly
 	}
 	return nil
@@ -82,32 +55,32 @@ func (d *dir) change(ctx context.Context, name string, body func(*txn, *blobinde
 		if err := body(x, shape, s); err != nil {
 			return err
 		}
-		x.q.noteChangeIn(s.path)
+		x.overlay.noteChangeIn(s.path)
 		return nil
 	})
 }
 
 // newEntry returns the entry that would put something at a path, or says why it
 // could not be committed. bringsRow means that it needs no new row.
-func (x *txn) newEntry(shape *blobindex.Shape, s stat, k kind, bringsRow bool) (*entry, error) {
+func (x *txn) newEntry(shape *blobindex.Shape, s stat, k blobplan.Kind, bringsRow bool) (*entry, error) {
 	e := &entry{path: s.path, name: s.name, kind: k, replaces: s.replaces}
-	if k == putFile && x.q.m.isScratch(s.path) {
+	if k == blobplan.PutFile && x.overlay.m.isHeldBack(s.path) {
 		return e, nil
 	}
-	at := levelOf(shape, s.path)
+	at := shape.LevelOf(s.path)
 	switch {
-	case at == partitionLevel:
+	case at == blobindex.PartitionLevel:
 		dirs, _ := shape.Split(s.path)
 		return nil, refusal.Errorf(syscall.EPERM, "the table is partitioned, so files go in a directory %s=VALUE", shape.Schema.PartitionKeys[len(dirs)-1])
-	case at == rowLevel && k == putFile:
+	case at == blobindex.RowLevel && k == blobplan.PutFile:
 		return nil, refusal.Errorf(syscall.EPERM, "a row of the ARRAY column %q is a directory; make one, and put files in it", shape.Column.Name)
-	case k == putNull && (at == elementLevel && shape.Column.Type.Element.NotNull || at != elementLevel && shape.Column.Type.NotNull):
+	case k == blobplan.PutNull && (at == blobindex.ElementLevel && shape.Column.Type.Element.NotNull || at != blobindex.ElementLevel && shape.Column.Type.NotNull):
 		return nil, refusal.Errorf(syscall.EINVAL, "column %q is %s, and cannot take a NULL", shape.Column.Name, shape.Column.Type)
 	}
-	if err := checkName(shape, s.name); err != nil {
+	if err := blobplan.CheckName(shape, s.name); err != nil {
 		return nil, err
 	}
-	hasRow := s.replaces != "" || at == elementLevel
+	hasRow := s.replaces != "" || at == blobindex.ElementLevel
 	if !hasRow {
 		rows, err := x.rows(s.path)
 		if err != nil {
@@ -118,17 +91,17 @@ func (x *txn) newEntry(shape *blobindex.Shape, s stat, k kind, bringsRow bool) (
 	var err error
 	switch {
 	case hasRow:
-		err = x.checkUpdate(filledColumns(shape))
+		err = x.checkUpdate(blobplan.FilledColumns(shape))
 	case bringsRow:
-		err = x.checkUpdate(namesOf(shape.Name, shape.ContentType))
+		err = x.checkUpdate(blobplan.NamesOf(shape.Name, shape.ContentType))
 	default:
-		err = checkAppend(shape)
+		err = blobplan.CheckAppend(shape)
 	}
 	if err != nil {
 		return nil, err
 	}
-	e.fresh = nameless(shape, s.path) && s.replaces == "" && (!hasRow || at == elementLevel)
-	if old := x.q.entries[s.path]; old != nil && old.fresh {
+	e.fresh = shape.Nameless(s.path) && s.replaces == "" && (!hasRow || at == blobindex.ElementLevel)
+	if old := x.overlay.entries[s.path]; old != nil && old.fresh {
 		e.fresh = true
 	}
 	return e, nil
@@ -157,7 +130,7 @@ func (d *dir) create(ctx context.Context, name string, adjust func(*txn, *entry)
 	if err := d.checkTakesWrites(); err != nil {
 		return nil, nil, err
 	}
-	data, err := d.m.store.NewData(ctx)
+	data, err := d.m.outbox.Store().NewData(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -171,17 +144,17 @@ func (d *dir) create(ctx context.Context, name string, adjust func(*txn, *entry)
 		if s.exists() {
 			return errExists
 		}
-		e, err := x.newEntry(shape, s, putFile, false)
+		e, err := x.newEntry(shape, s, blobplan.PutFile, false)
 		if err != nil {
 			return err
 		}
-		e.file = x.q.newFile()
-		e.file.current, e.file.dirty = content{data: data, modTime: time.Now().Truncate(time.Microsecond)}, true
+		e.file = x.overlay.newFile()
+		e.file.current, e.file.state = content{data: data, modTime: time.Now().Truncate(time.Microsecond)}, writing
 		adjust(x, e)
-		x.q.visits.noteWritten(s.path, d.spelled)
+		x.overlay.recentVisits().noteWritten(s.path, d.spelled)
 		w = e.file.newWriter()
 		w.wrote = true
-		x.q.put(e)
+		x.overlay.put(e)
 		e.file.retain()
 		return nil
 	})
@@ -198,7 +171,7 @@ func (d *dir) CreateNull(ctx context.Context, name string) error {
 		if s.isDir {
 			return errIsDir
 		}
-		e, err := x.newEntry(shape, s, putNull, false)
+		e, err := x.newEntry(shape, s, blobplan.PutNull, false)
 		if err != nil {
 			return err
 		}
@@ -208,13 +181,13 @@ func (d *dir) CreateNull(ctx context.Context, name string) error {
 			}
 			defer s.file.unlink()
 		}
-		x.q.put(e)
+		x.overlay.put(e)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return d.m.store.Sync()
+	return d.m.outbox.Store().Sync()
 }
 
 // Mkdir makes an ARRAY row or else a directory that, until a file is committed
@@ -227,18 +200,18 @@ func (d *dir) Mkdir(ctx context.Context, name string) (made node.Dir, err error)
 		if err := checkDir(shape, s); err != nil {
 			return err
 		}
-		if levelOf(shape, s.path) == rowLevel {
-			e, err := x.newEntry(shape, s, putRow, false)
+		if shape.LevelOf(s.path) == blobindex.RowLevel {
+			e, err := x.newEntry(shape, s, blobplan.PutRow, false)
 			if err != nil {
 				return err
 			}
-			x.q.put(e)
+			x.overlay.put(e)
 		}
-		x.q.ensureFolder(s.path, true).modTime = time.Now()
-		x.q.spellAs(shape, s.path, name)
-		x.q.edits++
+		x.overlay.ensureFolder(s.path, true).modTime = time.Now()
+		x.overlay.spellAs(shape, s.path, name)
+		x.overlay.edits++
 		ix, _ := x.index()
-		made = d.subdir(s.path, s.name, x.q.dirTime(ix, s.path), nil)
+		made = d.subdir(s.path, s.name, x.overlay.dirTime(ix, s.path), nil)
 		return nil
 	})
 	return made, err
@@ -246,41 +219,41 @@ func (d *dir) Mkdir(ctx context.Context, name string) (made node.Dir, err error)
 
 // spellAs has a new directory listed under the name that it was given, which for
 // a partition may be any spelling of its value.
-func (q *queue) spellAs(shape *blobindex.Shape, path, name string) {
-	if _, segment := split(path); levelOf(shape, path) != partitionLevel || name == blobindex.ListedPartition(segment) {
+func (o *overlay) spellAs(shape *blobindex.Shape, path, name string) {
+	if _, segment := paths.Split(path); shape.LevelOf(path) != blobindex.PartitionLevel || name == blobindex.ListedPartition(segment) {
 		name = ""
 	}
-	q.setSpelling(path, name)
+	o.setSpelling(path, name)
 }
 
 // checkDir says why there can be no directory at a path, or returns nil.
 func checkDir(shape *blobindex.Shape, s stat) error {
-	switch at := levelOf(shape, s.path); {
-	case at == partitionLevel:
-		_, err := partitionValues(shape, s.path)
+	switch at := shape.LevelOf(s.path); {
+	case at == blobindex.PartitionLevel:
+		_, err := blobplan.PartitionValues(shape, s.path)
 		return err
-	case at == elementLevel:
+	case at == blobindex.ElementLevel:
 		return refusal.Errorf(syscall.EPERM, "a row of the ARRAY column %q holds only files", shape.Column.Name)
-	case at == fileLevel && shape.Name == nil:
+	case at == blobindex.FileLevel && shape.Name == nil:
 		return refusal.Errorf(syscall.EPERM, "the table has no name column, so it has no directories; set the option paimonfs.name-column")
 	}
-	return checkName(shape, s.name)
+	return blobplan.CheckName(shape, s.name)
 }
 
-// checkMayRemove refuses to remove a file that the table would miss, without --allow-delete.
+// checkMayRemove refuses to remove a file that the table would miss, without Config.AllowDelete.
 func (x *txn) checkMayRemove(s stat) error {
-	if x.q.m.config.AllowDelete || s.replaces == "" && x.q.vacatedBy(s.file) == nil {
+	if x.overlay.m.config.AllowDelete || s.replaces == "" && x.overlay.vacatedBy(s.file) == nil {
 		return nil
 	}
 	return errNoDelete
 }
 
 // vacatedBy returns the removal that renaming a file has left at its committed name, or nil.
-func (q *queue) vacatedBy(f *file) *entry {
+func (o *overlay) vacatedBy(f *file) *entry {
 	if f == nil || f.origin == nil {
 		return nil
 	}
-	if e := q.entries[f.origin.Path]; e != nil && e.kind == removeFile && e.moved {
+	if e := o.entries[f.origin.Path]; e != nil && e.kind == blobplan.RemoveFile && e.moved {
 		return e
 	}
 	return nil
@@ -288,8 +261,8 @@ func (q *queue) vacatedBy(f *file) *entry {
 
 // checkCanRemove refuses a removal that the table could not take.
 func (x *txn) checkCanRemove(shape *blobindex.Shape, path string) error {
-	if levelOf(shape, path) == elementLevel {
-		if e := x.q.entries[path]; shape.ElementNames == nil && shape.Column.Type.Element.NotNull && (e == nil || !e.fresh) {
+	if shape.LevelOf(path) == blobindex.ElementLevel {
+		if e := x.overlay.entries[path]; shape.ElementNames == nil && shape.Column.Type.Element.NotNull && (e == nil || !e.fresh) {
 			return refusal.Errorf(syscall.EPERM, "the elements of column %q are NOT NULL and have no names, so removing one would rename the rest", shape.Column.Name)
 		}
 		return nil
@@ -301,7 +274,7 @@ func (x *txn) checkCanRemove(shape *blobindex.Shape, path string) error {
 	if len(rows) == 0 || err != nil {
 		return err
 	}
-	_, err = askIndex(x, "removable "+path, func(ix *blobindex.Index) (bool, error) { return true, checkRemovable(x.ctx, ix, rows[0]) })
+	_, err = askIndex(x, "removable "+path, func(ix *blobindex.Index) (bool, error) { return true, blobplan.CheckRemovable(x.ctx, ix, rows[0]) })
 	return err
 }
 
@@ -321,32 +294,32 @@ func (d *dir) Unlink(ctx context.Context, name string) error {
 			return err
 		}
 		if from := s.file.origin; from != nil && from.Path != s.path { // its rename has become a removal
-			if old := x.q.entries[from.Path]; old != nil && old.moved {
+			if old := x.overlay.entries[from.Path]; old != nil && old.moved {
 				old.moved = false
-				x.q.touch(old)
+				x.overlay.touch(old)
 			}
 		}
-		x.q.vacate(s, removeFile, false)
+		x.overlay.vacate(s, blobplan.RemoveFile, false)
 		s.file.unlink()
 		return nil
 	})
 }
 
-// unlink notes that the file has lost its name. It needs q.mu.
+// unlink notes that the file has lost its name. It needs overlay.mu.
 func (f *file) unlink() {
 	f.unlinked = true
 	f.retain()
 }
 
 // vacate leaves nothing at a path. Its directory stays.
-func (q *queue) vacate(s stat, k kind, moved bool) {
+func (o *overlay) vacate(s stat, k blobplan.Kind, moved bool) {
 	e := &entry{path: s.path, name: s.name, kind: k, replaces: s.replaces, moved: moved}
-	if old := q.entries[s.path]; old != nil {
+	if old := o.entries[s.path]; old != nil {
 		e.fresh = old.fresh
 	}
-	q.ensureFolder(parent(s.path), true)
-	q.put(e)
-	q.tidy(e)
+	o.ensureFolder(paths.Parent(s.path), true)
+	o.put(e)
+	o.tidy(e)
 }
 
 func (x *txn) checkEmpty(d *dir, s stat) error {
@@ -369,7 +342,7 @@ func (d *dir) Rmdir(ctx context.Context, name string) error {
 		if err := cmp.Or(x.checkEmpty(d, s), x.checkNotStray(d, s)); err != nil {
 			return err
 		}
-		if levelOf(shape, s.path) == rowLevel {
+		if shape.LevelOf(s.path) == blobindex.RowLevel {
 			if err := x.checkMayRemove(s); err != nil {
 				return err
 			}
@@ -377,25 +350,25 @@ func (d *dir) Rmdir(ctx context.Context, name string) error {
 				return err
 			}
 		}
-		x.q.removeDir(shape, s)
+		x.overlay.removeDir(shape, s)
 		return nil
 	})
 }
 
 // removeDir removes a directory that shows nothing.
-func (q *queue) removeDir(shape *blobindex.Shape, s stat) {
-	q.ensureFolder(parent(s.path), true)
-	at := q.ensureFolder(s.path, false)
-	q.setState(at, s.path, removed)
-	q.setSpelling(s.path, "")
-	if levelOf(shape, s.path) == rowLevel {
+func (o *overlay) removeDir(shape *blobindex.Shape, s stat) {
+	o.ensureFolder(paths.Parent(s.path), true)
+	at := o.ensureFolder(s.path, false)
+	o.setState(at, s.path, removed)
+	o.setSpelling(s.path, "")
+	if shape.LevelOf(s.path) == blobindex.RowLevel {
 		at.walk(func(e *entry) {
-			if e.kind == putNull {
-				q.vacate(stat{path: e.path, name: e.name, replaces: e.replaces}, removeFile, false)
+			if e.kind == blobplan.PutNull {
+				o.vacate(stat{path: e.path, name: e.name, replaces: e.replaces}, blobplan.RemoveFile, false)
 			}
 		})
-		q.vacate(s, removeRow, false)
+		o.vacate(s, blobplan.RemoveRow, false)
 	}
-	q.prune(s.path, false)
-	q.edits++
+	o.prune(s.path, false)
+	o.edits++
 }

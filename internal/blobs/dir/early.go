@@ -2,7 +2,6 @@ package blobdir
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -14,6 +13,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 	"github.com/paimonfs/paimonfs/storage"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 // Uploads begin before their commit: that of a large file while it is being
@@ -30,19 +32,25 @@ const (
 	longestEarlyUpload = 6 * time.Hour
 )
 
-// uploadsEarly is false where a commit only copies from disk to disk. It needs q.mu.
-func (q *queue) uploadsEarly() bool {
-	if q.table == nil || q.rowsAreDirs {
+// uploads is the early uploads of an overlay.
+type uploads struct {
+	running map[*rowedit.Early]bool // guarded by overlay.mu
+	pack    *pack                   // under the queue's commit lock; nil until the entries have been looked at
+}
+
+// uploadsEarly is false where a commit only copies from disk to disk. It needs overlay.mu.
+func (o *overlay) uploadsEarly() bool {
+	if o.queue.Table() == nil || o.rowsAreDirs {
 		return false
 	}
-	_, isLocal := storage.LocalPath(q.table.Info().Location)
+	_, isLocal := storage.LocalPath(o.queue.Table().Info().Location)
 	return !isLocal
 }
 
 // startEarly uploads a feed into the partition of a path, and offers it to
 // commits until ctx ends. It returns nil if that cannot be done now.
-func (q *queue) startEarly(ctx context.Context, ix *blobindex.Index, path string, feed rowedit.Feed) *rowedit.Early {
-	partition, err := partitionValues(ix.Shape, path)
+func (o *overlay) startEarly(ctx context.Context, ix *blobindex.Index, path string, feed rowedit.Feed) *rowedit.Early {
+	partition, err := blobplan.PartitionValues(ix.Shape, path)
 	if err != nil {
 		return nil
 	}
@@ -51,38 +59,35 @@ func (q *queue) startEarly(ctx context.Context, ix *blobindex.Index, path string
 		return nil
 	}
 	select {
-	case q.m.earlySlots <- struct{}{}:
+	case o.m.earlySlots <- struct{}{}:
 	default:
 		return nil
 	}
 	// The lock keeps the work from ending, and a commit from seeing it, before it is listed.
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	started := q.m.background(func(context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	started := o.m.outbox.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, longestEarlyUpload)
 		defer cancel()
-		if err := early.Run(ctx, func() { <-q.m.earlySlots }); err != nil {
-			slog.Debug("an early upload was given up", "path", join(q.label, path), "error", err)
+		if err := early.Run(ctx, func() { <-o.m.earlySlots }); err != nil {
+			slog.Debug("an early upload was given up", "path", paths.Join(o.label, path), "error", err)
 		}
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		delete(q.early, early)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		delete(o.uploads.running, early)
 	})
 	if !started {
 		return nil
 	}
-	q.early[early] = true
+	o.uploads.running[early] = true
 	return early
 }
 
-func (q *queue) earlyUploads() []*rowedit.Early {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return slices.Collect(maps.Keys(q.early))
+func (o *overlay) earlyUploads() []*rowedit.Early {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Collect(maps.Keys(o.uploads.running))
 }
-
-// stagedID is the datafile.Source.ID of a version.
-func stagedID(data uint64, size int64) string { return fmt.Sprintf("staged %d+%d", data, size) }
 
 // makesLarge reports whether a write takes a file of some size past rowedit.LargeValue by appending to it.
 func makesLarge(size, offset int64, length int) bool {
@@ -91,15 +96,15 @@ func makesLarge(size, offset int64, length int) bool {
 
 // uploadGrowing follows the data that the file is being written to. It needs f.busy.
 func (f *file) uploadGrowing(data *staging.Data) {
-	q := f.q
-	q.mu.Lock()
+	o := f.overlay
+	o.mu.Lock()
 	e := f.entry()
-	wanted, path := e != nil && !q.isScratch(e) && q.uploadsEarly(), f.path
-	q.mu.Unlock()
+	wanted, path := e != nil && !o.isHeldBack(e) && o.uploadsEarly(), f.path
+	o.mu.Unlock()
 	// Any index will do, since a commit checks the file's place and content.
-	if ix := q.last.index.Load(); wanted && ix != nil {
-		ctx, tail := data.Follow(q.m.ctx, earlyPatience)
-		q.startEarly(ctx, ix, path, &growingFile{data: data.ID(), tail: tail})
+	if ix := o.last.index.Load(); wanted && ix != nil {
+		ctx, tail := data.Follow(o.m.outbox.Context(), earlyPatience)
+		o.startEarly(ctx, ix, path, &growingFile{data: data.ID(), tail: tail})
 	}
 }
 
@@ -119,5 +124,5 @@ func (g *growingFile) Next(context.Context) (*datafile.Source, error) {
 }
 
 func (g *growingFile) End(values []*datafile.Source) bool {
-	return len(values) == 1 && values[0].ID == stagedID(g.data, values[0].Size) && g.tail.End(values[0].Size)
+	return len(values) == 1 && values[0].ID == blobplan.StagedID(g.data, values[0].Size) && g.tail.End(values[0].Size)
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
@@ -19,6 +18,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
+
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 // uploading is a world on S3 that counts what is done to blob files.
@@ -53,7 +54,7 @@ func newUploading(t *testing.T, schema *spec.Schema) *uploading {
 	return u
 }
 
-func (u *uploading) queue() *queue { return must.Get(u.m.queueFor(u.ctx, u.table, u.column)) }
+func (u *uploading) overlay() *overlay { return must.Get(u.m.overlayFor(u.ctx, u.table, u.column)) }
 
 // ends checks how many blob files were begun, and that just so many stay in a directory.
 func (u *uploading) ends(created int64, dir string, kept int) {
@@ -157,14 +158,14 @@ func TestLargeFileIsUploadedAsItIsWritten(t *testing.T) {
 		"appended to after its close": func(u *uploading) {
 			u.uploadLarge("m")
 			u.check(u.writeAt("m", "more", int64(len(large)), false))
-			u.eventually("the upload is dropped", func() bool { return len(u.queue().earlyUploads()) == 0 })
+			u.eventually("the upload is dropped", func() bool { return len(u.overlay().earlyUploads()) == 0 })
 			u.syncs(files{"m": large + "more"})
 			u.ends(2, "", 1)
 		},
 		"removed": func(u *uploading) {
 			u.uploadLarge("m")
 			u.check(u.unlink("m"))
-			u.eventually("the upload is dropped", func() bool { return len(u.queue().earlyUploads()) == 0 })
+			u.eventually("the upload is dropped", func() bool { return len(u.overlay().earlyUploads()) == 0 })
 			u.ends(1, "", 0)
 		},
 		"with a lost reply": func(u *uploading) {
@@ -215,27 +216,8 @@ func (u *uploading) arrive(want files, numbers ...int) {
 		want[name] = noise(byte(len(want)), 1<<20)
 		u.write(name, want[name])
 	}
-	u.pass(u.config.Settle / 4)
-}
-
-// pass does what the queue's worker does, after some time.
-func (u *uploading) pass(by time.Duration) {
-	u.t.Helper()
-	q := u.queue()
-	u.check(q.inTurn(u.ctx, func(ctx context.Context) error {
-		q.mu.Lock()
-		q.settled() // which notes since when they have been due
-		for _, e := range q.entries {
-			e.changed, e.since = e.changed.Add(-by), e.since.Add(-by)
-		}
-		pending := len(q.settled()) > 0
-		q.mu.Unlock()
-		if pending {
-			return q.commit(ctx)
-		}
-		q.packEarly()
-		return nil
-	}))
+	u.pass(u.overlay(), u.config.Settle/4)
+	u.check(u.overlay().queue.Poll(u.ctx))
 }
 
 // beginPack has f1 to f12 uploading, but for f5.
@@ -279,7 +261,7 @@ func TestSmallFilesAreUploadedAsTheyArrive(t *testing.T) {
 
 func TestALongCopyIsUploadedOnce(t *testing.T) {
 	u, want := newUploading(t, fileTable()), files{}
-	for n := range 4*longestGather + 2 { // so close together that a commit cannot wait for the last to settle
+	for n := range 4*outbox.LongestGather + 2 { // so close together that a commit cannot wait for the last to settle
 		u.arrive(want, n)
 	}
 	if u.snapshots() != 1 {
@@ -320,7 +302,7 @@ func TestFilesOutOfOrderAreUploadedOnce(t *testing.T) {
 func TestNothingIsUploadedEarlyToADisk(t *testing.T) {
 	w := newWorld(t, fileTable())
 	w.write("m", strings.Repeat("x", rowedit.LargeValue))
-	if early := must.Get(w.m.queueFor(w.ctx, w.table, w.column)).earlyUploads(); len(early) > 0 {
+	if early := must.Get(w.m.overlayFor(w.ctx, w.table, w.column)).earlyUploads(); len(early) > 0 {
 		t.Error("it has an early upload")
 	}
 }

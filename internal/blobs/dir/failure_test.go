@@ -89,14 +89,14 @@ func scenarios() map[string]scenario {
 func (s scenario) stage(t *testing.T) *world {
 	w := newWorld(t, s.schema)
 	s.before(w)
-	w.check(w.m.Settle(w.ctx))
+	w.check(w.outbox.Settle(w.ctx))
 	s.apply(w)
 	return w
 }
 
 func (s scenario) verify(w *world) {
 	w.t.Helper()
-	w.check(w.m.Settle(w.ctx))
+	w.check(w.outbox.Settle(w.ctx))
 	w.commits(s.want)
 	w.hasRows("_ROW_ID", s.rows...)
 	w.endsClean()
@@ -122,13 +122,13 @@ func TestFailureAtEveryStepOfACommit(t *testing.T) {
 						}
 						return err
 					})
-					if err := w.m.Sync(w.ctx); err == nil {
+					if err := w.outbox.Sync(w.ctx); err == nil {
 						if step < 5 {
 							t.Fatalf("a commit has only %d steps", step)
 						}
 						return
 					}
-					if status := w.m.Status(); !strings.Contains(status.Pending[0].Reason, "injected") || !strings.Contains(w.reported(), "injected") {
+					if status := w.outbox.Status(); !strings.Contains(status.Pending[0].Reason, "injected") || !strings.Contains(w.reported(), "injected") {
 						t.Fatalf("step %d: the failure is not reported: %+v", step, status)
 					}
 					if w.faults.Set(nil); crashes {
@@ -149,8 +149,8 @@ func TestOverwrittenSnapshotIsCommittedAgain(t *testing.T) {
 				for lost := range s.snapshots {
 					w := s.stage(t)
 					w.sync()
-					if int64(w.m.Status().AwaitingRecheck) != s.snapshots {
-						t.Fatalf("%+v", w.m.Status())
+					if int64(w.outbox.Status().AwaitingRecheck) != s.snapshots {
+						t.Fatalf("%+v", w.outbox.Status())
 					}
 					if w.loseSnapshots(lost + 1); crashes {
 						w.crash()
@@ -168,12 +168,11 @@ func TestOverwriteIsNoticedUnasked(t *testing.T) {
 	w.write("ours", "1")
 	w.sync()
 	held := w.file("ours")
-	q := w.m.allQueues()[0]
-	q.turn <- struct{}{}
+	resume := w.pause(w.m.allOverlays()[0])
 	w.loseSnapshots(1)
 	w.seed("name=theirs data=2")
-	<-q.turn
-	w.eventually("it is committed again", func() bool { return w.m.Status().LastCommit.Snapshot == 2 })
+	resume()
+	w.eventually("it is committed again", func() bool { return w.outbox.Status().LastCommit.Snapshot == 2 })
 	w.commits(files{"ours": "1", "theirs": "2"})
 	if w.file("ours") != held {
 		t.Error("it has become another file")
@@ -205,9 +204,9 @@ func TestChangesOnTopOfLostSnapshots(t *testing.T) {
 
 func TestStagedFilesGoOnceTheSnapshotHasStood(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, fileTable(), eager, func(c *Config) { c.Recheck = time.Millisecond })
+	w := newWorld(t, fileTable(), eager, func(c *settings) { c.Recheck = time.Millisecond })
 	w.write("a", "1")
-	w.eventually("staging is empty", func() bool { return w.m.Status().StagingUsed == 0 })
+	w.eventually("staging is empty", func() bool { return w.outbox.Status().StagingUsed == 0 })
 	w.holds(files{"a": "1"})
 }
 
@@ -226,7 +225,7 @@ func TestNothingIsKeptWhereSnapshotsAreSafe(t *testing.T) {
 	w.table = guarded{w.table}
 	w.write("a", "1")
 	w.commits(files{"a": "1"})
-	if records := w.m.store.Records(); len(records) > 0 {
+	if records := w.outbox.Store().Records(); len(records) > 0 {
 		t.Errorf("staging still has %s", records[0].Key)
 	}
 }
@@ -236,8 +235,8 @@ func TestRecordsOfFormatOne(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, labelled())
 	w.seed("name=old label=kept data=bytes")
-	version, q := w.file("old").origin.Version, w.m.allQueues()[0]
-	data := must.Get(w.m.store.NewData(w.ctx))
+	version, o := w.file("old").origin.Version, w.m.allOverlays()[0]
+	data := must.Get(w.outbox.Store().NewData(w.ctx))
 	w.check(data.WriteAt(w.ctx, []byte("staged"), 0))
 	w.check(data.Seal())
 	for path, fields := range map[string]string{
@@ -246,9 +245,9 @@ func TestRecordsOfFormatOne(t *testing.T) {
 		"new":   fmt.Sprintf(`"kind":"put","serial":3,"file":2,"size":5,"origin":{"path":"old","version":%q,"serial":3}`, version),
 	} {
 		value := fmt.Sprintf(`{"target":{"table":{"database":"db","object":"t"},"identity":%q,"field":2},"column":"data","path":%q,"name":%[2]q,%s}`,
-			q.target.Identity, path, fields)
+			o.target.Identity, path, fields)
 		sum := sha256.Sum256([]byte(value[len(`{"target":`):strings.Index(value, `,"column"`)]))
-		w.m.store.Apply([]staging.Record{{Key: fmt.Sprintf("change/%x/%s", sum[:8], path), Value: []byte(value), Data: []*staging.Data{data}}}, nil)
+		w.outbox.Store().Apply([]staging.Record{{Key: fmt.Sprintf("change/%x/%s", sum[:8], path), Value: []byte(value), Data: []*staging.Data{data}}}, nil)
 	}
 	w.crash()
 	w.commits(files{"added": "staged", "new": "bytes"})
@@ -261,10 +260,10 @@ func TestFailedCommitIsRetriedUnasked(t *testing.T) {
 	w := newWorld(t, fileTable(), eager)
 	w.faults.Set(storetest.On(storetest.Create, storetest.Fail(errInject)))
 	w.write("a", "1", "b", "2")
-	w.eventually("it has failed twice", func() bool { return w.m.Status().Pending[0].Failures > 1 })
+	w.eventually("it has failed twice", func() bool { return w.outbox.Status().Pending[0].Failures > 1 })
 	w.check(w.unlink("b"))
 	w.faults.Set(nil)
-	w.eventually("it is committed", func() bool { return w.m.Status().PendingChanges == 0 })
+	w.eventually("it is committed", func() bool { return w.outbox.Status().PendingChanges == 0 })
 	w.holds(files{"a": "1"})
 }
 
@@ -316,7 +315,8 @@ func TestChangesDuringACommit(t *testing.T) {
 		}
 		return err
 	}))
-	w.check(w.file("appended").q.syncBelow(w.ctx, ""))
+	o := w.file("appended").overlay
+	w.check(o.queue.SyncClosed(w.ctx, o.below("")))
 	w.crash()
 	w.commits(want)
 	w.hasRows("_ROW_ID key", "0 appended", "1 there", "3 rewritten")
@@ -355,7 +355,7 @@ func TestCutOffFilesGoToLostAndFound(t *testing.T) {
 		t.Errorf("reasons: %s\nreported: %s", reasons, w.reported())
 	}
 	w.crash()
-	if n := len(w.m.Status().LostAndFound); n != 1 {
+	if n := len(w.outbox.Status().LostAndFound); n != 1 {
 		t.Errorf("%d incidents after another restart", n)
 	}
 }
@@ -364,17 +364,17 @@ func TestRecoveryDoesNotOverwriteNewerValues(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
 	w.write("replaced", "old", "removed", "old", "moved", "old")
-	w.check(w.m.Settle(w.ctx))
+	w.check(w.outbox.Settle(w.ctx))
 	w.write("replaced", "ours", "created", "ours", "alone", "ours")
 	w.check(w.unlink("removed"))
 	w.check(w.rename("moved", "there"))
-	w.m.stop()
+	w.outbox.Stop()
 	other := w.beside()
 	other.write("replaced", "theirs", "created", "theirs", "removed", "theirs", "moved", "theirs")
 	other.sync()
 
 	w.open()
-	w.refused(w.m.Sync(w.ctx), syscall.EIO, "someone else changed it")
+	w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "someone else changed it")
 	w.commits(files{"replaced": "theirs", "created": "theirs", "removed": "theirs", "moved": "theirs", "alone": "ours"})
 	kept, reasons := w.lostAndFound()
 	w.same("lost+found", kept, files{"replaced": "ours", "created": "ours"})
@@ -406,13 +406,13 @@ func TestTableGoesAwayUnderPendingWrites(t *testing.T) {
 					w.crash()
 					w.eventually("it is reported", func() bool { return w.reported() != "" })
 				}
-				w.refused(w.m.Sync(w.ctx), syscall.EIO, "lost+found")
+				w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "lost+found")
 				kept, reasons := w.lostAndFound()
 				w.same("lost+found", kept, files{"d/a": "precious"})
 				if !strings.Contains(reasons, "has been dropped") {
 					t.Errorf("reasons: %s", reasons)
 				}
-				w.check(w.m.Close(w.ctx))
+				w.check(w.outbox.Close(w.ctx))
 				if _, err := os.Stat(filepath.Join(w.warehouse, "db.db", "t", "snapshot")); err == nil {
 					t.Error("something was committed in the table's old place")
 				}
@@ -425,27 +425,27 @@ func TestUnreadableSourceHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
 	w.write("source", "precious")
-	w.check(w.m.Settle(w.ctx))
+	w.check(w.outbox.Settle(w.ctx))
 	path := must.Get(filepath.Glob(filepath.Join(w.warehouse, "db.db", "t", "bucket-0", "*.blob")))[0]
 	w.write("target", "old")
-	w.check(w.m.Settle(w.ctx))
+	w.check(w.outbox.Settle(w.ctx))
 	w.check(os.WriteFile(path, []byte(strings.Replace(string(must.Get(os.ReadFile(path))), "precious", "rotten!!", 1)), 0o644))
 	w.check(w.rename("source", "target")) // which copies
 	w.write("other", "x")
-	w.refused(w.m.Sync(w.ctx), syscall.EIO, "cannot be read")
+	w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "cannot be read")
 	w.hasRows("key size", "source 8", "target 3", "other 1")
 }
 
 func TestFullStaging(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
-	w := newWorld(t, fileTable(), func(c *Config) { c.StagingSize, c.Recheck = size, time.Nanosecond })
+	w := newWorld(t, fileTable(), func(c *settings) { c.Size, c.Recheck = size, time.Nanosecond })
 	want, piece := files{}, strings.Repeat("x", size/3)
 	for i := range 6 { // twice what fits, and nothing settles by itself
 		want[fmt.Sprint(i)] = piece
 		w.write(fmt.Sprint(i), piece)
 	}
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 	w.config.FullWait = time.Millisecond
 	w.open()
 
@@ -501,7 +501,7 @@ func TestConcurrentWritersOnTwoMounts(t *testing.T) {
 						}
 					}
 				}
-				if err := w.m.Sync(w.ctx); err != nil {
+				if err := w.outbox.Sync(w.ctx); err != nil {
 					t.Error(err)
 				}
 			})

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,6 +13,8 @@ import (
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
+
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 // content is one version of a file.
@@ -28,36 +29,44 @@ type content struct {
 }
 
 // buildsOn reports whether the version depends on a committed value or, if that is nil, on there being none.
-func (c *content) buildsOn(committed *origin) bool {
+func (c *content) buildsOn(committed *blobplan.Origin) bool {
 	return c.emptied == 0 || committed != nil && c.emptied <= committed.Serial
 }
+
+// writeState says what has become of a file since it was last sealed.
+type writeState uint8
+
+const (
+	sealed          writeState = iota // current is the closed version
+	writing                           // a close seals it if that writer has written
+	resized                           // by a truncate of no writer that we know of, so any close seals it
+	awaitingRelease                   // closed but not sealed, as when it was only emptied; the last release seals it
+)
 
 // file is a file of a writable table, through its writes, renames and commits.
 // Everyone who looks it up gets the same object.
 type file struct {
-	q        *queue
+	overlay  *overlay
 	id       uint64
 	identity string
 	busy     chan struct{} // holds a token while its bytes are being changed or sealed
 
-	// Guarded by q.mu.
+	// Guarded by overlay.mu.
 	path, name string
-	origin     *origin
+	origin     *blobplan.Origin
 	current    content
 	closed     *content // what a commit, or a recovery, would take; nil until a new file is closed
-	dirty      bool     // current has been written since
+	state      writeState
 
 	// A shell closes a descriptor before and between its writes. When the writer
 	// whose Flush made closed goes on writing, closed was not the finished file,
 	// and goes back to what it was before.
 	flusher     *writer
 	beforeFlush *content
-	resized     bool // by a truncate that belongs to no writer that we know of
-	flushed     bool // since the last write: its RELEASE may be on the way
 
 	opens, writers int
 	failure        error // of a write; the file will not be closed with a piece missing
-	unlinked       bool
+	unlinked       bool  // it has no name any more
 	stale          error // why its bytes are gone; a new lookup finds what replaced it
 	successor      *file // which took over after a failure
 
@@ -74,14 +83,17 @@ var _ interface {
 
 var errReplaced = refusal.Errorf(syscall.ESTALE, "the file has been replaced or removed")
 
-func (q *queue) newFile() *file {
-	id := q.m.serial.Add(1)
-	return &file{q: q, id: id, identity: q.m.user + "/" + strconv.FormatUint(id, 10), busy: make(chan struct{}, 1)}
+func (o *overlay) newFile() *file {
+	id := o.m.outbox.NextSerial()
+	return &file{overlay: o, id: id, identity: o.m.outbox.User() + "/" + strconv.FormatUint(id, 10), busy: make(chan struct{}, 1)}
 }
 
-// entry returns the file's entry, or nil. Like the next few, it needs q.mu.
+// dirty reports whether current has been written since the file was last sealed.
+func (f *file) dirty() bool { return f.state != sealed }
+
+// entry returns the file's entry, or nil. Like the next few, it needs overlay.mu.
 func (f *file) entry() *entry {
-	if e := f.q.entries[f.path]; e != nil && e.file == f {
+	if e := f.overlay.entries[f.path]; e != nil && e.file == f {
 		return e
 	}
 	return nil
@@ -90,7 +102,8 @@ func (f *file) entry() *entry {
 // outdated reports whether the file is no longer what its name leads to. The
 // kernel may not know that yet, and writes to it would go nowhere.
 func (f *file) outdated() bool {
-	return f.stale != nil || f.opens == 0 && (f.unlinked || f.entry() == nil && f.q.entries[f.path] != nil)
+	replaced := f.entry() == nil && f.overlay.entries[f.path] != nil
+	return f.stale != nil || f.opens == 0 && (f.unlinked || replaced)
 }
 
 // latest returns the object that stands for the file now.
@@ -104,15 +117,15 @@ func (f *file) latest() *file {
 // follow brings a file with no entry up to date with its row, which others may have renamed or touched.
 func (f *file) follow(path string, value *blobindex.File) {
 	was := *f.origin
-	if was.value != nil && !was.value.Row.ModTime().Equal(value.Row.ModTime()) && value.Row.Shape().ModTime != nil {
+	if was.Value != nil && !was.Value.Row.ModTime().Equal(value.Row.ModTime()) && value.Row.Shape().ModTime != nil {
 		f.current.modTime = value.Row.ModTime()
 		f.closed.modTime = f.current.modTime
 	}
 	if f.path != path {
 		f.path = path
-		f.name = storedName(value.Row.Shape(), path)
+		f.name = value.Row.Shape().StoredName(path)
 	}
-	was.Path, was.value = path, value
+	was.Path, was.Value = path, value
 	f.origin = &was
 }
 
@@ -121,12 +134,12 @@ func (f *file) stage() {
 	e := f.entry()
 	switch {
 	case e != nil:
-		f.q.touch(e)
+		f.overlay.touch(e)
 	case f.unlinked:
-	case f.q.entries[f.path] != nil || f.origin == nil:
+	case f.overlay.entries[f.path] != nil || f.origin == nil:
 		f.unlinked = true // someone else replaced it, and we have since changed what they wrote
 	default:
-		f.q.put(&entry{path: f.path, name: f.name, kind: putFile, file: f, replaces: f.origin.Version})
+		f.overlay.put(&entry{path: f.path, name: f.name, kind: blobplan.PutFile, file: f, replaces: f.origin.Version})
 	}
 	f.retain()
 }
@@ -145,7 +158,7 @@ func (f *file) markWhole() {
 
 // retain holds just the staged data that the file still needs.
 func (f *file) retain() {
-	if f.writers == 0 && !f.dirty && f.closed != nil {
+	if f.writers == 0 && !f.dirty() && f.closed != nil {
 		f.current.data = f.closed.data // a writer's copy of committed bytes
 	}
 	var needed []*staging.Data
@@ -164,36 +177,37 @@ func (f *file) retain() {
 		d.Release()
 	}
 	f.held = needed
+	f.overlay.count(f.entry())
 }
 
 // Attr implements node.Node.
 func (f *file) Attr() node.Attr {
-	f.q.mu.Lock()
-	defer f.q.mu.Unlock()
+	f.overlay.mu.Lock()
+	defer f.overlay.mu.Unlock()
 	return node.Attr{Size: f.current.size, ModTime: f.current.modTime, Identity: f.identity, Writable: true, Expires: expired}
 }
 
 // Xattrs gives the columns of the row that the file was last committed to.
 func (f *file) Xattrs(ctx context.Context) (map[string][]byte, error) {
-	f.q.mu.Lock()
+	f.overlay.mu.Lock()
 	from := f.origin
-	f.q.mu.Unlock()
-	if from == nil || from.value == nil {
+	f.overlay.mu.Unlock()
+	if from == nil || from.Value == nil {
 		return nil, nil
 	}
-	return from.value.Xattrs(ctx)
+	return from.Value.Xattrs(ctx)
 }
 
 // Open implements node.File.
 func (f *file) Open(ctx context.Context) (node.Reader, error) {
-	f.q.mu.Lock()
+	f.overlay.mu.Lock()
 	if f.stale != nil {
-		f.q.mu.Unlock()
+		f.overlay.mu.Unlock()
 		return nil, errReplaced
 	}
 	f.opens++
 	staged, from := f.current.data != nil, f.origin
-	f.q.mu.Unlock()
+	f.overlay.mu.Unlock()
 	r := &reader{file: f}
 	if !staged {
 		if _, err := r.committed(ctx, from); err != nil {
@@ -206,10 +220,10 @@ func (f *file) Open(ctx context.Context) (node.Reader, error) {
 
 // SetModTime commits the time if the table has a column for it, and else keeps it while the node lives.
 func (f *file) SetModTime(ctx context.Context, t time.Time) error {
-	return f.q.transact(ctx, func(x *txn) error {
+	return f.overlay.transact(ctx, func(x *txn) error {
 		shape, err := x.writable()
 		if err == nil && f.origin != nil {
-			err = x.checkUpdate(namesOf(shape.ModTime))
+			err = x.checkUpdate(blobplan.NamesOf(shape.ModTime))
 		}
 		if err != nil {
 			return err
@@ -222,19 +236,19 @@ func (f *file) SetModTime(ctx context.Context, t time.Time) error {
 				return err
 			}
 		}
-		if t = storedTime(shape, t); t.Equal(f.current.modTime) {
+		if t = blobplan.StoredTime(shape, t); t.Equal(f.current.modTime) {
 			return nil
 		}
 		f.current.modTime = t
-		if f.dirty {
+		if f.dirty() {
 			return nil
 		}
 		closed := *f.closed
 		if closed.modTime, f.closed = t, &closed; shape.ModTime != nil {
-			closed.serial = f.q.m.serial.Add(1)
+			closed.serial = f.overlay.m.outbox.NextSerial()
 			f.stage()
 		} else if e := f.entry(); e != nil {
-			f.q.touch(e)
+			f.overlay.touch(e)
 		}
 		return nil
 	})
@@ -256,92 +270,18 @@ func (f *file) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.q.mu.Lock()
+	f.overlay.mu.Lock()
 	pending := f.entry() != nil && !f.isOpenSwapFile()
-	f.q.mu.Unlock()
+	f.overlay.mu.Unlock()
 	if pending {
-		err = f.q.sync(ctx, func(e *entry) bool { return e.file == f })
+		err = f.overlay.sync(ctx, func(e *entry) bool { return e.file == f })
 	}
-	f.q.mu.Lock()
-	defer f.q.mu.Unlock()
+	f.overlay.mu.Lock()
+	defer f.overlay.mu.Unlock()
 	if err == nil && !errors.Is(f.stale, errReplaced) {
 		return f.stale
 	}
 	return err
-}
-
-// reader is an open file. It shows this mount's later writes to that file, and nobody else's.
-type reader struct {
-	file   *file
-	opened atomic.Pointer[openValue]
-}
-
-// openValue is a reader of one committed version.
-type openValue struct {
-	node.Reader
-	version string
-}
-
-func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
-	f := r.file
-	for {
-		f.q.mu.Lock()
-		at, from, stale := f.current, f.origin, f.stale
-		if stale == nil && at.data != nil {
-			at.data.Hold()
-		}
-		f.q.mu.Unlock()
-		if stale != nil {
-			return 0, stale
-		}
-		piece := p[:min(int64(len(p)), max(at.size-offset, 0))]
-		if at.data == nil {
-			value, err := r.committed(ctx, from)
-			if err != nil {
-				return 0, err
-			}
-			return value.ReadAt(ctx, piece, offset)
-		}
-		err := at.data.ReadAt(piece, offset)
-		at.data.Release()
-		if err == nil {
-			return len(piece), nil
-		}
-		if f.Attr().Size >= at.size { // otherwise it was truncated meanwhile
-			return 0, err
-		}
-	}
-}
-
-// committed returns a reader of the file's committed bytes.
-func (r *reader) committed(ctx context.Context, from *origin) (node.Reader, error) {
-	if last := r.opened.Load(); last != nil && last.version == from.Version {
-		return last.Reader, nil
-	}
-	if from.value == nil {
-		return nil, errReplaced
-	}
-	value, err := from.value.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// The last one may still be in use. It holds nothing that needs closing.
-	r.opened.Store(&openValue{value, from.Version})
-	return value, nil
-}
-
-func (r *reader) Close() error {
-	f := r.file
-	f.q.locked(func() {
-		if f.opens--; len(f.held) > 0 {
-			f.retain()
-			f.q.startWork() // to delete what that freed
-		}
-	})
-	if last := r.opened.Load(); last != nil {
-		return last.Close()
-	}
-	return nil
 }
 
 // refusedFile is a file of a table that cannot be written, on a mount that could.

@@ -8,6 +8,10 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/write/staging"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 // folder is a directory that has entries below it, or that the table does not know of.
@@ -26,11 +30,22 @@ const (
 	removed                 // it does not, although files that are being removed imply it
 )
 
-// The methods below need q.mu.
+// folders is the directories of an overlay.
+type folders struct {
+	top         *folder
+	spellings   map[string]string // by path, the partition directories that were made under an unusual name
+	unsavedDirs map[string]bool   // paths whose dirRecords are out of date
+}
+
+func newFolders() folders {
+	return folders{top: &folder{}, spellings: map[string]string{}, unsavedDirs: map[string]bool{}}
+}
+
+// The methods below need overlay.mu.
 
 // folder returns the folder at a path, or nil.
-func (q *queue) folder(path string) *folder {
-	at := q.top
+func (o *overlay) folder(path string) *folder {
+	at := o.top
 	for name := range strings.SplitSeq(path, "/") {
 		if at != nil && name != "" {
 			at = at.folders[name]
@@ -40,8 +55,8 @@ func (q *queue) folder(path string) *folder {
 }
 
 // ensureFolder returns the folder at a path. With show, it and its parents exist from now on.
-func (q *queue) ensureFolder(path string, show bool) *folder {
-	at, end := q.top, -1
+func (o *overlay) ensureFolder(path string, show bool) *folder {
+	at, end := o.top, -1
 	for name := range strings.SplitSeq(path, "/") {
 		if end += 1 + len(name); name == "" {
 			continue
@@ -53,7 +68,7 @@ func (q *queue) ensureFolder(path string, show bool) *folder {
 			at.folders[name] = &folder{}
 		}
 		if at = at.folders[name]; show {
-			q.setState(at, path[:end], made)
+			o.setState(at, path[:end], made)
 		}
 	}
 	return at
@@ -61,18 +76,18 @@ func (q *queue) ensureFolder(path string, show bool) *folder {
 
 // prune forgets the folders at and above a path that say nothing any more.
 // implied means that a committed file keeps them in existence.
-func (q *queue) prune(path string, implied bool) {
-	for ; path != ""; path = parent(path) {
-		at := q.folder(path)
+func (o *overlay) prune(path string, implied bool) {
+	for ; path != ""; path = paths.Parent(path) {
+		at := o.folder(path)
 		if at == nil {
 			continue
 		}
-		if len(at.entries)+len(at.folders) > 0 || at.state == made && !implied || at.state == removed && q.entries[path] != nil && q.entries[path].kind == removeRow {
+		if len(at.entries)+len(at.folders) > 0 || at.state == made && !implied || at.state == removed && o.entries[path] != nil && o.entries[path].kind == blobplan.RemoveRow {
 			return
 		}
-		q.setState(at, path, asCommitted)
-		dir, name := split(path)
-		delete(q.folder(dir).folders, name)
+		o.setState(at, path, asCommitted)
+		dir, name := paths.Split(path)
+		delete(o.folder(dir).folders, name)
 	}
 }
 
@@ -89,89 +104,89 @@ func (at *folder) walk(visit func(*entry)) {
 	}
 }
 
-func (q *queue) setState(at *folder, path string, state folderState) {
+func (o *overlay) setState(at *folder, path string, state folderState) {
 	if (at.state == made) != (state == made) {
-		q.unsavedDirs[path] = true
+		o.unsavedDirs[path] = true
 	}
 	at.state = state
 }
 
 // noteChangeIn moves the time of the directory that a path is in.
-func (q *queue) noteChangeIn(path string) {
-	if at := q.folder(parent(path)); at != nil {
+func (o *overlay) noteChangeIn(path string) {
+	if at := o.folder(paths.Parent(path)); at != nil {
 		at.modTime = time.Now()
 	}
 }
 
 // yieldToFile forgets empty directories at and below a path where someone else has committed a file.
-func (q *queue) yieldToFile(path string) {
-	at := q.folder(path)
-	if at == nil || q.entries[path] != nil {
+func (o *overlay) yieldToFile(path string) {
+	at := o.folder(path)
+	if at == nil || o.entries[path] != nil {
 		return
 	}
 	empty := true
 	if at.walk(func(*entry) { empty = false }); empty {
-		q.forgetFolder(at, path)
-		dir, name := split(path)
-		delete(q.folder(dir).folders, name)
+		o.forgetFolder(at, path)
+		dir, name := paths.Split(path)
+		delete(o.folder(dir).folders, name)
 	}
 }
 
-func (q *queue) forgetFolder(at *folder, path string) {
-	q.setState(at, path, asCommitted)
+func (o *overlay) forgetFolder(at *folder, path string) {
+	o.setState(at, path, asCommitted)
 	for name, child := range at.folders {
-		q.forgetFolder(child, join(path, name))
+		o.forgetFolder(child, paths.Join(path, name))
 	}
 }
 
 // setSpelling has a partition directory listed under a name. An empty name stands for the usual one.
-func (q *queue) setSpelling(path, name string) {
-	if q.spellings[path] == name {
+func (o *overlay) setSpelling(path, name string) {
+	if o.spellings[path] == name {
 		return
 	}
-	if q.spellings[path], q.unsavedDirs[path] = name, true; name == "" {
-		delete(q.spellings, path)
+	if o.spellings[path], o.unsavedDirs[path] = name, true; name == "" {
+		delete(o.spellings, path)
 	}
 }
 
 // dirsKey begins the keys of a column's dirRecords. It has no table name, so that they follow a rename.
-func dirsKey(to target) string {
+func dirsKey(to outbox.Target) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%d", to.Identity, to.Branch, to.Field))
 	return fmt.Sprintf("%x/", sum[:8])
 }
 
 // saveDirs records the directories that the table does not know of.
-func (q *queue) saveDirs() {
-	if len(q.unsavedDirs) == 0 {
+func (o *overlay) saveDirs() {
+	if len(o.unsavedDirs) == 0 {
 		return
 	}
 	var puts []staging.Record
 	var deletes []string
-	prefix := dirsKey(q.target)
-	for path := range q.unsavedDirs {
-		at := q.folder(path)
-		if record := (dirRecord{Made: at != nil && at.state == made, Spelling: q.spellings[path]}); record != (dirRecord{}) {
-			puts = append(puts, staging.Record{Key: prefix + path, Value: mustJSON(record)})
+	prefix := dirsKey(o.target)
+	for path := range o.unsavedDirs {
+		at := o.folder(path)
+		if record := (dirRecord{Made: at != nil && at.state == made, Spelling: o.spellings[path]}); record != (dirRecord{}) {
+			puts = append(puts, staging.Record{Key: prefix + path, Value: outbox.JSON(record)})
 		} else {
 			deletes = append(deletes, prefix+path)
 		}
 	}
-	q.unsavedDirs = map[string]bool{}
-	q.m.dirs.Apply(puts, deletes)
-	q.startWork()
+	o.unsavedDirs = map[string]bool{}
+	o.m.outbox.Directories().Apply(puts, deletes)
+	o.queue.Schedule()
 }
 
-func (q *queue) loadDirs() {
-	prefix := dirsKey(q.target)
-	for _, stored := range q.m.dirs.RecordsWith(prefix) {
+func (o *overlay) loadDirs() {
+	prefix := dirsKey(o.target)
+	for _, stored := range o.m.outbox.Directories().RecordsWith(prefix) {
 		var record dirRecord
 		if json.Unmarshal(stored.Value, &record) != nil {
 			continue
 		}
 		path := strings.TrimPrefix(stored.Key, prefix)
-		if q.setSpelling(path, record.Spelling); record.Made {
-			q.ensureFolder(path, true)
+		if o.setSpelling(path, record.Spelling); record.Made {
+			o.ensureFolder(path, true)
 		}
 	}
-	clear(q.unsavedDirs)
+	clear(o.unsavedDirs)
 }

@@ -9,6 +9,8 @@ import (
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 )
 
 // listing is the committed entries that still show, and then the staged ones.
@@ -21,17 +23,17 @@ type listing struct {
 	staged     node.Entries // by escaped name
 
 	dirTimes      map[string]time.Time // by escaped name, of the subdirectories that have a folder
-	spellings     map[string]string    // as in queue
+	spellings     map[string]string    // as in overlay
 	findEscapable sync.Once
 	escapable     map[string]bool
 
-	q       *queue // nil if the files take no writes
-	edits   uint64 // q.edits at the time
+	overlay *overlay // nil if the files take no writes
+	edits   uint64   // overlay.edits at the time
 	refusal error
 }
 
 func (x *txn) listing(d *dir, path, name string) (*listing, error) {
-	q := x.q
+	o := x.overlay
 	path, err := x.dealias(path)
 	if err != nil {
 		return nil, err
@@ -41,28 +43,28 @@ func (x *txn) listing(d *dir, path, name string) (*listing, error) {
 		return nil, err
 	}
 	ix, _ := x.index()
-	l := &listing{dir: d, path: path, name: name, ix: ix, committed: committed, edits: q.edits, refusal: x.refusal(ix)}
+	l := &listing{dir: d, path: path, name: name, ix: ix, committed: committed, edits: o.edits, refusal: x.refusal(ix)}
 	if l.refusal == nil {
-		l.q = q
+		l.overlay = o
 	}
 	if dirs, _ := ix.Split(path); len(dirs) < ix.Levels() {
-		l.spellings = maps.Clone(q.spellings)
+		l.spellings = maps.Clone(o.spellings)
 	}
-	at := q.folder(path)
+	at := o.folder(path)
 	if at == nil || len(at.entries)+len(at.folders) == 0 {
 		return l, nil
 	}
 
 	for i := 0; i < committed.Len() && len(at.folders) > 0; i++ {
 		if !committed.IsDir(i) && at.folders[committed.Name(i)] != nil {
-			q.yieldToFile(join(path, committed.Name(i)))
+			o.yieldToFile(paths.Join(path, committed.Name(i)))
 		}
 	}
 
 	staged := map[string]node.Node{}
 	l.dirTimes = map[string]time.Time{}
 	for child, sub := range at.folders {
-		if l.dirTimes[child] = q.dirTime(ix, join(path, child)); sub.state == made {
+		if l.dirTimes[child] = o.dirTime(ix, paths.Join(path, child)); sub.state == made {
 			staged[child] = l.subdir(child, nil)
 		}
 	}
@@ -81,7 +83,7 @@ func (x *txn) listing(d *dir, path, name string) (*listing, error) {
 			delete(staged, child)
 		case staged[child] != nil, isDir && sub != nil && sub.state == removed:
 			continue
-		case (!isDir || ix.RowsAreDirs()) && q.hides(join(path, child)):
+		case (!isDir || ix.RowsAreDirs()) && o.hides(paths.Join(path, child)):
 			continue
 		}
 		l.shown = append(l.shown, int32(i))
@@ -93,7 +95,7 @@ func (x *txn) listing(d *dir, path, name string) (*listing, error) {
 }
 
 func (l *listing) subdir(child string, committed *blobindex.Entry) *dir {
-	path, name := join(l.path, child), join(l.name, blobindex.Unescape(child))
+	path, name := paths.Join(l.path, child), paths.Join(l.name, blobindex.Unescape(child))
 	if _, rest := l.ix.Split(path); rest == "" {
 		name = ""
 	}
@@ -125,12 +127,12 @@ func (l *listing) escapedAt(i int) node.Entry {
 	switch {
 	case committed.File == nil:
 		entry.Node = l.subdir(committed.Name, &committed)
-	case l.q == nil:
+	case l.overlay == nil:
 		entry.Node = unwritable(committed.File, l.refusal)
 	default:
-		l.q.mu.Lock()
-		defer l.q.mu.Unlock()
-		entry.Node = l.q.intern(join(l.path, committed.Name), committed.File, l.edits == l.q.edits)
+		l.overlay.mu.Lock()
+		defer l.overlay.mu.Unlock()
+		entry.Node = l.overlay.intern(paths.Join(l.path, committed.Name), committed.File, l.edits == l.overlay.edits)
 	}
 	return entry
 }
@@ -148,7 +150,7 @@ func (l *listing) segment(i int) string {
 
 func (l *listing) listedName(segment string) string {
 	if dirs, _ := l.ix.Split(l.path); len(dirs) < l.ix.Levels() {
-		return cmp.Or(l.spellings[join(l.path, segment)], blobindex.ListedPartition(segment))
+		return cmp.Or(l.spellings[paths.Join(l.path, segment)], blobindex.ListedPartition(segment))
 	}
 	name, _ := blobindex.ListedName(segment, l.hasSegment)
 	return name

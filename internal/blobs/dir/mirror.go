@@ -4,10 +4,14 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+
+	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 )
 
 // Some files open under a name that is not the listed one: a row id's written
@@ -27,6 +31,8 @@ type visit struct {
 
 // visits is what processes have done in a column's directories since the last sync.
 type visits struct {
+	syncs atomic.Uint64 // Outbox.Syncs when it was last used
+
 	mu        sync.Mutex
 	listed    map[visit]bool    // directories
 	respelled map[visit]bool    // entries that were found under an unlisted name
@@ -49,6 +55,15 @@ func (v *visits) reset() {
 	v.listed, v.respelled, v.missed, v.written = nil, nil, nil, nil
 }
 
+// recentVisits returns the overlay's visits, which a sync of the whole mount or table ends too.
+func (o *overlay) recentVisits() *visits {
+	v := &o.visits
+	if syncs := o.m.outbox.Syncs(); v.syncs.Swap(syncs) != syncs {
+		v.reset()
+	}
+	return v
+}
+
 // visitTo is false where processes cannot be told apart.
 func (m *Manager) visitTo(ctx context.Context, path string) (visit, bool) {
 	if m.config.Process == nil {
@@ -59,25 +74,25 @@ func (m *Manager) visitTo(ctx context.Context, path string) (visit, bool) {
 }
 
 func (x *txn) noteVisit(to *map[visit]bool, path string) {
-	if at, known := x.q.m.visitTo(x.ctx, path); known {
-		x.q.visits.add(to, at)
+	if at, known := x.overlay.m.visitTo(x.ctx, path); known {
+		x.overlay.recentVisits().add(to, at)
 	}
 }
 
 // checkNotStray refuses the removal of a child of d that its caller takes for a stray.
 func (x *txn) checkNotStray(d *dir, s stat) error {
-	v := &x.q.visits
+	v := x.overlay.recentVisits()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if d.respelled || s.respelled || len(v.respelled)+len(v.missed) == 0 {
 		return nil
 	}
-	at, _ := x.q.m.visitTo(x.ctx, s.path)
-	for ; at.path != ""; at.path = parent(at.path) {
-		dir := visit{at.process, parent(at.path)}
-		if v.listed[dir] && (v.respelled[at] || v.missed[dir] && x.q.aliasOf[at.path] != "") {
+	at, _ := x.overlay.m.visitTo(x.ctx, s.path)
+	for ; at.path != ""; at.path = paths.Parent(at.path) {
+		dir := visit{at.process, paths.Parent(at.path)}
+		if v.listed[dir] && (v.respelled[at] || v.missed[dir] && x.overlay.aliasOf[at.path] != "") {
 			return refusal.Errorf(syscall.EPERM, "this process has used %q under another name than the listed one, and both are one file; "+
-				"give rsync --delete-before, or sync the directory and then remove it", unescape(at.path))
+				"give rsync --delete-before, or sync the directory and then remove it", blobindex.UnescapePath(at.path))
 		}
 	}
 	return nil
@@ -90,7 +105,7 @@ var errTwoSpellings = refusal.Errorf(syscall.EPERM, "it has just been written th
 	"rename one of the two at the source, or sync the directory and then replace it")
 
 func (v *visits) noteWritten(path, spelled string) {
-	if !strings.ContainsAny(parent(path), "=%") { // it has no other spelling
+	if !strings.ContainsAny(paths.Parent(path), "=%") { // it has no other spelling
 		return
 	}
 	v.mu.Lock()
@@ -123,15 +138,15 @@ const hiddenFor = 5 * time.Second
 
 // checkMayReplace is called before an open that empties the file.
 func (f *file) checkMayReplace() error {
-	f.q.mu.Lock()
-	defer f.q.mu.Unlock()
+	f.overlay.mu.Lock()
+	defer f.overlay.mu.Unlock()
 	switch {
 	case f.found.escaped:
 		f.found.hiddenUntil = time.Now().Add(hiddenFor)
 		return errReplaced
-	case f.q.visits.wroteOtherwise(f.path, f.found.in):
+	case f.overlay.recentVisits().wroteOtherwise(f.path, f.found.in):
 		return errTwoSpellings
 	}
-	f.q.visits.noteWritten(f.path, f.found.in)
+	f.overlay.recentVisits().noteWritten(f.path, f.found.in)
 	return nil
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 )
 
 var (
@@ -55,7 +57,7 @@ func TestModel(t *testing.T) {
 		for seed := range *modelSeeds {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				w := newWorld(t, schema, func(c *Config) {
+				w := newWorld(t, schema, func(c *settings) {
 					if seed%2 == 1 { // commits race with the operations
 						eager(c)
 					}
@@ -111,7 +113,7 @@ func (m *model) anyDir() string {
 	case top != "" && m.random.IntN(3) == 0:
 		return top
 	default:
-		return join(top, pick(m, []string{"d", "d", "d/e~2", "a"}))
+		return paths.Join(top, pick(m, []string{"d", "d", "d/e~2", "a"}))
 	}
 }
 
@@ -120,7 +122,7 @@ func (m *model) anyPath() string {
 	if !m.arrays && m.random.IntN(2) == 0 {
 		dir = pick(m, m.top)
 	}
-	return join(dir, pick(m, []string{"a", "b~1", "c.txt"}))
+	return paths.Join(dir, pick(m, []string{"a", "b~1", "c.txt"}))
 }
 
 // anyFile returns a file that exists, or "".
@@ -138,12 +140,12 @@ func (m *model) anyText() string {
 
 // parentError is what a path's directory makes of any operation.
 func (m *model) parentError(path string) syscall.Errno {
-	for dir := parent(path); dir != ""; dir = parent(dir) {
+	for dir := paths.Parent(path); dir != ""; dir = paths.Parent(dir) {
 		if m.files[dir] != nil {
 			return syscall.ENOTDIR
 		}
 	}
-	if dir := parent(path); dir != "" && !m.dirs[dir] {
+	if dir := paths.Parent(path); dir != "" && !m.dirs[dir] {
 		return syscall.ENOENT
 	}
 	return 0
@@ -167,7 +169,7 @@ func when(condition bool, errno syscall.Errno) syscall.Errno {
 }
 
 func (m *model) isEmpty(dir string) bool {
-	below := func(path string) bool { return path != dir && within(path, dir) }
+	below := func(path string) bool { return path != dir && paths.Within(path, dir) }
 	return !slices.ContainsFunc(slices.Collect(maps.Keys(m.files)), below) && !slices.ContainsFunc(slices.Collect(maps.Keys(m.dirs)), below)
 }
 
@@ -187,6 +189,17 @@ func (m *model) want() files {
 func (m *model) compare() {
 	m.t.Helper()
 	m.shows(m.want())
+	for _, o := range m.m.allOverlays() {
+		o.locked(func() {
+			var counted totals
+			for _, e := range o.entries {
+				counted.add(e.totals(), +1)
+			}
+			if counted != o.totals {
+				m.t.Fatalf("the totals are %+v, and the entries add up to %+v", o.totals, counted)
+			}
+		})
+	}
 	for path, f := range m.files {
 		found := must.Get(m.lookup(path))
 		if f.node != nil && f.node.Attr().Identity != found.Attr().Identity {
@@ -319,7 +332,7 @@ func (m *model) doRenameDir() {
 		return
 	}
 	m.note("rename directory %s to %s", from, to)
-	if !m.agrees(m.rename(from, to), m.parentError(to), when(within(to, from), syscall.EINVAL),
+	if !m.agrees(m.rename(from, to), m.parentError(to), when(paths.Within(to, from), syscall.EINVAL),
 		when(m.files[to] != nil, syscall.ENOTDIR), when(!m.isEmpty(to), syscall.ENOTEMPTY)) {
 		return
 	}
@@ -329,7 +342,7 @@ func (m *model) doRenameDir() {
 
 func moveKeys[T any](all map[string]T, from, to string) {
 	for path, value := range maps.Clone(all) {
-		if within(path, from) {
+		if paths.Within(path, from) {
 			delete(all, path)
 			all[to+path[len(from):]] = value
 		}
@@ -377,7 +390,7 @@ func (m *model) doCrash() {
 func (m *model) doReopen() {
 	m.note("reopen")
 	m.closeAll()
-	m.check(m.m.Close(m.ctx))
+	m.check(m.outbox.Close(m.ctx))
 	m.open()
 	m.forget()
 	m.holds(m.wantCommitted())
@@ -393,7 +406,7 @@ func (m *model) doOutsideWrite() {
 	m.sync()
 	m.other.table.Refresh()
 	m.other.write(path, text)
-	m.check(m.other.m.Settle(m.ctx))
+	m.check(m.other.outbox.Settle(m.ctx))
 	m.table.Refresh()
 	if old := m.files[path]; old != nil && old.node.Attr().Identity == m.file(path).Attr().Identity {
 		m.t.Fatalf("%s has been replaced, and has kept its identity", path)
@@ -411,15 +424,14 @@ func (m *model) doLoseReply() {
 		m.faults.Set(storetest.Fail(errInject))
 		return errInject
 	}))
-	m.m.Sync(m.ctx) //nolint:errcheck // it fails, unless there was nothing to commit
+	m.outbox.Sync(m.ctx) //nolint:errcheck // it fails, unless there was nothing to commit
 	m.quietly(func() { m.faults.Set(nil) })
 }
 
 // quietly runs do while no commit is under way.
 func (m *model) quietly(do func()) {
-	for _, q := range m.m.allQueues() {
-		q.turn <- struct{}{}
-		defer func() { <-q.turn }()
+	for _, o := range m.m.allOverlays() {
+		defer m.pause(o)()
 	}
 	do()
 }
@@ -428,8 +440,8 @@ func (m *model) doLoseSnapshot() {
 	m.note("lose a snapshot")
 	m.closeAll()
 	m.sync()
-	ours := int64(m.m.Status().AwaitingRecheck)
-	if latest := m.view().Snapshot; ours == 0 || latest.CommitUser != m.m.user {
+	ours := int64(m.outbox.Status().AwaitingRecheck)
+	if latest := m.view().Snapshot; ours == 0 || latest.CommitUser != m.outbox.User() {
 		return
 	}
 	m.quietly(func() { m.loseSnapshots(1) })

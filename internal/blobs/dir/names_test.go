@@ -15,6 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
+
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 func (w *world) opens(path, want string) {
@@ -82,7 +84,7 @@ func TestPartitionsListAsTheyWereWritten(t *testing.T) {
 
 	// The table does not know which spelling of a value was used, but the state directory does.
 	w.write("p=11%3A30/dt=20484/f", "hive")
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 	w.open()
 	plain["p=11%3A30/dt=20484/f"] = "hive"
 	w.shows(plain)
@@ -142,7 +144,7 @@ func TestEmptyDirectoriesOutlastTheMount(t *testing.T) {
 	w.crash()
 	w.sync()
 	w.shows(files{"emptied/": "", "refs/tags/": "", "there/": "", "taken/below/": "", "shared/g": "3"})
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 
 	other := w.beside()
 	other.write("taken", "theirs")
@@ -166,15 +168,15 @@ func TestOldestAliasesGo(t *testing.T) {
 
 func TestOnlyQueuesInUseAreKept(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, fileTable(), func(c *Config) { c.HoldFinderFiles = true })
-	w.m.recentQueues.limit = 1
+	w := newWorld(t, fileTable(), func(c *settings) { c.HoldFinderFiles = true })
+	w.m.recentOverlays.limit = 1
 	w.write(".DS_Store", "only the queue has this")
 	for i := range 50 {
-		w.m.queue(target{Table: catalog.Identifier{Database: "db", Object: fmt.Sprint(i)}}, "data")
+		w.m.overlay(outbox.Target{Table: catalog.Identifier{Database: "db", Object: fmt.Sprint(i)}}, "data")
 	}
 	w.eventually("the idle queues have gone", func() bool {
 		runtime.GC()
-		return len(w.m.allQueues()) == 2
+		return len(w.m.allOverlays()) == 2
 	})
 	w.shows(files{".DS_Store": "only the queue has this"})
 }

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
@@ -17,7 +19,7 @@ const (
 	leastPack = 8 << 20
 	// maxPackEntries bounds the sorting that each look at the entries does.
 	maxPackEntries = 20_000
-	// packDelay, as a fraction of Config.Settle, lets rsync rename a file first.
+	// packDelay, as a fraction of the settle time, lets rsync rename a file first.
 	packDelay = 20
 )
 
@@ -26,11 +28,11 @@ var errPackIdle = errors.New("no more files have come")
 // pack is the rowedit.Feed of the first blob file of the next commit. That has
 // new files in natural order, so it can be begun only if they arrive in that order.
 type pack struct {
-	// Only the holder of queue.turn uses these.
-	early   *rowedit.Early // nil until it has enough
-	cancel  context.CancelFunc
-	first   uint64 // the id of its first file
-	spoiled bool   // it is of no use to the next commit
+	// Only the holder of the commit lock uses these.
+	early    *rowedit.Early // nil until it has enough
+	cancel   context.CancelFunc
+	first    uint64 // the id of its first file
+	unusable bool   // it is of no use to the next commit
 
 	wake chan struct{}
 
@@ -40,99 +42,91 @@ type pack struct {
 	ended  bool
 }
 
-// packEarly brings the pack up to date with the files that have been closed. It needs the turn.
-func (q *queue) packEarly() {
-	if !q.has(func(*entry) bool { return true }) {
-		q.dropPack()
+// Prepare implements outbox.Preparer. It brings the pack up to date with the files that have been closed.
+func (o *overlay) Prepare() {
+	if !o.queue.Has(func(outbox.Change) bool { return true }) {
+		o.dropPack()
 		return
 	}
-	if q.pack == nil {
-		q.pack = &pack{wake: make(chan struct{}, 1), cancel: func() {}}
+	if o.uploads.pack == nil {
+		o.uploads.pack = &pack{wake: make(chan struct{}, 1), cancel: func() {}}
 	}
-	p, ix := q.pack, q.last.index.Load()
-	if p.spoiled || ix == nil {
+	p, ix := o.uploads.pack, o.last.index.Load()
+	if p.unusable || ix == nil {
 		return
 	}
-	changes, ok := q.newFiles()
+	changes, ok := o.newFiles()
 	if !ok {
 		return
 	}
 	var values []*datafile.Source
 	var size int64
 	for _, c := range changes {
-		if c.Size >= rowedit.LargeValue || !samePartition(ix.Shape, c.Path, changes[0].Path) {
+		if c.Size >= rowedit.LargeValue || !blobplan.SamePartition(ix.Shape, c.Path, changes[0].Path) {
 			break
 		}
 		size += c.Size
-		values = append(values, &datafile.Source{ID: stagedID(c.Data, c.Size), Size: c.Size, Open: func(context.Context) (io.ReadCloser, error) {
-			return c.data.Open(c.Size) // which fails if nothing holds it any more
+		values = append(values, &datafile.Source{ID: blobplan.StagedID(c.Data, c.Size), Size: c.Size, Open: func(context.Context) (io.ReadCloser, error) {
+			return c.Staged.Open(c.Size) // which fails if nothing holds it any more
 		}})
 	}
 	// Files that have come in order twice running are likely to go on so.
 	if p.early == nil && size >= leastPack && len(p.values) > 0 && p.leadsTo(values) {
 		var ctx context.Context
-		ctx, p.cancel = context.WithCancel(q.m.ctx)
+		ctx, p.cancel = context.WithCancel(o.m.outbox.Context())
 		p.values = nil // some may be past the end of the file
-		p.early = q.startEarly(ctx, ix, changes[0].Path, p)
-		p.first, p.spoiled = changes[0].File, p.early == nil
+		p.early = o.startEarly(ctx, ix, changes[0].Path, p)
+		p.first, p.unusable = changes[0].File, p.early == nil
 	}
 	if p.early != nil {
 		values = p.early.FirstFile(values)
 	}
 	if !p.extend(values, false) {
 		p.cancel()
-		p.early, p.spoiled = nil, true
+		p.early, p.unusable = nil, true
 	}
 }
 
 // passPack drops the pack after a commit, unless that left its files for a later
-// one, as an fsync of some other file does. It needs the turn.
-func (q *queue) passPack(b *batch) {
-	if p := q.pack; p != nil && (p.early == nil || b.files[p.first]) {
-		q.dropPack()
+// one, as an fsync of some other file does. It needs the commit lock.
+func (o *overlay) passPack(b *batch) {
+	if p := o.uploads.pack; p != nil && (p.early == nil || b.files[p.first] != nil) {
+		o.dropPack()
 	}
 }
 
-// dropPack needs the turn.
-func (q *queue) dropPack() {
-	if q.pack != nil {
-		q.pack.cancel()
-		q.pack = nil
+// dropPack needs the commit lock.
+func (o *overlay) dropPack() {
+	if o.uploads.pack != nil {
+		o.uploads.pack.cancel()
+		o.uploads.pack = nil
 	}
 }
 
 // newFiles returns the closed files that would be appended, in the order of their rows.
-func (q *queue) newFiles() (changes []*change, ok bool) {
-	q.mu.Lock()
-	if ok = q.uploadsEarly() && len(q.entries) <= maxPackEntries; ok {
-		before := q.packableBefore()
-		for _, e := range q.entries {
-			if f := e.file; f != nil && f.origin == nil && f.closed != nil && f.closed.data != nil && e.replaces == "" &&
-				!e.isOpen() && !q.isScratch(e) && e.changed.Before(before) {
+func (o *overlay) newFiles() (changes []*blobplan.Change, ok bool) {
+	o.mu.Lock()
+	if ok = o.uploadsEarly() && len(o.entries) <= maxPackEntries; ok {
+		// A commit has no use for a pack with files that it leaves out.
+		before := o.m.outbox.Now().Add(-o.m.outbox.SettleTime() / packDelay)
+		if cutoff := o.queue.Cutoff(); cutoff.Before(before) {
+			before = cutoff
+		}
+		for _, e := range o.entries {
+			if e.isNewFile() && !e.isOpen() && !o.isHeldBack(e) && e.timing.Changed.Before(before) {
 				changes = append(changes, e.freeze())
 			}
 		}
 	}
-	q.mu.Unlock()
-	sortNaturally(changes)
+	o.mu.Unlock()
+	blobplan.Sort(changes)
 	return changes, ok
 }
 
-// packableBefore returns a time such that the next commit will take every closed file
-// that was last changed before it. One that cannot wait leaves out those that have
-// not settled, and would have no use for a pack that has them. It needs q.mu.
-func (q *queue) packableBefore() time.Time {
-	now, settle := time.Now(), q.m.config.Settle
-	if used, limit := q.m.store.Usage(); used >= limit/4 { // from half on, commits do not wait
-		return now.Add(-settle)
-	}
-	before := now.Add(-settle / packDelay)
-	for _, e := range q.entries {
-		if last := e.since.Add((longestGather - 1) * settle); !e.since.IsZero() && last.Before(before) {
-			before = last
-		}
-	}
-	return before
+// isNewFile reports whether committing the entry would append its staged bytes.
+func (e *entry) isNewFile() bool {
+	f := e.file
+	return f != nil && f.origin == nil && e.replaces == "" && f.closed != nil && f.closed.data != nil
 }
 
 // leadsTo reports whether some values begin with the pack's. It needs p.mu, once there is an upload.

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
+	"github.com/paimonfs/paimonfs/catalog"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
+
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 var (
@@ -22,52 +23,29 @@ var (
 	errDataLost = errors.New("its staged bytes are missing or short")
 )
 
-// recovery rebuilds the queues from staging.
-type recovery struct {
+// loader rebuilds the overlays from their records. Each is compared with its table later, by Verify.
+type loader struct {
 	m      *Manager
 	files  map[uint64]*file
-	losses map[*queue][]loss
+	losses map[*overlay][]outbox.Loss
+	serial uint64 // the highest in any record
 }
 
-// recover needs no table. Each queue is compared with its own by verify.
-func (m *Manager) recover() error {
-	r := &recovery{m: m, files: map[uint64]*file{}, losses: map[*queue][]loss{}}
-	for _, record := range m.store.Records() { // entries come first, and batches in order
-		var err error
-		switch {
-		case strings.HasPrefix(record.Key, changePrefix):
-			err = r.loadEntry(record)
-		case strings.HasPrefix(record.Key, batchPrefix):
-			err = r.loadBatch(record)
-		default:
-			err = errors.New("it is of an unknown kind")
-		}
-		if err != nil {
-			return fmt.Errorf("state directory %s: record %q: %w", m.config.StateDir, record.Key, err)
-		}
-	}
-	for _, q := range m.allQueues() {
-		clear(q.unsaved)
-		q.working = true // not before all of it is in place
-		if err := q.abandon(r.losses[q]); err != nil {
-			return err
-		}
-	}
-	for _, q := range m.allQueues() {
-		m.background(q.work)
-	}
-	return nil
+// Loader returns what the outbox needs to recover this package's records.
+func (m *Manager) Loader() outbox.Loader {
+	return &loader{m: m, files: map[uint64]*file{}, losses: map[*overlay][]outbox.Loss{}}
 }
 
-func (r *recovery) queue(to target, column string) *queue {
-	q := r.m.queue(to, column)
-	r.m.setActive(q, true)
-	return q
-}
+func (*loader) Kind() outbox.Kind { return blobWrites }
 
-// note keeps new serial numbers above those that staging has.
-func (r *recovery) note(serials ...uint64) {
-	r.m.serial.Store(max(r.m.serial.Load(), slices.Max(serials)))
+func (r *loader) Finish() (serial uint64, err error) {
+	for _, o := range r.m.allOverlays() {
+		clear(o.unsaved)
+		if err := o.queue.Abandon(r.losses[o]); err != nil {
+			return 0, err
+		}
+	}
+	return r.serial, nil
 }
 
 func dataByID(record staging.Record) map[uint64]*staging.Data {
@@ -78,173 +56,125 @@ func dataByID(record staging.Record) map[uint64]*staging.Data {
 	return data
 }
 
-// bind gives a change its data and its file.
-func (r *recovery) bind(q *queue, c *change, data map[uint64]*staging.Data) error {
-	r.note(c.Serial, c.File)
-	if c.Origin != nil {
-		r.note(c.Origin.Serial, c.Origin.Batch)
+// bind gives a change its data, and returns its file, if it has one.
+func (r *loader) bind(o *overlay, c *blobplan.Change, data map[uint64]*staging.Data) (*file, error) {
+	if r.serial = max(r.serial, c.Serial, c.File); c.Origin != nil {
+		r.serial = max(r.serial, c.Origin.Serial, c.Origin.Batch)
 	}
-	c.data = data[c.Data]
+	c.Staged = data[c.Data]
 	switch {
-	case !slices.Contains([]kind{putFile, putNull, removeFile, putRow, removeRow, renameRow}, c.Kind):
-		return fmt.Errorf("%q is an unknown kind of change", c.Kind)
-	case c.Kind != putFile:
-		return nil
-	case c.data == nil && (c.Data != 0 || c.Serial != 0 && c.Origin == nil):
-		return fmt.Errorf("the change to %q names no bytes", c.Path)
+	case !c.Kind.Known():
+		return nil, fmt.Errorf("%q is an unknown kind of change", c.Kind)
+	case c.Kind != blobplan.PutFile:
+		return nil, nil
+	case c.Staged == nil && (c.Data != 0 || c.Serial != 0 && c.Origin == nil):
+		return nil, fmt.Errorf("the change to %q names no bytes", c.Path)
 	}
-	if c.file = r.files[c.File]; c.file != nil {
-		return nil
+	if f := r.files[c.File]; f != nil {
+		return f, nil
 	}
-	c.file = q.newFile()
-	c.file.id, c.file.origin, r.files[c.File] = c.File, c.Origin, c.file
+	f := o.newFile()
+	f.id, f.origin, r.files[c.File] = c.File, c.Origin, f
 	if c.Serial != 0 {
-		c.file.current, c.file.closed = c.content(), new(c.content())
+		f.current, f.closed = contentOf(c), new(contentOf(c))
 	}
-	return nil
+	return f, nil
 }
 
-func (r *recovery) loadEntry(record staging.Record) error {
+func (r *loader) LoadChange(record staging.Record) (_ *outbox.Queue, err error) {
 	var stored entryRecord
 	if err := json.Unmarshal(record.Value, &stored); err != nil {
-		return err
+		return nil, err
 	}
-	q, c, data := r.queue(stored.Target, stored.Column), &stored.change, dataByID(record)
-	if err := r.bind(q, c, data); err != nil {
-		return err
+	o, c, data := r.m.overlay(stored.Target, stored.Column), &stored.Change, dataByID(record)
+	e := entryOf(c)
+	if e.file, err = r.bind(o, c, data); err != nil {
+		return nil, err
 	}
-	e := c.entry()
-	e.file, q.unverified = c.file, true
-	q.put(e)
-	e.changed = time.Time{}
-	if e.file == nil {
-		return nil
+	if o.put(e); e.file == nil {
+		return o.queue, nil
 	}
 	e.file.retain()
 	if e.file.origin != nil {
-		q.register(e.file)
+		o.register(e.file)
 	}
 	if d := data[stored.Unclosed]; d != nil {
-		d.Hold()
 		// A version that was closed before those writes began is still committed.
-		r.losses[q] = append(r.losses[q], loss{entry: e, path: e.path, keepsEntry: c.Serial != 0, cause: errCutOff, data: d, size: d.Size()})
+		r.losses[o] = append(r.losses[o], loss{entry: e, keepsEntry: c.Serial != 0, cause: errCutOff, data: d, size: d.Size()}.forOutbox())
 	}
-	if c.data != nil && c.data.Size() < c.Size {
-		c.data.Hold()
-		r.losses[q] = append(r.losses[q], loss{entry: e, path: e.path, cause: errDataLost, data: c.data, size: c.data.Size()})
+	if c.Staged != nil && c.Staged.Size() < c.Size {
+		r.losses[o] = append(r.losses[o], loss{entry: e, cause: errDataLost, data: c.Staged, size: c.Staged.Size()}.forOutbox())
 	}
-	return nil
+	return o.queue, nil
 }
 
-func (r *recovery) loadBatch(record staging.Record) error {
+func (r *loader) LoadBatch(record staging.Record, header outbox.BatchInfo) (*outbox.Queue, outbox.Batch, error) {
 	var stored batchRecord
 	if err := json.Unmarshal(record.Value, &stored); err != nil {
-		return err
+		return nil, nil, err
 	}
-	if stored.Receipt == nil {
-		return errors.New("it has no receipt")
-	}
-	q, b, data := r.queue(stored.Target, stored.Column), newBatch(stored), dataByID(record)
-	r.note(b.ID)
-	q.unverified = true
-	for _, c := range b.Changes {
-		if err := r.bind(q, c, data); err != nil {
-			return err
+	o, data := r.m.overlay(header.Target, stored.Column), dataByID(record)
+	b := o.newBatch()
+	b.id, b.Placements, b.committed = header.ID, stored.Placements, header.Committed
+	for _, c := range stored.Changes {
+		f, err := r.bind(o, c, data)
+		if err != nil {
+			return nil, nil, err
 		}
-		if b.Landed.IsZero() && c.data != nil {
-			c.data.Hold()
+		if b.add(c, f); !b.committed && c.Staged != nil {
+			c.Staged.Hold()
 		}
 		// A file with no entry is known from its batches alone, and holds no data of its own.
-		if f := c.file; f != nil && f.entry() == nil {
+		if f != nil && f.entry() == nil {
 			f.path, f.name, f.stale = cmp.Or(c.Shown, c.Path), c.Name, errReplaced
-			f.origin = &origin{Path: f.path, Serial: c.Serial, Batch: b.ID}
+			f.origin = &blobplan.Origin{Path: f.path, Serial: c.Serial, Batch: b.id}
 		}
 	}
-	for _, earlier := range q.unconfirmed {
-		for _, c := range earlier.Changes {
-			if f := c.file; f != nil && f.entry() == nil && b.paths[f.path] && !b.files[f.id] && !b.Landed.IsZero() {
-				f.unlinked = true
-			}
+	if !b.committed {
+		o.active = b
+		return o.queue, b, nil
+	}
+	for _, f := range r.files { // of earlier batches, whose names this one gave to others
+		if f.overlay == o && f.entry() == nil && b.paths[f.path] && b.files[f.id] == nil {
+			f.unlinked = true
 		}
 	}
-	if b.Landed.IsZero() {
-		q.flying = b
-	} else {
-		q.unconfirmed = append(q.unconfirmed, b)
-	}
-	return nil
+	return o.queue, b, nil
 }
 
-// verify finds out what became of a recovered queue's commits, and sets aside
-// the changes whose ground has shifted since. It needs the turn.
-func (q *queue) verify(ctx context.Context) error {
-	if !q.unverified {
-		return nil
-	}
-	table, err := q.findTable(ctx)
+// Verify implements outbox.Source. Nobody changes the entries until it has returned.
+func (o *overlay) Verify(ctx context.Context, table catalog.Table) (losses []outbox.Loss, err error) {
+	ix, err := o.latestIndex(ctx, table)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if q.flying != nil {
-		switch landed, err := commit.Landed(ctx, table, q.flying.Receipt); {
-		case errors.Is(err, commit.ErrUndecidable):
-			if err := q.abandonFlying(err); err != nil {
-				return err
-			}
-		case err != nil:
-			return err
-		case landed:
-			if err := q.land(ctx, table); err != nil {
-				return err
-			}
-		default:
-			q.locked(func() { q.ground(false) })
-		}
-	}
-	if err := q.recheck(ctx, allNow); err != nil {
-		return err
-	}
-	ix, err := q.latestIndex(ctx, table)
-	if err != nil {
-		return err
-	}
-	q.mu.Lock()
-	entries := slices.Collect(maps.Values(q.entries))
-	q.mu.Unlock()
-	// Nobody else changes entries before the queue is verified.
+	var entries []*entry
+	o.locked(func() { entries = slices.Collect(maps.Values(o.entries)) })
 	causes := map[*entry]error{}
 	for _, e := range entries {
-		if causes[e], err = q.verifyEntry(ctx, ix, e); err != nil {
-			return err
+		if causes[e], err = o.verifyEntry(ctx, ix, e); err != nil {
+			return nil, err
 		}
 	}
-	var losses []loss
-	q.locked(func() {
+	o.locked(func() {
 		for e, cause := range causes {
 			if cause != nil {
-				losses = append(losses, lossOf(e, cause))
+				losses = append(losses, e.Loss(cause))
 			}
-			e.changed = time.Time{}
 		}
 	})
-	if err := q.abandon(losses); err != nil {
-		return err
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.unverified = false
-	return nil
+	return losses, nil
 }
 
 // verifyEntry returns why an entry must not be committed, if so, and finds its file's origin again.
-func (q *queue) verifyEntry(ctx context.Context, ix *blobindex.Index, e *entry) (cause, err error) {
-	if !e.fresh && e.kind != renameRow {
-		committed, err := lookupFile(ctx, ix, e.path)
+func (o *overlay) verifyEntry(ctx context.Context, ix *blobindex.Index, e *entry) (cause, err error) {
+	if !e.fresh && e.kind != blobplan.RenameRow {
+		committed, err := blobplan.LookupFile(ctx, ix, e.path)
 		if err != nil {
 			return nil, err
 		}
-		version := versionOf(committed)
-		if version != e.replaces && (version != "" || e.kind != removeFile && e.kind != removeRow) && e.kind != putRow {
+		version := blobplan.VersionOf(committed)
+		if version != e.replaces && (version != "" || e.kind != blobplan.RemoveFile && e.kind != blobplan.RemoveRow) && e.kind != blobplan.PutRow {
 			return errChanged, nil
 		}
 	}
@@ -252,17 +182,17 @@ func (q *queue) verifyEntry(ctx context.Context, ix *blobindex.Index, e *entry) 
 	if f == nil || f.origin == nil {
 		return nil, nil
 	}
-	committed, err := lookupFile(ctx, ix, f.origin.Path)
+	committed, err := blobplan.LookupFile(ctx, ix, f.origin.Path)
 	if err != nil {
 		return nil, err
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if versionOf(committed) == f.origin.Version && committed != nil {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if blobplan.VersionOf(committed) == f.origin.Version && committed != nil {
 		found := *f.origin
-		found.value, f.origin = committed.File, &found
-	} else if f.borrows() {
-		return errSourceGone, nil
+		found.Value, f.origin = committed.File, &found
+	} else if f.usesOrigin() {
+		return blobplan.ErrSourceGone, nil
 	}
 	return nil, nil
 }

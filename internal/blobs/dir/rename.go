@@ -9,6 +9,9 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 // maxMoved bounds the files that one rename of a directory stages: each leaves two entries.
@@ -33,12 +36,12 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 		there.table.Info().ID != d.table.Info().ID || there.table.Info().Branch != d.table.Info().Branch {
 		return errOtherColumn
 	}
-	q, err := d.m.queueFor(ctx, d.table, d.column)
+	o, err := d.m.overlayFor(ctx, d.table, d.column)
 	if err != nil {
 		return err
 	}
 	// A row has one name for all its BLOB columns, and their changes go by the old one.
-	if err := q.syncSiblings(ctx, func(e *entry) bool { return !e.isOpen() || !e.file.dirty }); err != nil {
+	if err := o.syncSiblings(ctx, func(e *entry) bool { return !e.isOpen() || !e.file.dirty() }); err != nil {
 		return err
 	}
 	var from, dest stat
@@ -64,42 +67,42 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 			return nil
 		case from.isDir:
 			if err = x.renameDir(d, shape, from, dest); err == nil {
-				x.q.spellAs(shape, dest.path, newName)
+				x.overlay.spellAs(shape, dest.path, newName)
 			}
 		case dest.isDir:
 			return errIsDir
-		case dest.file != nil && x.q.visits.wroteOtherwise(dest.path, there.spelled):
+		case dest.file != nil && x.overlay.recentVisits().wroteOtherwise(dest.path, there.spelled):
 			return errTwoSpellings
 		default:
 			if err = x.renameFile(shape, from, dest); err == nil {
-				x.q.visits.noteWritten(dest.path, there.spelled)
+				x.overlay.recentVisits().noteWritten(dest.path, there.spelled)
 			}
 		}
 		if err == nil {
-			x.q.noteChangeIn(dest.path)
+			x.overlay.noteChangeIn(dest.path)
 		}
 		return err
 	})
 	if errors.Is(err, errCommittedRow) {
-		return q.renameCommittedRow(ctx, from, dest)
+		return o.renameCommittedRow(ctx, from, dest)
 	}
 	return err
 }
 
 // keepsColumns reports whether a file can be moved to a path with all that its row holds.
 func keepsColumns(shape *blobindex.Shape, f *file, path string) bool {
-	return f.origin == nil || shape.RowsAreDirs() || samePartition(shape, f.origin.Path, path) || !hasOtherColumns(shape)
+	return f.origin == nil || shape.RowsAreDirs() || blobplan.SamePartition(shape, f.origin.Path, path) || !blobplan.HasOtherColumns(shape)
 }
 
 func (x *txn) renameFile(shape *blobindex.Shape, from, dest stat) error {
-	q, f := x.q, from.file
+	o, f := x.overlay, from.file
 	if !keepsColumns(shape, f, dest.path) {
 		return errPartition
 	}
-	if q.m.isScratch(dest.path) && (f.origin != nil || from.replaces != "") {
+	if o.m.isHeldBack(dest.path) && (f.origin != nil || from.replaces != "") {
 		return refusal.Errorf(syscall.EPERM, "Finder's files are never committed, so a committed file cannot take such a name")
 	}
-	e, err := x.newEntry(shape, dest, putFile, f.origin != nil && samePartition(shape, f.origin.Path, dest.path))
+	e, err := x.newEntry(shape, dest, blobplan.PutFile, f.origin != nil && blobplan.SamePartition(shape, f.origin.Path, dest.path))
 	if err != nil {
 		return err
 	}
@@ -111,12 +114,12 @@ func (x *txn) renameFile(shape *blobindex.Shape, from, dest stat) error {
 	if e.file = f; f.origin == nil {
 		f.markWhole()
 	}
-	q.put(e)
-	q.vacate(from, removeFile, true)
+	o.put(e)
+	o.vacate(from, blobplan.RemoveFile, true)
 	if dest.file != nil {
 		dest.file.unlink()
 	}
-	q.tidy(e)
+	o.tidy(e)
 	return nil
 }
 
@@ -139,9 +142,9 @@ func readTree(ctx context.Context, ix *blobindex.Index, path string) (*tree, err
 		}
 		for i := range listing.Len() {
 			if child := listing.At(i); child.File == nil {
-				t.dirs = append(t.dirs, join(t.dirs[next], child.Name))
+				t.dirs = append(t.dirs, paths.Join(t.dirs[next], child.Name))
 			} else {
-				t.paths, t.files = append(t.paths, join(t.dirs[next], child.Name)), append(t.files, child.File)
+				t.paths, t.files = append(t.paths, paths.Join(t.dirs[next], child.Name)), append(t.files, child.File)
 			}
 		}
 	}
@@ -149,20 +152,20 @@ func readTree(ctx context.Context, ix *blobindex.Index, path string) (*tree, err
 }
 
 func (x *txn) checkDirRename(d *dir, shape *blobindex.Shape, from, dest stat) error {
-	fromLevel, destLevel := levelOf(shape, from.path), levelOf(shape, dest.path)
+	fromLevel, destLevel := shape.LevelOf(from.path), shape.LevelOf(dest.path)
 	switch {
-	case within(dest.path, from.path):
+	case paths.Within(dest.path, from.path):
 		return refusal.Errorf(syscall.EINVAL, "a directory cannot be moved into itself")
 	case dest.exists() && !dest.isDir:
 		return errNotDir
-	case (fromLevel == partitionLevel || destLevel == partitionLevel) && strings.Count(from.path, "/") != strings.Count(dest.path, "/"):
+	case (fromLevel == blobindex.PartitionLevel || destLevel == blobindex.PartitionLevel) && strings.Count(from.path, "/") != strings.Count(dest.path, "/"):
 		return errOtherLevel
 	}
 	if err := checkDir(shape, dest); err != nil {
 		return err
 	}
 	if from.committed != nil {
-		if err := x.checkUpdate(namesOf(shape.Name)); err != nil {
+		if err := x.checkUpdate(blobplan.NamesOf(shape.Name)); err != nil {
 			return err
 		}
 	}
@@ -174,7 +177,7 @@ func (x *txn) checkDirRename(d *dir, shape *blobindex.Shape, from, dest stat) er
 
 // renameDir moves each file below a directory.
 func (x *txn) renameDir(d *dir, shape *blobindex.Shape, from, dest stat) error {
-	q := x.q
+	o := x.overlay
 	if err := x.checkDirRename(d, shape, from, dest); err != nil {
 		return err
 	}
@@ -186,46 +189,46 @@ func (x *txn) renameDir(d *dir, shape *blobindex.Shape, from, dest stat) error {
 		return err
 	}
 	var moving []*entry
-	q.folder(from.path).walk(func(e *entry) {
-		if e.kind != removeFile {
+	o.folder(from.path).walk(func(e *entry) {
+		if e.kind != blobplan.RemoveFile {
 			moving = append(moving, e)
 		}
 	})
 	for i, path := range committed.paths {
-		if !q.hides(path) {
+		if !o.hides(path) {
 			stem, _, _ := blobindex.CutID(path) // a file that lost a clash keeps its row's name
-			f := q.intern(path, committed.files[i], true)
-			moving = append(moving, &entry{path: path, name: storedName(shape, stem), kind: putFile, file: f, replaces: f.origin.Version})
+			f := o.intern(path, committed.files[i], true)
+			moving = append(moving, &entry{path: path, name: shape.StoredName(stem), kind: blobplan.PutFile, file: f, replaces: f.origin.Version})
 		}
 	}
 
 	moved := make([]*entry, len(moving))
 	for i, e := range moving {
 		below := e.path[len(from.path):]
-		moved[i] = &entry{path: dest.path + below, name: join(dest.name, lastSegments(e.name, strings.Count(below, "/"))), kind: e.kind, file: e.file}
-		if old := q.entries[moved[i].path]; old != nil {
+		moved[i] = &entry{path: dest.path + below, name: paths.Join(dest.name, lastSegments(e.name, strings.Count(below, "/"))), kind: e.kind, file: e.file}
+		if old := o.entries[moved[i].path]; old != nil {
 			moved[i].replaces = old.replaces
 		}
 		if e.file != nil && !keepsColumns(shape, e.file, moved[i].path) {
 			return errPartition
 		}
-		if err := checkName(shape, moved[i].name); err != nil {
+		if err := blobplan.CheckName(shape, moved[i].name); err != nil {
 			return err
 		}
 	}
 
 	for _, path := range committed.dirs {
-		if at := q.ensureFolder(path, false); at.state == asCommitted {
-			q.setState(at, path, made)
+		if at := o.ensureFolder(path, false); at.state == asCommitted {
+			o.setState(at, path, made)
 		}
 	}
 	for i, e := range moving {
-		q.put(moved[i])
-		q.vacate(stat{path: e.path, name: e.name, replaces: e.replaces}, removeFile, true)
-		q.tidy(moved[i])
+		o.put(moved[i])
+		o.vacate(stat{path: e.path, name: e.name, replaces: e.replaces}, blobplan.RemoveFile, true)
+		o.tidy(moved[i])
 	}
-	q.ensureFolder(parent(from.path), true)
-	q.moveFolders(from.path, dest.path)
+	o.ensureFolder(paths.Parent(from.path), true)
+	o.moveFolders(from.path, dest.path)
 	return nil
 }
 
@@ -235,45 +238,45 @@ func lastSegments(name string, n int) string {
 }
 
 // moveFolders makes the directories at and below from appear at to instead, empty ones included.
-func (q *queue) moveFolders(from, to string) {
-	at := q.folder(from)
+func (o *overlay) moveFolders(from, to string) {
+	at := o.folder(from)
 	if at == nil {
 		return
 	}
 	if at.state == made {
-		q.ensureFolder(to, true)
+		o.ensureFolder(to, true)
 	}
-	q.setState(at, from, removed)
-	q.setSpelling(to, q.spellings[from])
-	q.setSpelling(from, "")
+	o.setState(at, from, removed)
+	o.setSpelling(to, o.spellings[from])
+	o.setSpelling(from, "")
 	for name := range at.folders {
-		q.moveFolders(join(from, name), join(to, name))
+		o.moveFolders(paths.Join(from, name), paths.Join(to, name))
 	}
-	q.prune(from, false)
-	q.edits++
+	o.prune(from, false)
+	o.edits++
 }
 
 // renameRow renames the directory of an ARRAY row that the table does not have yet.
 func (x *txn) renameRow(shape *blobindex.Shape, from, dest stat) error {
-	q := x.q
-	if levelOf(shape, from.path) == partitionLevel {
+	o := x.overlay
+	if shape.LevelOf(from.path) == blobindex.PartitionLevel {
 		return errPartition
 	}
-	own := q.entries[from.path]
-	if own == nil || own.replaces != "" || q.flying.touches(own) || dest.replaces != "" || q.entries[dest.path] != nil {
-		if !samePartition(shape, from.path, dest.path) {
+	own := o.entries[from.path]
+	if own == nil || own.replaces != "" || o.active.touches(own) || dest.replaces != "" || o.entries[dest.path] != nil {
+		if !blobplan.SamePartition(shape, from.path, dest.path) {
 			return errPartition
 		}
 		return errCommittedRow
 	}
-	e, err := x.newEntry(shape, dest, putRow, false)
+	e, err := x.newEntry(shape, dest, blobplan.PutRow, false)
 	if err != nil {
 		return err
 	}
-	q.drop(own)
-	q.ensureFolder(parent(from.path), true)
-	q.put(e)
-	q.relocate(from.path, dest.path, dest.name)
+	o.drop(own)
+	o.ensureFolder(paths.Parent(from.path), true)
+	o.put(e)
+	o.relocate(from.path, dest.path, dest.name)
 	return nil
 }
 
@@ -281,60 +284,60 @@ func inRow(row, name string) string {
 	if row == "" {
 		return name
 	}
-	return join(row, lastSegments(name, 1))
+	return paths.Join(row, lastSegments(name, 1))
 }
 
 // relocate moves the entries of an ARRAY row to the path that the row has now.
 // An empty name leaves their names alone.
-func (q *queue) relocate(from, to, name string) {
+func (o *overlay) relocate(from, to, name string) {
 	var moving []*entry
-	q.folder(from).walk(func(e *entry) { moving = append(moving, e) })
+	o.folder(from).walk(func(e *entry) { moving = append(moving, e) })
 	for _, e := range moving {
-		q.drop(e)
+		o.drop(e)
 		e.path, e.name = to+e.path[len(from):], inRow(name, e.name)
-		q.put(e)
+		o.put(e)
 	}
-	q.moveFolders(from, to)
+	o.moveFolders(from, to)
 }
 
 // relocateCommitted is relocate for a row that also has committed files.
-func (q *queue) relocateCommitted(from, to, name string) {
-	q.relocate(from, to, name)
-	for _, pointer := range q.files {
+func (o *overlay) relocateCommitted(from, to, name string) {
+	o.relocate(from, to, name)
+	for _, pointer := range o.files {
 		f := pointer.Value()
 		if f == nil {
 			continue
 		}
-		if within(f.path, from) {
+		if paths.Within(f.path, from) {
 			f.path, f.name = to+f.path[len(from):], inRow(name, f.name)
 		}
-		if f.origin != nil && within(f.origin.Path, from) {
+		if f.origin != nil && paths.Within(f.origin.Path, from) {
 			moved := *f.origin
 			moved.Path, f.origin = to+moved.Path[len(from):], &moved
 			if e := f.entry(); e != nil {
-				q.unsaved[e.path] = true
+				o.unsaved[e.path] = true
 			}
 		}
 	}
-	for written, shown := range q.aliases {
-		if written != from && within(written, from) {
-			q.dropAlias(written)
-			q.setAlias(to+written[len(from):], to+shown[len(from):])
+	for written, shown := range o.aliases {
+		if written != from && paths.Within(written, from) {
+			o.dropAlias(written)
+			o.setAlias(to+written[len(from):], to+shown[len(from):])
 		}
 	}
 }
 
 // renameCommittedRow renames the directory of an ARRAY row by committing, and
 // waits for that. Its elements thus stay as they are, in order and NULLs included.
-func (q *queue) renameCommittedRow(ctx context.Context, from, dest stat) error {
+func (o *overlay) renameCommittedRow(ctx context.Context, from, dest stat) error {
 	settle := func() error {
-		return q.sync(ctx, func(e *entry) bool { return within(e.path, from.path) || within(e.path, dest.path) })
+		return o.sync(ctx, func(e *entry) bool { return paths.Within(e.path, from.path) || paths.Within(e.path, dest.path) })
 	}
 	if err := settle(); err != nil {
 		return err
 	}
 	// The empty directory that it replaces goes first.
-	err := q.transact(ctx, func(x *txn) error {
+	err := o.transact(ctx, func(x *txn) error {
 		shape, err := x.writable()
 		if err != nil {
 			return err
@@ -346,13 +349,13 @@ func (q *queue) renameCommittedRow(ctx context.Context, from, dest stat) error {
 		if err != nil || !s.isDir {
 			return err
 		}
-		if err := x.checkEmpty(&dir{m: q.m}, s); err != nil {
+		if err := x.checkEmpty(&dir{m: o.m}, s); err != nil {
 			return err
 		}
 		if err := x.checkCanRemove(shape, s.path); err != nil {
 			return err
 		}
-		q.removeDir(shape, s)
+		o.removeDir(shape, s)
 		return nil
 	})
 	if err == nil {
@@ -361,21 +364,21 @@ func (q *queue) renameCommittedRow(ctx context.Context, from, dest stat) error {
 	if err != nil {
 		return err
 	}
-	e := &entry{path: dest.path, name: dest.name, kind: renameRow}
-	err = q.transact(ctx, func(x *txn) (err error) {
+	e := &entry{path: dest.path, name: dest.name, kind: blobplan.RenameRow}
+	err = o.transact(ctx, func(x *txn) (err error) {
 		if e.from, err = x.dealias(from.path); err == nil {
-			q.put(e)
+			o.put(e)
 		}
 		return err
 	})
 	if err == nil {
-		err = q.sync(ctx, func(other *entry) bool { return other == e })
+		err = o.sync(ctx, func(other *entry) bool { return other == e })
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.entries[e.path] == e && !q.flying.touches(e) { // it failed, and must not happen later
-		q.drop(e)
-		q.save(nil, nil)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.entries[e.path] == e && !o.active.touches(e) { // it failed, and must not happen later
+		o.drop(e)
+		o.queue.Save()
 	}
 	return err
 }

@@ -155,7 +155,7 @@ func TestAPartialChangeNeverErasesAnothersWrite(t *testing.T) {
 				if c.lost == nil {
 					w.sync()
 				} else {
-					w.refused(w.m.Sync(w.ctx), syscall.EIO, "someone else changed")
+					w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "someone else changed")
 					kept, _ := w.lostAndFound()
 					w.same("lost+found", kept, c.lost)
 				}
@@ -170,8 +170,8 @@ func TestAnExclusiveCreateInABulkCopyReplacesNothing(t *testing.T) {
 	w := newWorld(t, fileTable())
 	other := w.beside()
 	create := func(name, text string) {
-		q := w.file("pending").q
-		q.locked(func() { q.checks.newFiles.fullAt = time.Now().Add(time.Hour) })
+		o := w.file("pending").overlay
+		o.locked(func() { o.checks.newFiles.fullAt = time.Now().Add(time.Hour) })
 		_, out, err := w.m.Dir(w.table, w.column).(*dir).CreateExclusive(w.ctx, name)
 		w.check(err)
 		w.check(errors.Join(out.WriteAt(w.ctx, []byte(text), 0), out.Flush(w.ctx), out.Close()))
@@ -185,7 +185,7 @@ func TestAnExclusiveCreateInABulkCopyReplacesNothing(t *testing.T) {
 	time.Sleep(2 * time.Millisecond) // files have their time in milliseconds
 	other.write("raced", "theirs")
 	other.sync()
-	w.refused(w.m.Sync(w.ctx), syscall.EIO, "someone else had committed")
+	w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "someone else had committed")
 	w.holds(files{"pending": "", "lock": "theirs", "same": "bytes", "raced": "ours"})
 	kept, _ := w.lostAndFound()
 	w.same("lost+found", kept, files{"lock": "ours"})
@@ -264,7 +264,7 @@ func TestTheMountIsRightBetweenNewRowsAndRemovals(t *testing.T) {
 		}
 		return do()
 	}))
-	if w.refused(w.m.Sync(w.ctx), syscall.EIO, "injected"); w.snapshots() != before+1 {
+	if w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "injected"); w.snapshots() != before+1 {
 		t.Fatal("the new rows have not been committed")
 	}
 	w.shows(s.want)
@@ -297,14 +297,14 @@ func TestAPanicInACommitLeavesNothingLocked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
 	w.write("a", "1")
-	q := w.file("a").q
-	known := q.files
-	q.locked(func() { q.files = nil }) // landing writes to it
-	w.refused(w.m.Sync(w.ctx), syscall.EIO, "nil map")
-	if status := w.m.Status(); status.PendingChanges != 1 {
+	o := w.file("a").overlay
+	known := o.files
+	o.locked(func() { o.files = nil }) // landing writes to it
+	w.refused(w.outbox.Sync(w.ctx), syscall.EIO, "nil map")
+	if status := w.outbox.Status(); status.PendingChanges != 1 {
 		t.Errorf("%+v", status)
 	}
-	q.locked(func() { q.files = known })
+	o.locked(func() { o.files = known })
 	w.sync()
 	w.hasRows("key", "a")
 }
@@ -314,8 +314,8 @@ func TestAnAliasIsResolvedWithoutUnlocking(t *testing.T) {
 	w := newWorld(t, blobTable("id INT", "data BLOB"))
 	w.write("written", "1")
 	w.sync()
-	q := w.file("written").q
-	w.check(q.transact(w.ctx, func(x *txn) error {
+	o := w.file("written").overlay
+	w.check(o.transact(w.ctx, func(x *txn) error {
 		asked := len(x.answers)
 		shown, err := x.dealias("written")
 		if err == nil && (len(x.answers) != asked || shown != "0") {

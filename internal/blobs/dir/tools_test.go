@@ -62,7 +62,7 @@ func TestReplacingKeepsTheRow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, labelled(), func(config *Config) { config.AllowDelete = c.needsFlag })
+			w := newWorld(t, labelled(), func(config *settings) { config.AllowDelete = c.needsFlag })
 			w.seed("name=f label=kept data=old")
 			c.replace(w)
 			w.commits(files{"f": "new"})
@@ -126,7 +126,7 @@ func TestFilledColumns(t *testing.T) {
 	w.sync()
 	w.check(w.rename("b", "b.html"))
 	w.check(w.file("b.html").SetModTime(w.ctx, when.Add(time.Hour)))
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 	w.open()
 	w.hasRows("key size content_type mtime", "a.png 5 image/png 2020-02-03T04:05:06.123456Z", "b.html 0 text/html 2020-02-03T05:05:06.123456Z")
 	if got := w.file("a.png").Attr().ModTime; !got.Equal(when.Truncate(time.Microsecond)) {
@@ -210,34 +210,16 @@ func TestManyFilesAreFewSnapshots(t *testing.T) {
 	}
 }
 
-// age makes all entries as old as if they had been left alone for a while.
-func (w *world) age(by time.Duration) (settled []string) {
-	q := w.m.allQueues()[0]
-	q.turn <- struct{}{}
-	defer func() { <-q.turn }()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.settled()
-	for _, e := range q.entries {
-		if e.changed = e.changed.Add(-by); !e.since.IsZero() {
-			e.since = e.since.Add(-by)
-		}
-	}
-	q.retryAt = time.Now().Add(time.Hour) // the test looks; nobody commits
-	for _, e := range q.settled() {
-		settled = append(settled, e.path)
-	}
-	return settled
-}
-
 func TestSettling(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fileTable())
 	settle := w.config.Settle
+	o := must.Get(w.m.overlayFor(w.ctx, w.table, w.column))
+	defer w.pause(o)() // the test looks; nobody commits
 	expect := func(by time.Duration, want int) {
 		t.Helper()
-		if got := w.age(by); len(got) != want {
-			t.Fatalf("settled: %q, want %d of them", got, want)
+		if got := len(w.pass(o, by)); got != want {
+			t.Fatalf("%d have settled, want %d", got, want)
 		}
 	}
 	must.Get(w.openWrite("open", true))
@@ -256,16 +238,16 @@ func TestSettling(t *testing.T) {
 func TestAnOpenFileHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	commits := make(chan struct{}, 10)
-	w := newWorld(t, fileTable(), eager, func(c *Config) { c.OnCommit = func(catalog.Table) { commits <- struct{}{} } })
+	w := newWorld(t, fileTable(), eager, func(c *settings) { c.OnCommit = func(catalog.Table) { commits <- struct{}{} } })
 	out := must.Get(w.openWrite("open", true))
 	w.check(out.WriteAt(w.ctx, []byte("half"), 0))
 	w.write("closed", "x")
 	<-commits
 	w.holds(files{"closed": "x"})
-	if status := w.m.Status(); status.PendingBytes != 4 || status.Pending[0].Reason != "still open for writing" {
+	if status := w.outbox.Status(); status.PendingBytes != 4 || status.Pending[0].Reason != "still open for writing" {
 		t.Errorf("%+v", status)
 	}
-	if err := w.m.Close(w.ctx); err == nil || !strings.Contains(err.Error(), "1 changes stay staged") {
+	if err := w.outbox.Close(w.ctx); err == nil || !strings.Contains(err.Error(), "1 changes stay staged") {
 		t.Errorf("Close: %v", err)
 	}
 }
@@ -369,7 +351,7 @@ func TestFinderFilesAreNeverRows(t *testing.T) {
 	w.sync()
 	w.shows(files{"d/a": "a", "d/._a": "fork", ".DS_Store": "view", "b": "real after all"})
 	w.refused(w.rename("b", "._b"), syscall.EPERM, "Finder")
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 	w.open()
 	w.commits(files{"d/a": "a", "b": "real after all"})
 	w.endsClean()
@@ -386,7 +368,7 @@ func TestRefusedAtOpen(t *testing.T) {
 	w.commits(files{"a": "new"})
 	_, _, err := w.m.DirAt(w.view(), "data").(node.MutableDir).Create(w.ctx, "x")
 	w.refused(err, syscall.EROFS, "earlier snapshot")
-	readOnly := w.beside(func(c *Config) { c.Writable = false })
+	readOnly := w.beside(func(c *settings) { c.ReadOnly = true })
 	readOnly.refused(readOnly.unlink("a"), syscall.EROFS, "--writable")
 	readOnly.shows(files{"a": "new"})
 

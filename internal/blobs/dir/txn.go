@@ -6,24 +6,30 @@ import (
 	"fmt"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/storage"
+
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // maxEntries bounds the memory of changes that have no bytes to count against staging.
 const maxEntries = 500_000
 
-// txn is one operation on a queue and the snapshot under it. Its body runs
-// under q.mu, so that it sees and changes the entries as one, but may not hold
+// txn is one operation on an overlay and the snapshot under it. Its body runs
+// under overlay.mu, so that it sees and changes the entries as one, but may not hold
 // that across a request. A question that has not been answered yet therefore
 // unlocks, asks, and fails with errRestart; the body runs again and finds the
 // answer. A body asks all its questions before it changes anything.
 type txn struct {
 	ctx     context.Context
-	q       *queue
+	overlay *overlay
 	answers map[string]any
 
 	caughtUp bool // it has asked the storage for the latest snapshot
@@ -31,18 +37,18 @@ type txn struct {
 
 var errRestart = errors.New("the operation must start again")
 
-func (q *queue) transact(ctx context.Context, body func(*txn) error) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	x := &txn{ctx: ctx, q: q, answers: map[string]any{}}
-	for generation := q.generation; ; {
+func (o *overlay) transact(ctx context.Context, body func(*txn) error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	x := &txn{ctx: ctx, overlay: o, answers: map[string]any{}}
+	for generation := o.generation; ; {
 		err := body(x)
 		if !errors.Is(err, errRestart) {
-			q.save(nil, nil)
+			o.queue.Save()
 			return err
 		}
-		if generation != q.generation {
-			generation = q.generation
+		if generation != o.generation {
+			generation = o.generation
 			clear(x.answers)
 		}
 	}
@@ -52,8 +58,8 @@ func ask[T any](x *txn, question string, answer func() (T, error)) (T, error) {
 	if known, found := x.answers[question]; found {
 		return known.(T), nil
 	}
-	x.q.mu.Unlock()
-	defer x.q.mu.Lock()
+	x.overlay.mu.Unlock()
+	defer x.overlay.mu.Lock()
 	value, err := answer()
 	if err == nil {
 		x.answers[question], err = value, errRestart
@@ -72,35 +78,35 @@ func askIndex[T any](x *txn, question string, answer func(*blobindex.Index) (T, 
 }
 
 func (x *txn) index() (*blobindex.Index, error) {
-	if x.q.pinned != nil {
-		return x.q.pinned, nil
+	if x.overlay.pinned != nil {
+		return x.overlay.pinned, nil
 	}
-	table := x.q.table
-	return ask(x, "index", func() (*blobindex.Index, error) { return x.q.latestIndex(x.ctx, table) })
+	table := x.overlay.queue.Table()
+	return ask(x, "index", func() (*blobindex.Index, error) { return x.overlay.latestIndex(x.ctx, table) })
 }
 
-func (q *queue) latestIndex(ctx context.Context, table catalog.Table) (*blobindex.Index, error) {
-	view, err := plan.Latest(ctx, table, q.m.config.Policy)
+func (o *overlay) latestIndex(ctx context.Context, table catalog.Table) (*blobindex.Index, error) {
+	view, err := plan.Latest(ctx, table, o.m.config.Policy)
 	if err != nil {
 		return nil, err
 	}
-	return q.last.of(view, func() (*blobindex.Index, error) { return q.indexOf(ctx, view) })
+	return o.last.of(view, func() (*blobindex.Index, error) { return o.indexOf(ctx, view) })
 }
 
-func (q *queue) indexOf(ctx context.Context, view *plan.View) (*blobindex.Index, error) {
+func (o *overlay) indexOf(ctx context.Context, view *plan.View) (*blobindex.Index, error) {
 	for _, f := range view.Schema.Fields {
-		if f.ID == q.target.Field {
-			return blobindex.Open(ctx, view, f.Name, q.m.sources())
+		if f.ID == o.target.Field {
+			return blobindex.Open(ctx, view, f.Name, o.m.config.Sources)
 		}
 	}
-	return nil, fmt.Errorf("column %q has been dropped: %w", q.column, errTargetGone)
+	return nil, fmt.Errorf("column %q has been dropped: %w", o.column, outbox.ErrTargetGone)
 }
 
 // refusal says why the column cannot be written, or is nil.
 func (x *txn) refusal(ix *blobindex.Index) error {
 	const question = "refusal"
 	if _, known := x.answers[question]; !known {
-		x.answers[question] = checkWritable(ix)
+		x.answers[question] = blobplan.CheckWritable(ix)
 	}
 	err, _ := x.answers[question].(error)
 	return err
@@ -115,19 +121,18 @@ func (x *txn) writable() (*blobindex.Shape, error) {
 	if err := x.refusal(ix); err != nil {
 		return nil, err
 	}
-	if x.q.m.closing.Load() {
-		return nil, refusal.Errorf(syscall.EROFS, "the mount is shutting down")
+	if err := x.overlay.m.outbox.Admit(x.overlay.queue.Table()); err != nil {
+		return nil, err
 	}
-	if len(x.q.entries) >= maxEntries {
-		return nil, refusal.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.q.entries))
+	if len(x.overlay.entries) >= maxEntries {
+		return nil, refusal.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.overlay.entries))
 	}
-	location := x.q.table.Info().Location
+	location := x.overlay.queue.Table().Info().Location
 	if _, err := ask(x, "access", func() (bool, error) { return true, checkAccess(location) }); err != nil {
 		return nil, err
 	}
-	x.q.m.warnIfOverwritable(x.q.table)
-	x.q.rowsAreDirs = ix.RowsAreDirs()
-	_, err = ask(x, "staging", func() (bool, error) { return true, x.q.m.store.Healthy() })
+	x.overlay.rowsAreDirs = ix.RowsAreDirs()
+	_, err = ask(x, "staging", func() (bool, error) { return true, x.overlay.m.outbox.Store().Healthy() })
 	return ix.Shape, err
 }
 
@@ -165,8 +170,8 @@ type stat struct {
 func (s stat) exists() bool { return s.isDir || s.file != nil || s.committed != nil }
 
 func (x *txn) stat(path, name string) (stat, error) {
-	q := x.q
-	s, e := stat{path: path, name: name}, q.entries[path]
+	o := x.overlay
+	s, e := stat{path: path, name: name}, o.entries[path]
 	if e != nil {
 		if s.replaces, s.file = e.replaces, e.file; e.file != nil {
 			return s, nil
@@ -176,13 +181,13 @@ func (x *txn) stat(path, name string) (stat, error) {
 	if err != nil {
 		return s, err
 	}
-	if e == nil || e.kind == renameRow {
-		s.replaces = versionOf(committed)
+	if e == nil || e.kind == blobplan.RenameRow {
+		s.replaces = blobplan.VersionOf(committed)
 	}
 	if committed != nil && committed.File != nil {
-		q.yieldToFile(path)
+		o.yieldToFile(path)
 	}
-	at := q.folder(path)
+	at := o.folder(path)
 	switch {
 	case at != nil && at.state == made:
 		if s.isDir = true; committed != nil && committed.File == nil {
@@ -190,26 +195,28 @@ func (x *txn) stat(path, name string) (stat, error) {
 		}
 	case committed == nil:
 	case committed.File == nil:
-		if (at == nil || at.state != removed) && (committed.Row == nil || !q.hides(path)) {
+		if (at == nil || at.state != removed) && (committed.Row == nil || !o.hides(path)) {
 			s.isDir, s.committed = true, committed
 		}
-	case !q.hides(path):
+	case !o.hides(path):
 		s.committed = committed
 		if ix, _ := x.index(); x.refusal(ix) == nil {
-			s.file = q.intern(path, committed.File, true)
+			s.file = o.intern(path, committed.File, true)
 		}
 	}
 	return s, nil
 }
 
-func versionOf(committed *blobindex.Entry) string {
-	switch {
-	case committed == nil:
-		return ""
-	case committed.File != nil:
-		return committed.File.Version()
-	case committed.Row != nil:
-		return committed.Row.Version()
+// checkAccess refuses a local table that this user cannot write to. Any other
+// trouble, and a remote store's refusal, is left for the commit to meet.
+func checkAccess(location string) error {
+	dir, isLocal := storage.LocalPath(location)
+	if !isLocal {
+		return nil
 	}
-	return ""
+	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
+	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
+		return refusal.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
+	}
+	return nil
 }

@@ -13,13 +13,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
@@ -33,11 +37,15 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	os.Exit(m.Run())
+	setting.Spell(map[setting.Name]string{setting.AllowDelete: "--allow-delete", setting.Writable: "--writable"})
+	goleak.VerifyTestMain(m)
 }
 
 var (
@@ -66,16 +74,30 @@ func withoutDeletionVectors(columns ...string) *spec.Schema {
 
 func fileTable() *spec.Schema { return rowedit.FileTableSchema(false) }
 
+// settings are those of a world's outbox and Manager.
+type settings struct {
+	outbox.Config
+	ReadOnly, AllowDelete, HoldFinderFiles bool
+}
+
+// shiftedClock is the system's, but a test can put it forward.
+type shiftedClock struct{ ahead atomic.Int64 }
+
+func (c *shiftedClock) Now() time.Time                         { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *shiftedClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+
 // world is a table, and one Manager after another on one state directory.
 type world struct {
 	t         testing.TB
 	ctx       context.Context
 	store     storage.Store
 	warehouse string
-	config    Config
+	config    settings
 	column    string
+	clock     shiftedClock
 
 	faults *storetest.FaultyStore
+	outbox *outbox.Outbox
 	m      *Manager
 	table  catalog.Table
 
@@ -84,12 +106,12 @@ type world struct {
 }
 
 // newWorld commits only when asked to, unless adjust sets a Settle.
-func newWorld(t testing.TB, schema *spec.Schema, adjust ...func(*Config)) *world {
+func newWorld(t testing.TB, schema *spec.Schema, adjust ...func(*settings)) *world {
 	t.Helper()
 	return newWorldIn(t, local.New(), t.TempDir(), schema, adjust...)
 }
 
-func newWorldIn(t testing.TB, store storage.Store, warehouse string, schema *spec.Schema, adjust ...func(*Config)) *world {
+func newWorldIn(t testing.TB, store storage.Store, warehouse string, schema *spec.Schema, adjust ...func(*settings)) *world {
 	t.Helper()
 	w := &world{t: t, ctx: t.Context(), store: store, warehouse: warehouse, column: blobindex.Columns(schema)[0].Name}
 	w.check(store.Mkdir(w.ctx, warehouse))
@@ -98,12 +120,13 @@ func newWorldIn(t testing.TB, store storage.Store, warehouse string, schema *spe
 }
 
 // beside returns another mount of the same table.
-func (w *world) beside(adjust ...func(*Config)) *world {
+func (w *world) beside(adjust ...func(*settings)) *world {
 	return (&world{t: w.t, ctx: w.ctx, store: w.store, warehouse: w.warehouse, column: w.column}).start(adjust...)
 }
 
-func (w *world) start(adjust ...func(*Config)) *world {
-	w.config = Config{Writable: true, AllowDelete: true, StateDir: w.t.TempDir(), Settle: time.Hour, Recheck: time.Hour, OnError: func(path string, err error) {
+func (w *world) start(adjust ...func(*settings)) *world {
+	w.config.AllowDelete = true
+	w.config.Config = outbox.Config{Dir: w.t.TempDir(), Clock: &w.clock, Settle: time.Hour, Recheck: time.Hour, OnError: func(path string, err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.reports = append(w.reports, path+": "+err.Error())
@@ -112,12 +135,12 @@ func (w *world) start(adjust ...func(*Config)) *world {
 		change(&w.config)
 	}
 	w.open()
-	w.t.Cleanup(func() { w.m.stop() })
+	w.t.Cleanup(func() { w.outbox.Stop() })
 	return w
 }
 
-func noDelete(c *Config) { c.AllowDelete = false }
-func eager(c *Config)    { c.Settle = time.Millisecond }
+func noDelete(c *settings) { c.AllowDelete = false }
+func eager(c *settings)    { c.Settle = time.Millisecond }
 
 func (w *world) open() {
 	w.faults = storetest.Faulty(w.store)
@@ -126,18 +149,37 @@ func (w *world) open() {
 		return c.Table(ctx, id)
 	}
 	w.table, _ = c.Table(w.ctx, tableID) // a test may have dropped it
-	w.m = must.Get(Open(w.ctx, w.config))
+	w.outbox = must.Get(outbox.Open(w.config.Config))
+	config := Config{Sources: blobindex.Sources{Resolve: w.config.Resolve}, AllowDelete: w.config.AllowDelete, HoldFinderFiles: w.config.HoldFinderFiles}
+	if !w.config.ReadOnly {
+		config.Outbox = w.outbox
+	}
+	w.m = New(config)
+	w.check(w.outbox.Recover(w.m.Loader()))
+}
+
+// pause lets no commit begin until resume is called.
+func (w *world) pause(o *overlay) (resume func()) { return must.Get(o.queue.Pause(w.ctx)) }
+
+// pass puts the clock forward, once the queue has seen which changes are due, and returns those that have then settled.
+func (w *world) pass(o *overlay, by time.Duration) (settled []outbox.Change) {
+	o.locked(func() {
+		o.queue.Settled()
+		w.clock.ahead.Add(int64(by))
+		settled = o.queue.Settled()
+	})
+	return settled
 }
 
 // crash leaves what a killed process would, and starts again.
 func (w *world) crash() {
-	w.m.stop()
+	w.outbox.Stop()
 	w.open()
 }
 
 func (w *world) sync() {
 	w.t.Helper()
-	w.check(w.m.Sync(w.ctx))
+	w.check(w.outbox.Sync(w.ctx))
 }
 
 func (w *world) check(err error) {
@@ -169,7 +211,7 @@ func (w *world) eventually(what string, done func() bool) {
 	w.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			w.t.Fatalf("never: %s; %+v", what, w.m.Status())
+			w.t.Fatalf("never: %s; %+v", what, w.outbox.Status())
 		}
 	}
 }
@@ -199,7 +241,7 @@ func (w *world) file(path string) *file { return must.Get(w.lookup(path)).(*file
 
 // in runs an operation on a path's directory and last name.
 func (w *world) in(path string, do func(d *dir, ctx context.Context, name string) error) error {
-	found, err := w.lookup(parent(path))
+	found, err := w.lookup(paths.Parent(path))
 	if err != nil {
 		return err
 	}
@@ -207,7 +249,7 @@ func (w *world) in(path string, do func(d *dir, ctx context.Context, name string
 	if !isDir {
 		return errNotDir
 	}
-	_, name := split(path)
+	_, name := paths.Split(path)
 	return do(d, w.ctx, name)
 }
 
@@ -304,13 +346,13 @@ func (w *world) walk(d node.Dir, path string, into files) files {
 		entry := listing.At(i)
 		found, err := d.Lookup(w.ctx, entry.Name)
 		if err != nil || seen[entry.Name] || found.Attr().Identity != entry.Node.Attr().Identity {
-			w.t.Fatalf("%s is listed twice (%v), or as another file than Lookup finds: %v", join(path, entry.Name), seen[entry.Name], err)
+			w.t.Fatalf("%s is listed twice (%v), or as another file than Lookup finds: %v", paths.Join(path, entry.Name), seen[entry.Name], err)
 		}
 		seen[entry.Name] = true
 		if sub, isDir := entry.Node.(node.Dir); isDir {
-			w.walk(sub, join(path, entry.Name), into)
+			w.walk(sub, paths.Join(path, entry.Name), into)
 		} else {
-			into[join(path, entry.Name)] = w.read(entry.Node)
+			into[paths.Join(path, entry.Name)] = w.read(entry.Node)
 		}
 	}
 	return into
@@ -416,7 +458,7 @@ func (w *world) loseSnapshots(n int64) {
 // lostAndFound returns the kept files by their paths below the column's directory, and all the reasons.
 func (w *world) lostAndFound() (kept files, reasons string) {
 	kept = files{}
-	for _, incident := range w.m.Status().LostAndFound {
+	for _, incident := range w.outbox.Status().LostAndFound {
 		w.check(filepath.WalkDir(incident, func(path string, d fs.DirEntry, err error) error {
 			if err != nil || d.IsDir() {
 				return err
@@ -435,10 +477,10 @@ func (w *world) lostAndFound() (kept files, reasons string) {
 // endsClean checks that a clean close leaves nothing behind.
 func (w *world) endsClean() {
 	w.t.Helper()
-	w.check(w.m.Settle(w.ctx))
-	w.eventually("staging is empty", func() bool { return w.m.Status().StagingUsed == 0 })
-	if status := w.m.Status(); status.PendingChanges+status.AwaitingRecheck+len(status.LostAndFound)+len(w.m.store.Records()) > 0 {
+	w.check(w.outbox.Settle(w.ctx))
+	w.eventually("staging is empty", func() bool { return w.outbox.Status().StagingUsed == 0 })
+	if status := w.outbox.Status(); status.PendingChanges+status.AwaitingRecheck+len(status.LostAndFound)+len(w.outbox.Store().Records()) > 0 {
 		w.t.Fatalf("left behind: %+v\n%s", status, w.reported())
 	}
-	w.check(w.m.Close(w.ctx))
+	w.check(w.outbox.Close(w.ctx))
 }

@@ -5,26 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
+
+	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 )
 
 // writer is a file that is open for writing.
 type writer struct {
 	reader
-	// Guarded by q.mu.
+	// Guarded by overlay.mu.
 	wrote    bool // or created the file, since its last Flush
 	released bool
 }
 
 var errDiscarded = errors.New("the write was discarded")
 
-// newWriter needs q.mu.
+// newWriter needs overlay.mu.
 func (f *file) newWriter() *writer {
 	f.opens++
 	f.writers++
+	f.overlay.count(f.entry())
 	return &writer{reader: reader{file: f}}
 }
 
@@ -48,12 +52,12 @@ func (f *file) OpenWrite(ctx context.Context, truncate bool) (node.Writer, error
 	return w, nil
 }
 
-// openWriter calls needsLatest under q.mu. A writer that replaces all of the file does not care what it had.
+// openWriter calls needsLatest under overlay.mu. A writer that replaces all of the file does not care what it had.
 func (f *file) openWriter(ctx context.Context, needsLatest func() bool) (w *writer, err error) {
-	err = f.q.transact(ctx, func(x *txn) error {
+	err = f.overlay.transact(ctx, func(x *txn) error {
 		shape, err := x.writable()
 		if err == nil && f.origin != nil {
-			err = x.checkUpdate(filledColumns(shape))
+			err = x.checkUpdate(blobplan.FilledColumns(shape))
 		}
 		if err != nil {
 			return err
@@ -88,10 +92,16 @@ func (f *file) Truncate(ctx context.Context, size int64) error {
 
 // truncate is by w or, if that is nil, by whoever has the file open.
 func (f *file) truncate(ctx context.Context, w *writer, size int64) error {
-	return f.edit(ctx, w, size, size, func(d *staging.Data) error { return d.Truncate(ctx, size) }, func() {
-		if f.resized = w == nil && size > 0; size == 0 {
-			f.current.emptied = f.q.m.serial.Add(1)
-		}
+	return f.edit(ctx, edit{
+		by: w, from: size, keep: size,
+		change: func(d *staging.Data) error { return d.Truncate(ctx, size) },
+		done: func() {
+			if f.state = writing; size == 0 {
+				f.current.emptied = f.overlay.m.outbox.NextSerial()
+			} else if w == nil {
+				f.state = resized
+			}
+		},
 	})
 }
 
@@ -99,42 +109,55 @@ func (w *writer) WriteAt(ctx context.Context, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
 	}
-	return w.file.edit(ctx, w, offset, -1, func(d *staging.Data) error {
-		size := d.Size()
-		err := d.WriteAt(ctx, p, offset)
-		if err == nil && makesLarge(size, offset, len(p)) {
-			w.file.uploadGrowing(d)
-		}
-		return err
-	}, func() { w.wrote = true })
+	return w.file.edit(ctx, edit{
+		by: w, from: offset, keep: math.MaxInt64,
+		change: func(d *staging.Data) error {
+			size := d.Size()
+			err := d.WriteAt(ctx, p, offset)
+			if err == nil && makesLarge(size, offset, len(p)) {
+				w.file.uploadGrowing(d)
+			}
+			return err
+		},
+		done: func() { w.wrote = true },
+	})
 }
 
-// edit applies a change that touches nothing before the offset from and, unless
-// keep is negative, keeps only that many of the old bytes. done is called under q.mu.
-func (f *file) edit(ctx context.Context, w *writer, from, keep int64, change func(*staging.Data) error, done func()) error {
+// edit is one change to a file's bytes.
+type edit struct {
+	by     *writer // nil if the kernel does not say
+	from   int64   // it touches nothing before this offset
+	keep   int64   // it keeps at most this many of the old bytes
+	change func(*staging.Data) error
+	done   func() // called under the overlay's mu, if change succeeds
+}
+
+func (f *file) edit(ctx context.Context, ed edit) error {
 	if err := acquire(ctx, f.busy); err != nil {
 		return err
 	}
 	defer func() { <-f.busy }()
-	q := f.q
-	data, err := f.editable(ctx, from, keep)
+	o := f.overlay
+	data, err := f.editable(ctx, ed.from, ed.keep)
 	if err == nil {
 		defer data.Release()
-		q.locked(func() { f.soil(w, data) })
-		err = change(data)
+		o.locked(func() { f.markWriting(ed.by, data) })
+		err = ed.change(data)
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	hasUnfinishedWrites := f.dirty() || ed.by != nil && f.flusher == ed.by
 	switch {
 	case err == nil:
 		f.current.size, f.current.modTime = data.Size(), time.Now().Truncate(time.Microsecond)
 		if e := f.entry(); e != nil {
-			e.changed = time.Now()
+			e.timing.Changed = o.m.outbox.Now()
+			o.count(e)
 		}
-		done()
-	case ctx.Err() == nil && f.failure == nil && (f.dirty || f.flusher == w && w != nil):
+		ed.done()
+	case hasUnfinishedWrites && ctx.Err() == nil && f.failure == nil:
 		f.failure = err
-		f.voidFlush(w)
+		f.voidFlush(ed.by)
 	}
 	return err
 }
@@ -142,31 +165,29 @@ func (f *file) edit(ctx context.Context, w *writer, from, keep int64, change fun
 // editable returns, held, data with the file's bytes that may be changed from an
 // offset on. Closed versions stay as they are, so that may take a copy.
 func (f *file) editable(ctx context.Context, from, keep int64) (*staging.Data, error) {
-	f.q.mu.Lock()
+	f.overlay.mu.Lock()
 	at, origin := f.current, f.origin
 	if err := errors.Join(f.failure, f.stale); err != nil {
-		f.q.mu.Unlock()
+		f.overlay.mu.Unlock()
 		return nil, err
 	}
 	if at.data != nil {
 		at.data.Hold()
 	}
-	f.q.mu.Unlock()
+	f.overlay.mu.Unlock()
 	if at.data != nil {
 		if min(from, at.size) >= at.data.Sealed() && at.data.Size() == at.size {
 			return at.data, nil
 		}
 		defer at.data.Release()
 	}
-	if keep >= 0 {
-		at.size = min(at.size, keep)
-	}
-	return f.q.m.copyOf(ctx, at, origin)
+	at.size = min(at.size, keep)
+	return f.overlay.m.copyOf(ctx, at, origin)
 }
 
 // copyOf stages the bytes of a version anew. The caller holds the result.
-func (m *Manager) copyOf(ctx context.Context, c content, from *origin) (*staging.Data, error) {
-	data, err := m.store.NewData(ctx)
+func (m *Manager) copyOf(ctx context.Context, c content, from *blobplan.Origin) (*staging.Data, error) {
+	data, err := m.outbox.Store().NewData(ctx)
 	if err != nil || c.size == 0 {
 		return data, err
 	}
@@ -180,8 +201,8 @@ func (m *Manager) copyOf(ctx context.Context, c content, from *origin) (*staging
 	return data, nil
 }
 
-func fill(ctx context.Context, data *staging.Data, c content, from *origin) error {
-	in, err := openContent(ctx, c, from)
+func fill(ctx context.Context, data *staging.Data, c content, from *blobplan.Origin) error {
+	in, err := blobplan.Open(ctx, c.data, c.size, from)
 	if err != nil {
 		return err
 	}
@@ -199,34 +220,29 @@ func fill(ctx context.Context, data *staging.Data, c content, from *origin) erro
 	return nil
 }
 
-func openContent(ctx context.Context, c content, from *origin) (io.ReadCloser, error) {
-	switch {
-	case c.data != nil:
-		return c.data.Open(c.size)
-	case from == nil || from.value == nil:
-		return nil, errSourceGone
+// markWriting records, before any byte changes, that the file is being written. It needs overlay.mu.
+func (f *file) markWriting(w *writer, data *staging.Data) {
+	isRecorded := f.dirty() && f.current.data == data
+	if f.state != resized {
+		f.state = writing
 	}
-	return from.value.Stream(ctx)
-}
-
-// soil records, before any byte changes, that the file is being written. It needs q.mu.
-func (f *file) soil(w *writer, data *staging.Data) {
-	f.flushed = false
-	if f.dirty && f.current.data == data {
+	if isRecorded {
 		return
 	}
-	f.dirty, f.current.data, f.current.size = true, data, data.Size()
+	f.current.data, f.current.size = data, data.Size()
 	f.voidFlush(w)
 }
 
-// voidFlush takes back the last Flush if it was w's, and saves the file. It needs q.mu.
+// voidFlush takes back the last Flush if it was w's, and saves the file. It needs overlay.mu.
 func (f *file) voidFlush(w *writer) {
 	if f.flusher != nil && (w == nil || f.flusher == w) {
-		f.closed, f.dirty = f.beforeFlush, true
+		if f.closed = f.beforeFlush; f.state == sealed {
+			f.state = writing
+		}
 	}
 	f.flusher, f.beforeFlush = nil, nil
 	f.stage()
-	f.q.save(nil, nil)
+	f.overlay.queue.Save()
 }
 
 // Flush implements node.Writer. A file that has only been emptied is not closed
@@ -237,33 +253,35 @@ func (w *writer) Flush(ctx context.Context) error {
 		return err
 	}
 	defer func() { <-f.busy }()
-	f.q.mu.Lock()
-	f.flushed = true
-	closes, err := w.wrote || f.resized, f.failure
-	f.q.mu.Unlock()
+	f.overlay.mu.Lock()
+	closes, err := w.wrote || f.state == resized, f.failure
+	if f.state == writing {
+		f.state = awaitingRelease
+	}
+	f.overlay.mu.Unlock()
 	switch {
 	case err != nil:
 		return err
 	case closes:
 		return f.seal(w)
 	}
-	return f.q.m.store.Sync()
+	return f.overlay.m.outbox.Store().Sync()
 }
 
 // seal makes the current version the closed one, durably. by is the writer whose
 // Flush this is, or nil if the version is final. It needs f.busy.
 func (f *file) seal(by *writer) error {
-	q := f.q
-	q.mu.Lock()
-	data, dirty, err := f.current.data, f.dirty && f.stale == nil, f.failure
-	q.mu.Unlock()
+	o := f.overlay
+	o.mu.Lock()
+	data, dirty, err := f.current.data, f.dirty() && f.stale == nil, f.failure
+	o.mu.Unlock()
 	if err != nil {
 		return err
 	}
 	if dirty {
 		err = data.Seal()
 	}
-	q.locked(func() {
+	o.locked(func() {
 		if by == nil {
 			f.flusher, f.beforeFlush = nil, nil
 		} else {
@@ -275,25 +293,25 @@ func (f *file) seal(by *writer) error {
 			if f.flusher = by; by != nil {
 				f.beforeFlush = f.closed
 			}
-			f.current.serial = q.m.serial.Add(1)
-			f.closed, f.dirty, f.resized = new(f.current), false, false
+			f.current.serial = o.m.outbox.NextSerial()
+			f.closed, f.state = new(f.current), sealed
 			f.stage()
-			q.save(nil, nil)
+			o.queue.Save()
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return q.m.store.Sync()
+	return o.m.outbox.Store().Sync()
 }
 
 // Close implements node.Writer.
 func (w *writer) Close() error {
 	if err := w.release(); err != nil {
-		w.file.q.mu.Lock()
-		path := w.file.q.describe(w.file.path)
-		w.file.q.mu.Unlock()
-		w.file.q.m.report(path, err)
+		w.file.overlay.mu.Lock()
+		path := w.file.overlay.describe(w.file.path)
+		w.file.overlay.mu.Unlock()
+		w.file.overlay.m.outbox.Report(path, err)
 	}
 	return nil
 }
@@ -302,8 +320,8 @@ func (w *writer) Close() error {
 func (w *writer) Discard() error {
 	f := w.file
 	f.busy <- struct{}{}
-	f.q.locked(func() {
-		if !w.released && (f.dirty || f.flusher == w) {
+	f.overlay.locked(func() {
+		if !w.released && (f.dirty() || f.flusher == w) {
 			f.failure = errDiscarded
 			f.voidFlush(w)
 		}
@@ -316,13 +334,13 @@ func (w *writer) Discard() error {
 }
 
 func (w *writer) release() (err error) {
-	f, q := w.file, w.file.q
+	f, o := w.file, w.file.overlay
 	f.busy <- struct{}{}
 	defer func() { <-f.busy }()
-	q.mu.Lock()
-	again, unsealed := w.released, f.writers == 1 && f.dirty && f.failure == nil
+	o.mu.Lock()
+	again, unsealed := w.released, f.writers == 1 && f.dirty() && f.failure == nil
 	w.released = true
-	q.mu.Unlock()
+	o.mu.Unlock()
 	if again {
 		return nil
 	}
@@ -331,18 +349,19 @@ func (w *writer) release() (err error) {
 		err = f.seal(nil)
 	}
 
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if f.flusher == w {
 		f.flusher, f.beforeFlush = nil, nil
 	}
 	if f.writers--; f.writers == 0 && f.failure != nil {
 		err = fmt.Errorf("what was written since the file was last closed is not kept: %w", f.failure)
 		f.revert()
-		q.save(nil, nil)
+		o.queue.Save()
 	}
 	if e := f.entry(); e != nil {
-		e.changed = time.Now()
+		e.timing.Changed = o.m.outbox.Now()
+		o.count(e)
 		if f.writers == 0 && f.closed != nil && f.closed.data != nil {
 			f.closed.data.EndTail(f.closed.size)
 		}
@@ -351,24 +370,34 @@ func (w *writer) release() (err error) {
 }
 
 // revert gives up what was written since the last close. Another object takes
-// over, because the kernel has those bytes under this one's Identity. It needs q.mu.
+// over, because the kernel has those bytes under this one's Identity. It needs overlay.mu.
 func (f *file) revert() {
-	q, e := f.q, f.entry()
+	o, e := f.overlay, f.entry()
 	switch {
 	case e == nil:
 	case f.closed == nil:
-		q.drop(e)
+		o.drop(e)
 	default:
-		next := q.newFile()
+		next := o.newFile()
 		next.id, next.origin, next.current, next.closed = f.id, f.origin, *f.closed, new(*f.closed)
 		e.file, f.successor = next, next
-		q.put(e)
+		o.put(e)
 		if next.origin != nil {
-			q.register(next)
+			o.register(next)
 		}
 		next.retain()
-		q.tidy(e)
+		o.tidy(e)
 	}
-	f.stale, f.unlinked, f.dirty = errReplaced, true, false
+	f.stale, f.unlinked, f.state = errReplaced, true, sealed
 	f.retain()
+}
+
+// acquire takes the token of a lock that can be given up on.
+func acquire(ctx context.Context, lock chan struct{}) error {
+	select {
+	case lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

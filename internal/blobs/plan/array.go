@@ -1,4 +1,4 @@
-package blobdir
+package blobplan
 
 import (
 	"cmp"
@@ -9,20 +9,22 @@ import (
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
+
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 )
 
 // rowChanges is the changes to one ARRAY row.
 type rowChanges struct {
 	path, name string
-	own        *change // to the directory itself, if any
-	elements   []*change
+	own        *Change // to the directory itself, if any
+	elements   []*Change
 }
 
-func (r *rowChanges) all() []*change {
+func (r *rowChanges) all() []*Change {
 	if r.own == nil {
 		return r.elements
 	}
-	return append([]*change{r.own}, r.elements...)
+	return append([]*Change{r.own}, r.elements...)
 }
 
 // slot is one element of the array that is being made.
@@ -30,17 +32,17 @@ type slot struct {
 	name    string
 	was     int             // its old index if it keeps its old value, else -1
 	old     *blobindex.File // that value
-	change  *change
+	change  *Change
 	removed bool
 }
 
-func (p *planner) planRows(changes []*change) error {
+func (p *planner) planRows(changes []*Change) error {
 	var rows []*rowChanges
 	byPath := map[string]*rowChanges{}
 	for _, c := range changes {
-		path, isElement := c.Path, levelOf(p.ix.Shape, c.Path) == elementLevel
+		path, isElement := c.Path, p.ix.Shape.LevelOf(c.Path) == blobindex.ElementLevel
 		if isElement {
-			path = parent(path)
+			path = paths.Parent(path)
 		}
 		r := byPath[path]
 		if r == nil {
@@ -63,8 +65,8 @@ func (p *planner) planRows(changes []*change) error {
 }
 
 func (p *planner) planRow(r *rowChanges) error {
-	own := cmp.Or(r.own, &change{})
-	if own.Kind == removeRow {
+	own := cmp.Or(r.own, &Change{})
+	if own.Kind == RemoveRow {
 		if own.Replaces == "" {
 			return nil
 		}
@@ -76,16 +78,16 @@ func (p *planner) planRow(r *rowChanges) error {
 	}
 	values := cells{}
 	switch {
-	case own.Kind == renameRow && row != nil:
+	case own.Kind == RenameRow && row != nil:
 		values.setText(p.ix.Name, r.name)
 		for _, older := range rows {
 			if older != row {
 				p.update(older.ID, values, nil)
 			}
 		}
-	case row == nil && (r.own == nil || own.Kind == renameRow) && !slices.ContainsFunc(r.elements, func(c *change) bool { return c.Kind != removeFile }):
+	case row == nil && (r.own == nil || own.Kind == RenameRow) && !slices.ContainsFunc(r.elements, func(c *Change) bool { return c.Kind != RemoveFile }):
 		return nil // someone else has removed all of it
-	case row == nil && len(rows) > 0 && own.Kind != renameRow:
+	case row == nil && len(rows) > 0 && own.Kind != RenameRow:
 		row = rows[0]
 	}
 
@@ -104,7 +106,7 @@ func (p *planner) planRow(r *rowChanges) error {
 		renamed = renamed || rewrite || s.change != nil && s.name != old[i].Name
 	}
 	var blobs map[string]*datafile.Blob
-	if rewrite || own.Kind == putNull {
+	if rewrite || own.Kind == PutNull {
 		value, size := p.array(r, slots)
 		blobs = map[string]*datafile.Blob{p.ix.Column.Name: value}
 		values.setSize(p.ix.Shape, size)
@@ -120,7 +122,7 @@ func (p *planner) planRow(r *rowChanges) error {
 	if modTime, changed := r.modTime(); changed && (len(r.elements) > 0 || rewrite) {
 		values.setModTime(p.ix.Shape, modTime)
 	}
-	if own.Kind == putNull {
+	if own.Kind == PutNull {
 		blobs[p.ix.Column.Name] = nil
 		values.dropNullable(p.ix.Schema)
 	}
@@ -144,13 +146,13 @@ func (p *planner) planRow(r *rowChanges) error {
 
 // modTime returns the time of the newest file that was written or, without one, of the last change.
 func (r *rowChanges) modTime() (newest time.Time, found bool) {
-	changes := slices.DeleteFunc(slices.Clone(r.elements), func(c *change) bool { return c.Kind != putFile })
+	changes := slices.DeleteFunc(slices.Clone(r.elements), func(c *Change) bool { return c.Kind != PutFile })
 	if len(changes) == 0 {
 		changes = r.all()
 	}
 	for _, c := range changes {
-		if !found || c.modTime().After(newest) {
-			newest, found = c.modTime(), true
+		if !found || c.ModTime().After(newest) {
+			newest, found = c.ModTime(), true
 		}
 	}
 	return newest, found
@@ -166,7 +168,7 @@ func (p *planner) arrange(r *rowChanges, old []blobindex.Element) []*slot {
 		if element.Stored != nil {
 			slots[i].name = *element.Stored
 		}
-		if path := join(r.path, element.Name); element.File != nil || byPath[path] == nil {
+		if path := paths.Join(r.path, element.Name); element.File != nil || byPath[path] == nil {
 			byPath[path] = slots[i]
 		}
 	}
@@ -177,7 +179,7 @@ func (p *planner) arrange(r *rowChanges, old []blobindex.Element) []*slot {
 		}
 	}
 	for _, c := range r.elements {
-		if c.Kind == removeFile {
+		if c.Kind == RemoveFile {
 			continue
 		}
 		s := byPath[c.Path]
@@ -188,9 +190,9 @@ func (p *planner) arrange(r *rowChanges, old []blobindex.Element) []*slot {
 				s = &slot{}
 				slots = append(slots, s)
 			}
-			_, s.name = split(c.Name)
+			_, s.name = paths.Split(c.Name)
 		}
-		if s.change, s.removed = c, false; c.Kind == putNull || c.data != nil || !holds(s, c.Origin.Version) {
+		if s.change, s.removed = c, false; c.Kind == PutNull || c.Staged != nil || !holds(s, c.Origin.Version) {
 			s.was, s.old = -1, nil
 		}
 	}
@@ -211,9 +213,9 @@ func (p *planner) array(r *rowChanges, slots []*slot) (value *datafile.Blob, siz
 	for i, s := range slots {
 		switch {
 		case s.old != nil:
-			value.Elements[i] = p.sourceOf(s.old.Version(), s.old.Size(), all, s.old.Stream)
-		case s.change != nil && s.change.Kind == putFile:
-			value.Elements[i] = p.source(s.change)
+			value.Elements[i] = sourceOf(s.old.Version(), s.old.Size(), all, s.old.Stream)
+		case s.change != nil && s.change.Kind == PutFile:
+			value.Elements[i] = source(s.change)
 		default:
 			continue
 		}

@@ -1,32 +1,21 @@
-package blobdir
+package blobplan
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"math"
-	"mime"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 	"unicode/utf8"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
-	"github.com/paimonfs/paimonfs/storage"
 )
 
-const unknownContentType = "application/octet-stream"
-
-// checkWritable says why a column takes no writes, or returns nil.
-func checkWritable(ix *blobindex.Index) error {
+// CheckWritable says why a column takes no writes, or returns nil.
+func CheckWritable(ix *blobindex.Index) error {
 	shape := ix.Shape
 	if reason := ix.View().Table.Info().Unwritable; reason != "" {
 		return refusal.Errorf(syscall.EROFS, "%s", reason)
@@ -42,31 +31,18 @@ func checkWritable(ix *blobindex.Index) error {
 	return rowedit.Check(shape.Schema, shape.Column.Name)
 }
 
-// checkAccess refuses a local table that this user cannot write to. Any other
-// trouble, and a remote store's refusal, is left for the commit to meet.
-func checkAccess(location string) error {
-	dir, isLocal := storage.LocalPath(location)
-	if !isLocal {
-		return nil
-	}
-	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
-	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
-		return refusal.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
-	}
-	return nil
-}
-
 // ownColumns returns the columns that we give values, besides the BLOB column.
 func ownColumns(shape *blobindex.Shape) []string {
-	return slices.Concat(shape.Schema.PartitionKeys, namesOf(shape.Name), filledColumns(shape))
+	return slices.Concat(shape.Schema.PartitionKeys, NamesOf(shape.Name), FilledColumns(shape))
 }
 
-// filledColumns returns the columns that a new value changes, besides its own.
-func filledColumns(shape *blobindex.Shape) []string {
-	return namesOf(shape.ElementNames, shape.ModTime, shape.Size, shape.ContentType)
+// FilledColumns returns the columns that a new value changes, besides its own.
+func FilledColumns(shape *blobindex.Shape) []string {
+	return NamesOf(shape.ElementNames, shape.ModTime, shape.Size, shape.ContentType)
 }
 
-func namesOf(fields ...*spec.Field) (names []string) {
+// NamesOf returns the names of those fields that are not nil.
+func NamesOf(fields ...*spec.Field) (names []string) {
 	for _, f := range fields {
 		if f != nil {
 			names = append(names, f.Name)
@@ -75,12 +51,13 @@ func namesOf(fields ...*spec.Field) (names []string) {
 	return names
 }
 
-func checkAppend(shape *blobindex.Shape) error {
+// CheckAppend says why a new file can have no row, or returns nil.
+func CheckAppend(shape *blobindex.Shape) error {
 	return rowedit.CheckAppend(shape.Schema, append(ownColumns(shape), shape.Column.Name))
 }
 
-// checkName says why a name cannot be stored, or returns nil.
-func checkName(shape *blobindex.Shape, name string) error {
+// CheckName says why a name cannot be stored, or returns nil.
+func CheckName(shape *blobindex.Shape, name string) error {
 	if !utf8.ValidString(name) {
 		return refusal.Errorf(syscall.EILSEQ, "the name is not UTF-8, which Paimon's strings are; rename the file")
 	}
@@ -97,8 +74,8 @@ func checkName(shape *blobindex.Shape, name string) error {
 	return nil
 }
 
-// partitionValues returns the values of the partition directories in a path.
-func partitionValues(shape *blobindex.Shape, path string) ([]*column.Vector, error) {
+// PartitionValues returns the values of the partition directories in a path.
+func PartitionValues(shape *blobindex.Shape, path string) ([]*column.Vector, error) {
 	dirs, _ := shape.Split(path)
 	values, err := shape.Partitions.Parse(dirs)
 	if err != nil {
@@ -122,14 +99,15 @@ func partitionValues(shape *blobindex.Shape, path string) ([]*column.Vector, err
 	return values, nil
 }
 
-func samePartition(shape *blobindex.Shape, a, b string) bool {
+// SamePartition reports whether two paths are in one partition.
+func SamePartition(shape *blobindex.Shape, a, b string) bool {
 	x, _ := shape.Split(a)
 	y, _ := shape.Split(b)
 	return slices.Equal(x, y)
 }
 
-// hasOtherColumns reports whether a row can hold more than we would give it.
-func hasOtherColumns(shape *blobindex.Shape) bool {
+// HasOtherColumns reports whether a row can hold more than we would give it.
+func HasOtherColumns(shape *blobindex.Shape) bool {
 	return len(shape.Schema.Fields) > len(ownColumns(shape))+1
 }
 
@@ -138,7 +116,7 @@ func deletable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) (bo
 	if !ix.Schema.Enabled("deletion-vectors.enabled") {
 		return false, nil
 	}
-	if !hasOtherColumns(ix.Shape) {
+	if !HasOtherColumns(ix.Shape) {
 		return true, nil
 	}
 	values, err := row.Values(ctx)
@@ -169,8 +147,8 @@ func deletable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) (bo
 	return true, nil
 }
 
-// checkRemovable says why a row's value cannot be removed, or returns nil.
-func checkRemovable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) error {
+// CheckRemovable says why a row's value cannot be removed, or returns nil.
+func CheckRemovable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) error {
 	if !ix.Column.Type.NotNull {
 		return nil
 	}
@@ -179,71 +157,4 @@ func checkRemovable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row
 	}
 	return refusal.Errorf(syscall.EPERM, "column %q is NOT NULL, and the row cannot be deleted: that needs "+
 		"deletion-vectors.enabled, and a row that holds nothing else", ix.Column.Name)
-}
-
-// storedTime returns a time as the mtime column would give it back.
-func storedTime(shape *blobindex.Shape, t time.Time) time.Time {
-	if shape.ModTime == nil {
-		return t
-	}
-	unit := int64(math.Pow10(9 - min(shape.ModTime.Type.Precision, 9)))
-	return time.Unix(t.Unix(), int64(t.Nanosecond())/unit*unit)
-}
-
-// cells is the plain columns that a change sets. A nil field is skipped.
-type cells map[string]*column.Vector
-
-func (c cells) setText(f *spec.Field, text string) {
-	if f != nil {
-		c[f.Name] = column.New(f.Type, 1)
-		c[f.Name].AppendString(text)
-	}
-}
-
-func (c cells) setModTime(shape *blobindex.Shape, t time.Time) {
-	if f := shape.ModTime; f != nil {
-		t = storedTime(shape, t)
-		c[f.Name] = column.New(f.Type, 1)
-		c[f.Name].AppendInstant(t.UnixMilli(), int32(t.Nanosecond()%int(time.Millisecond)))
-	}
-}
-
-// setSize stores NULL, or the most that fits, in an INT that is too small.
-func (c cells) setSize(shape *blobindex.Shape, size int64) {
-	f := shape.Size
-	if f == nil {
-		return
-	}
-	c[f.Name] = column.New(f.Type, 1)
-	switch {
-	case f.Type.Kind == spec.BigInt || size <= math.MaxInt32:
-		c[f.Name].AppendInt(size)
-	case f.Type.NotNull:
-		c[f.Name].AppendInt(math.MaxInt32)
-	default:
-		c[f.Name].AppendNull()
-	}
-}
-
-// setContentType goes by the name's extension. A row that is not new keeps its type if that says nothing.
-func (c cells) setContentType(shape *blobindex.Shape, name string, isNew bool) {
-	f := shape.ContentType
-	if f == nil {
-		return
-	}
-	known, _, _ := strings.Cut(mime.TypeByExtension(path.Ext(name)), ";")
-	if (known == "" || len(known) > f.Type.Length) && isNew {
-		known = unknownContentType[:min(len(unknownContentType), f.Type.Length)]
-	}
-	if known != "" && len(known) <= f.Type.Length {
-		c.setText(f, known)
-	}
-}
-
-// dropNullable leaves only the columns that must have a value.
-func (c cells) dropNullable(schema *spec.Schema) {
-	maps.DeleteFunc(c, func(name string, _ *column.Vector) bool {
-		f, _ := schema.Field(name)
-		return !f.Type.NotNull
-	})
 }

@@ -1,4 +1,4 @@
-package blobdir
+package blobplan
 
 import (
 	"context"
@@ -24,18 +24,18 @@ var (
 
 // fileAt returns the value that a path has in the planner's snapshot, or nil.
 func (p *planner) fileAt(path string) (*blobindex.File, error) {
-	found, err := lookupFile(p.ctx, p.ix, path)
+	found, err := LookupFile(p.ctx, p.ix, path)
 	if found == nil {
 		return nil, err
 	}
 	return found.File, nil
 }
 
-// lookupFile is Index.Lookup, but also finds a file that has lost its name to a
+// LookupFile is Index.Lookup, but also finds a file that has lost its name to a
 // directory, or that no longer loses the clash which its path is named after.
-func lookupFile(ctx context.Context, ix *blobindex.Index, path string) (*blobindex.Entry, error) {
+func LookupFile(ctx context.Context, ix *blobindex.Index, path string) (*blobindex.Entry, error) {
 	found, err := ix.Lookup(ctx, path)
-	if err != nil || versionOf(found) != "" || ix.RowsAreDirs() {
+	if err != nil || VersionOf(found) != "" || ix.RowsAreDirs() {
 		return found, err
 	}
 	rows, err := ix.Rows(ctx, path)
@@ -49,18 +49,18 @@ func lookupFile(ctx context.Context, ix *blobindex.Index, path string) (*blobind
 
 // checkUnchanged returns errConflict unless the path of a change still has the
 // value that the change replaces. base, which may be nil, may be that value.
-func (p *planner) checkUnchanged(c *change, base *origin) error {
+func (p *planner) checkUnchanged(c *Change, base *Origin) error {
 	now, err := p.fileAt(c.Path)
 	switch {
 	case err != nil:
 		return err
 	case now == nil && c.Replaces == "", now != nil && now.Version() == c.Replaces:
 		return nil
-	case now == nil || base == nil || base.value == nil || base.Version != c.Replaces:
+	case now == nil || base == nil || base.Value == nil || base.Version != c.Replaces:
 		return errConflict
 	}
 	// Compaction gives a value another version, as does any change to the ARRAY that it is in.
-	same, err := sameBytes(p.ctx, base.value, now)
+	same, err := sameBytes(p.ctx, base.Value, now)
 	if err == nil && !same {
 		return errConflict
 	}
@@ -68,12 +68,12 @@ func (p *planner) checkUnchanged(c *change, base *origin) error {
 }
 
 // checkFree returns errTaken if a name had a file with other bytes when O_EXCL took it for free.
-func (p *planner) checkFree(c *change) error {
+func (p *planner) checkFree(c *Change) error {
 	now, err := p.fileAt(c.Path)
-	if now == nil || !now.Row.Written().Before(c.assumedFree) {
+	if now == nil || !now.Row.Written().Before(c.AssumedFree) {
 		return err
 	}
-	ours, err := digest(c.data.Open(c.Size))
+	ours, err := digest(c.Staged.Open(c.Size))
 	if err != nil {
 		return err
 	}
@@ -86,11 +86,11 @@ func (p *planner) checkFree(c *change) error {
 
 // checkBase says why a change would erase someone else's write, or returns nil.
 // renamed has the batch's files by the committed path that they have left.
-func (p *planner) checkBase(c *change, renamed map[string]*change) error {
+func (p *planner) checkBase(c *Change, renamed map[string]*Change) error {
 	left := renamed[c.Path]
 	switch {
 	case c.Fresh:
-	case c.Kind == removeFile && left == nil:
+	case c.Kind == RemoveFile && left == nil:
 		// The bytes of a renamed file have been copied to their new name. Any that have come since must stay.
 		if now, err := p.fileAt(c.Path); now == nil || !c.Moved || p.ix.RowsAreDirs() {
 			return err
@@ -98,18 +98,18 @@ func (p *planner) checkBase(c *change, renamed map[string]*change) error {
 		return p.checkUnchanged(c, nil)
 	case left != nil && left.Partial && c.Replaces != "":
 		return p.checkUnchanged(c, left.Origin)
-	case c.Kind != putFile:
+	case c.Kind != PutFile:
 	case c.Moved, c.Partial && (c.Origin == nil || c.Origin.Path == c.Path):
 		return p.checkUnchanged(c, c.Origin)
-	case !c.assumedFree.IsZero() && c.Replaces == "" && c.data != nil:
+	case !c.AssumedFree.IsZero() && c.Replaces == "" && c.Staged != nil:
 		return p.checkFree(c)
 	}
 	return nil
 }
 
 // checkBases rejects the changes that conflict with someone else's.
-func (p *planner) checkBases(changes []*change) error {
-	renamed := map[string]*change{}
+func (p *planner) checkBases(changes []*Change) error {
+	renamed := map[string]*Change{}
 	for _, c := range changes {
 		if c.Origin != nil && c.Origin.Path != c.Path {
 			renamed[c.Origin.Path] = c
@@ -123,12 +123,12 @@ func (p *planner) checkBases(changes []*change) error {
 			}
 			continue
 		}
-		var involved []*change
+		var involved []*Change
 		left := renamed[c.Path]
 		if left != nil {
 			involved = append(involved, left)
 		}
-		if left == nil || c.Kind != removeFile { // the removal that a rename leaves goes with that rename
+		if left == nil || c.Kind != RemoveFile { // the removal that a rename leaves goes with that rename
 			involved = append(involved, c)
 		}
 		if err := p.rejectIfRefused(err, involved...); err != nil {
@@ -138,12 +138,12 @@ func (p *planner) checkBases(changes []*change) error {
 	return nil
 }
 
-// withSuccessors adds to some rejected changes those that would take the names
+// WithSuccessors adds to some rejected changes those that would take the names
 // which their files now keep, as in a chain of renames.
-func withSuccessors(rejected, all []*change) []*change {
-	puts := map[string]*change{}
+func WithSuccessors(rejected, all []*Change) []*Change {
+	puts := map[string]*Change{}
 	for _, c := range all {
-		if c.Kind == putFile {
+		if c.Kind == PutFile {
 			puts[c.Path] = c
 		}
 	}
@@ -184,4 +184,17 @@ func digest(in io.ReadCloser, err error) (string, error) {
 	sum := sha256.New()
 	_, err = io.Copy(sum, in)
 	return string(sum.Sum(nil)), err
+}
+
+// VersionOf returns the version of a file or of an ARRAY row, and "" for any other entry or nil.
+func VersionOf(committed *blobindex.Entry) string {
+	switch {
+	case committed == nil:
+		return ""
+	case committed.File != nil:
+		return committed.File.Version()
+	case committed.Row != nil:
+		return committed.Row.Version()
+	}
+	return ""
 }

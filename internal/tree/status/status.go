@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
-	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
+	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -19,14 +19,14 @@ import (
 // need a request, or time that grows with what is pending.
 type Status struct {
 	Servers
-	Version  string         `json:"version"`
-	PID      int            `json:"pid"`
-	Process  Process        `json:"process"`
-	Started  time.Time      `json:"started"`
-	Writable bool           `json:"writable"`
-	Cache    cache.Stats    `json:"cache"`
-	Renders  Renders        `json:"renders"`
-	Writes   blobdir.Status `json:"writes"`
+	Version  string        `json:"version"`
+	PID      int           `json:"pid"`
+	Process  Process       `json:"process"`
+	Started  time.Time     `json:"started"`
+	Writable bool          `json:"writable"`
+	Cache    cache.Stats   `json:"cache"`
+	Renders  Renders       `json:"renders"`
+	Writes   outbox.Status `json:"writes"`
 }
 
 // Servers is the part that comes from whoever opened the stores and the catalog.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
 const (
@@ -291,7 +292,7 @@ func (d *Data) reserve(ctx context.Context, size int64) error {
 	s := d.store
 	if size < 0 || size > s.limit || s.cost(size) > s.limit {
 		return refusal.Errorf(syscall.ENOSPC, "the file is larger than all of staging, which holds %d bytes; "+
-			"allow it more, or use a --state-dir with more room", s.limit)
+			"allow it more, or use a %s with more room", s.limit, setting.StateDir)
 	}
 	var start, lastHope time.Time
 	for {
@@ -359,7 +360,7 @@ func (s *Store) delete(garbage []*Data) {
 // diskError passes on a full disk as such. Any other failure is an EIO.
 func diskError(action string, err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return refusal.Errorf(syscall.ENOSPC, "%s: %w; free some space on the disk of --state-dir", action, err)
+		return refusal.Errorf(syscall.ENOSPC, "%s: %w; free some space on the disk of %s", action, err, setting.StateDir)
 	}
 	return fmt.Errorf("%s: %w", action, err)
 }

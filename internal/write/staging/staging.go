@@ -26,6 +26,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
 const (
@@ -125,7 +127,7 @@ func (s *Store) takeLock() (err error) {
 	}
 	err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return errors.New("another paimonfs is using it; give each writable mount or command its own --state-dir")
+		return fmt.Errorf("another paimonfs is using it; give each writable mount or command its own %s", setting.StateDir)
 	}
 	return err
 }
@@ -137,7 +139,7 @@ func (s *Store) checkFormat() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		for _, name := range []string{"journal", "data"} {
 			if _, err := os.Lstat(s.path(name)); err == nil {
-				return fmt.Errorf("it has a %q that is not ours; give --state-dir a directory of its own", name)
+				return fmt.Errorf("it has a %q that is not ours; give %s a directory of its own", name, setting.StateDir)
 			}
 		}
 		return replaceFile(s.path("format"), func(f *os.File) error {
@@ -152,7 +154,7 @@ func (s *Store) checkFormat() error {
 	version, err := strconv.Atoi(number)
 	switch {
 	case !ours || err != nil || version < 1:
-		return errors.New(`its "format" file is not ours; give --state-dir a directory of its own`)
+		return fmt.Errorf(`its "format" file is not ours; give %s a directory of its own`, setting.StateDir)
 	case version > formatVersion:
 		return fmt.Errorf("it has format %d and this paimonfs reads up to %d; use a newer paimonfs", version, formatVersion)
 	}
