@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -39,10 +40,14 @@ var (
 )
 
 // stillClock moves only when a test moves it, and wakes nobody.
-type stillClock struct{ elapsed atomic.Int64 }
+type stillClock struct{ elapsed, sleepers atomic.Int64 }
 
-func (c *stillClock) Now() time.Time                     { return time.Unix(1e9, c.elapsed.Load()) }
-func (*stillClock) After(time.Duration) <-chan time.Time { return nil }
+func (c *stillClock) Now() time.Time { return time.Unix(1e9, c.elapsed.Load()) }
+
+func (c *stillClock) After(time.Duration) <-chan time.Time {
+	c.sleepers.Add(1)
+	return nil
+}
 
 // world is a table, and one outbox after another on one state directory, with two kinds of write.
 type world struct {
@@ -168,6 +173,9 @@ func TestRetriesBackOff(t *testing.T) {
 	w := newWorld(t)
 	w.faults.Set(storetest.On(storetest.Create, storetest.Fail(errInject)))
 	w.lines.add("a", closed)
+	for w.clock.sleepers.Load() == 0 { // from then on only the test polls
+		runtime.Gosched()
+	}
 	var failedAt []int
 	for second := 1; second <= 100; second++ {
 		if w.pass(time.Second); w.outbox.Status().Pending[0].Failures > len(failedAt) { //nolint:errcheck // the status has it

@@ -128,8 +128,8 @@ func (q *Queue) hurry() bool {
 // work commits what settles, until nothing is left.
 func (q *Queue) work() {
 	o := q.outbox
+	interval := min(max(o.config.Settle/4, time.Millisecond), time.Second)
 	for {
-		tick := o.config.Clock.After(min(max(o.config.Settle/4, time.Millisecond), time.Second))
 		q.Poll(o.ctx) //nolint:errcheck // it has been reported, and will be tried again
 		var done bool
 		q.locked(func() {
@@ -147,7 +147,7 @@ func (q *Queue) work() {
 		select {
 		case <-o.ctx.Done():
 			return
-		case <-tick:
+		case <-o.config.Clock.After(interval):
 		case <-q.wake:
 		}
 	}
