@@ -58,12 +58,17 @@ func TestEveryCallerCanBeKilled(t *testing.T) {
 	} {
 		m := remote.Mount("--writable", "--timeout", "1h", "--ttl", "1h")
 		m.Shell("ls -l db/numbers db/files/blobs/seeded")
+		var staged *os.File
+		if script == "sync db/files/blobs" { // creating a file asks the store, and writing to it does not
+			staged = must.Get(os.Create(m.Path(blobsDir, "seeded/new")))
+		}
 		remote.Intercept(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
 			_, _ = io.Copy(io.Discard, r.Body) // the server notices a hang-up only after the body
 			<-r.Context().Done()
 		})
-		if script == "sync db/files/blobs" {
-			m.Write(blobsDir+"/seeded/new", "staged")
+		if staged != nil {
+			must.Get(staged.WriteString("staged"))
+			must.Succeed(t, staged.Close())
 		}
 		before := remote.Requests()
 		cmd, err := startIn(m, "exec "+script)

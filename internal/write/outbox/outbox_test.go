@@ -190,6 +190,19 @@ func TestRetriesBackOff(t *testing.T) {
 	w.holds("a")
 }
 
+func TestAFailureStandsUntilACommitSucceeds(t *testing.T) {
+	w := newWorld(t)
+	w.faults.Set(storetest.On(storetest.Create, storetest.Fail(errInject)))
+	w.lines.add("open", outbox.Readiness{Due: true, Open: true})
+	if w.outbox.Sync(t.Context()) == nil {
+		t.Fatal("the sync succeeds")
+	}
+	must.Succeed(t, w.pass(time.Minute))
+	if reason := w.outbox.Status().Pending[0].Reason; !strings.Contains(reason, "injected") {
+		t.Errorf("the reason is %q", reason)
+	}
+}
+
 func TestEachKindIsCommittedOnceAfterACrashAtAnyStep(t *testing.T) {
 	t.Parallel()
 	for step := int64(1); ; step++ {

@@ -179,6 +179,9 @@ func (q *Queue) Poll(ctx context.Context) error {
 		if preparer, ok := q.source.(Preparer); ok {
 			preparer.Prepare()
 		}
+		if q.Has(func(c Change) bool { return c.Readiness().Due }) {
+			return errNotTried
+		}
 		return nil
 	})
 }
@@ -199,6 +202,9 @@ func (q *Queue) Pause(ctx context.Context) (resume func(), err error) {
 	}
 }
 
+// errNotTried is a success that says nothing of whether commits work, so the last failure stands.
+var errNotTried = errors.New("no commit was tried")
+
 // commitWith runs do under the commit lock. A failure is reported, and delays the next Poll.
 func (q *Queue) commitWith(ctx context.Context, do func(context.Context) error) error {
 	resume, err := q.Pause(ctx)
@@ -213,6 +219,9 @@ func (q *Queue) commitWith(ctx context.Context, do func(context.Context) error) 
 	err = safely(ctx, do)
 	if errors.Is(err, ErrTargetGone) {
 		err = q.abandonAll(err)
+	}
+	if errors.Is(err, errNotTried) {
+		return nil
 	}
 	if err != nil && ctx.Err() != nil {
 		return err
