@@ -132,9 +132,10 @@ func (b *batch) apply(shape *blobindex.Shape, receipt *commit.Receipt, results [
 			continue
 		}
 		o.showAs(shape, c, b.fileOf(c), &results[c.Placed-1])
-		if c.Kind == blobplan.PutFile {
+		switch c.Kind {
+		case blobplan.PutFile:
 			b.dirsInUse = append(b.dirsInUse, paths.Parent(c.Shown))
-		} else if c.Kind == blobplan.PutRow {
+		case blobplan.PutRow:
 			b.dirsInUse = append(b.dirsInUse, c.Shown)
 		}
 	}

@@ -142,7 +142,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		ix, _ := x.index()
 		if s.exists() && s.respelled {
 			x.noteVisit(&x.overlay.visits.respelled, s.path)
-		} else if !s.exists() && ix.Shape.Nameless(s.path) {
+		} else if !s.exists() && ix.Nameless(s.path) {
 			x.noteVisit(&x.overlay.visits.missed, paths.Parent(s.path))
 		}
 		switch {
@@ -153,7 +153,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		case s.isDir:
 			child := d.subdir(s.path, s.name, x.overlay.dirTime(ix, s.path), s.committed)
 			child.respelled, found = d.respelled || s.respelled, child
-			if s.escaped || s.respelled && ix.Shape.LevelOf(s.path) == blobindex.PartitionLevel {
+			if s.escaped || s.respelled && ix.LevelOf(s.path) == blobindex.PartitionLevel {
 				child.spelled = paths.Join(d.spelled, name)
 			}
 		case s.committed != nil:

@@ -39,7 +39,7 @@ func (x *txn) child(d *dir, name string) (stat, error) {
 		}
 	}
 	_, segment := paths.Split(s.path)
-	if ix.Shape.LevelOf(s.path) == blobindex.PartitionLevel {
+	if ix.LevelOf(s.path) == blobindex.PartitionLevel {
 		s.respelled = name != cmp.Or(x.overlay.spellings[s.path], blobindex.ListedPartition(segment))
 	} else {
 		s.respelled = name != blobindex.Unescape(segment)

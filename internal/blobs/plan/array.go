@@ -40,7 +40,7 @@ func (p *planner) planRows(changes []*Change) error {
 	var rows []*rowChanges
 	byPath := map[string]*rowChanges{}
 	for _, c := range changes {
-		path, isElement := c.Path, p.ix.Shape.LevelOf(c.Path) == blobindex.ElementLevel
+		path, isElement := c.Path, p.ix.LevelOf(c.Path) == blobindex.ElementLevel
 		if isElement {
 			path = paths.Parent(path)
 		}
