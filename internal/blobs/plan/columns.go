@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -23,8 +24,8 @@ func CheckWritable(ix *blobindex.Index) error {
 	if shape.Column.Type.Kind == spec.Map {
 		return refusal.Errorf(syscall.EROFS, "the files of a MAP column are read-only")
 	}
-	for _, option := range []string{"scan.fallback-branch", "scan.primary-branch"} {
-		if strings.TrimSpace(shape.Schema.Options[option]) != "" {
+	for _, option := range []options.Key{options.FallbackBranch, options.PrimaryBranch} {
+		if option.Trimmed(shape.Schema) != "" {
 			return refusal.Errorf(syscall.ENOTSUP, "the table sets %s, so a new file could hide a partition of that branch", option)
 		}
 	}
@@ -113,7 +114,7 @@ func HasOtherColumns(shape *blobindex.Shape) bool {
 
 // deletable reports whether removing a row's value may delete the row.
 func deletable(ctx context.Context, ix *blobindex.Index, row *blobindex.Row) (bool, error) {
-	if !ix.Schema.Enabled("deletion-vectors.enabled") {
+	if !options.DeletionVectors.Of(ix.Schema) {
 		return false, nil
 	}
 	if !HasOtherColumns(ix.Shape) {
