@@ -56,12 +56,12 @@ func (d Dir) List(ctx context.Context, s *spec.Snapshot) ([]ListEntry, error) {
 
 // ReadList reads a manifest list. size is 0 if unknown.
 func (d Dir) ReadList(ctx context.Context, name string, size int64) ([]ListEntry, error) {
-	return load(ctx, d, listRecord, name, promise{size, -1}, decodeListEntry)
+	return load(ctx, d, listRecord, name, expected{size, -1}, decodeListEntry)
 }
 
 // Read reads a manifest, and fails unless it has as many entries as its list says.
 func (d Dir) Read(ctx context.Context, m ListEntry) ([]*Entry, error) {
-	return load(ctx, d, entryRecord, m.Name, promise{m.Size, m.Added + m.Deleted}, d.decodeEntry)
+	return load(ctx, d, entryRecord, m.Name, expected{m.Size, m.Added + m.Deleted}, d.decodeEntry)
 }
 
 func (d Dir) decodeEntry(r *record, foreign bool) (*Entry, error) {
@@ -93,19 +93,19 @@ func (d Dir) ReadIndex(ctx context.Context, name string) ([]IndexEntry, error) {
 	if name == "" {
 		return nil, nil
 	}
-	return load(ctx, d, indexRecord, name, promise{0, -1}, decodeIndexEntry)
+	return load(ctx, d, indexRecord, name, expected{0, -1}, decodeIndexEntry)
 }
 
-// promise is what the referrer says of a file. An Avro file that is cut between
+// expected is what the referrer says of a file. An Avro file that is cut between
 // two blocks is still well formed, so nothing else shows the loss.
-type promise struct {
+type expected struct {
 	size    int64 // 0 if unknown
 	records int64 // -1 if unknown
 }
 
 type decoder[T any] func(r *record, foreign bool) (T, error)
 
-func load[T any](ctx context.Context, d Dir, t *recordType, name string, p promise, decode decoder[T]) ([]T, error) {
+func load[T any](ctx context.Context, d Dir, t *recordType, name string, p expected, decode decoder[T]) ([]T, error) {
 	if name == "" || name == ".." || strings.Contains(name, "/") {
 		return nil, fmt.Errorf("%q is not a name for a %s in %s", name, t.noun, d.location)
 	}
