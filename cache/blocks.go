@@ -18,30 +18,30 @@ const (
 	smallFile = 4 * blockSize
 )
 
-// blocks caches remote files in pieces. A block is in turn on its way, unread
-// and read; each stage has its own share of the memory, so that neither
-// guesses nor a fast reader can push out what another reader is about to need.
+// blocks caches remote files in pieces. A block is in turn in transit, unread
+// and read. Each stage has its own share of the memory, so that neither
+// read-ahead nor a fast reader can push out what another reader is about to need.
 type blocks struct {
 	cache *Cache
 	seen  *memory // blocks that have been read
 
 	transitBudget, unreadBudget int64
 	requestBlocks               int64
-	transit                     *semaphore.Weighted // bytes on their way
+	transit                     *semaphore.Weighted // bytes being fetched
 	toDisk                      chan diskBlock      // nil without a disk cache
-	pace                        pace
+	downloadRate                downloadRate
 
-	mu      sync.Mutex // guards the rest; taken before seen's locks
-	coming  map[string]*block
-	unread  lru[[]byte]
-	guessed int64 // the part of transit that no reader asked for
-	streams streams
+	mu               sync.Mutex // guards the rest; taken before seen's locks
+	pending          map[string]*block
+	unread           lru[[]byte]
+	speculativeBytes int64 // the part of transit that no reader asked for
+	streams          streams
 
 	inTransit                        atomic.Int64
 	hits, misses, fetched, readAhead atomic.Int64
 }
 
-// block is a block as a reader gets it: present, or on its way.
+// block is a block as a reader gets it: present, or in transit.
 type block struct {
 	key    string
 	unread bool
@@ -61,7 +61,7 @@ func newBlocks(c *Cache, budget int64) (*blocks, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &blocks{cache: c, seen: seen, transitBudget: budget / 4, unreadBudget: budget / 4, coming: map[string]*block{}}
+	b := &blocks{cache: c, seen: seen, transitBudget: budget / 4, unreadBudget: budget / 4, pending: map[string]*block{}}
 	b.requestBlocks = min(max(b.transitBudget/4/blockSize, 1), maxRequestBlocks)
 	b.transit = semaphore.NewWeighted(b.transitBudget)
 	if c.config.Dir != "" {
@@ -147,9 +147,9 @@ func (b *blocks) leave(ctx context.Context, wanted []*block) {
 	}
 }
 
-// find returns a block that is in memory or on its way, or nil. It needs b.mu.
+// find returns a block that is in memory or in transit, or nil. The caller holds b.mu.
 func (b *blocks) find(key string) *block {
-	if blk := b.coming[key]; blk != nil {
+	if blk := b.pending[key]; blk != nil {
 		return blk
 	}
 	if item := b.unread.use(key); item != nil {
@@ -162,8 +162,9 @@ func (b *blocks) find(key string) *block {
 }
 
 // request returns blocks from to to, and starts to fetch those that are missing.
-// A guess stops where there is no room, and reached says where. It needs b.mu.
-func (b *blocks) request(f *File, from, to int64, guess bool) (found []*block, reached int64) {
+// A speculative request stops at the first block with no room, which is reached.
+// The caller holds b.mu.
+func (b *blocks) request(f *File, from, to int64, speculative bool) (found []*block, reached int64) {
 	found = make([]*block, to-from)
 	for i := range found {
 		found[i] = b.find(blockKey(f, from+int64(i)))
@@ -177,7 +178,7 @@ func (b *blocks) request(f *File, from, to int64, guess bool) (found []*block, r
 			start++
 			continue
 		}
-		started := b.start(f, start, end, guess)
+		started := b.start(f, start, end, speculative)
 		if started == nil {
 			return nil, start
 		}
@@ -199,7 +200,7 @@ func (b *blocks) writeBehind() {
 		select {
 		case blk := <-b.toDisk:
 			b.cache.disk.writeBlock(blk.key, blk.data)
-		case <-b.cache.life.Done():
+		case <-b.cache.lifetime.Done():
 			for range len(b.toDisk) {
 				blk := <-b.toDisk
 				b.cache.disk.writeBlock(blk.key, blk.data)

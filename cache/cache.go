@@ -1,4 +1,4 @@
-// Package cache hides the distance to storage.
+// Package cache saves requests to storage, within one budget of memory and disk.
 //
 // It keeps three sorts of thing. Values that never change under their key stay
 // until memory is needed (Load). Listings and other answers about the present
@@ -59,13 +59,13 @@ type Cache struct {
 	blocks *blocks
 	disk   *disk
 
-	guesses *semaphore.Weighted // whole files that are being fetched ahead
+	prefetches *semaphore.Weighted // whole files that are being fetched ahead
 
-	life context.Context // ends at Close
-	stop context.CancelFunc
+	lifetime context.Context // ends at Close
+	stop     context.CancelFunc
 
-	mu      sync.Mutex // guards flights, and orders work.Add before Close
-	flights map[string]*flight
+	mu      sync.Mutex // guards loading, and orders work.Add before Close
+	loading map[string]*sharedLoad
 	work    sync.WaitGroup
 
 	views        atomic.Int64 // numbers each Files
@@ -90,7 +90,7 @@ func New(config Config) (*Cache, error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	c := &Cache{config: config, flights: map[string]*flight{}, guesses: semaphore.NewWeighted(2 * maxWalkAhead)}
+	c := &Cache{config: config, loading: map[string]*sharedLoad{}, prefetches: semaphore.NewWeighted(2 * maxWalkAhead)}
 	var err error
 	if c.disk, err = openDisk(config.Dir, config.DiskSize); err != nil {
 		return nil, fmt.Errorf("open the cache directory: %w", err)
@@ -99,15 +99,15 @@ func New(config Config) (*Cache, error) {
 	if c.values, err = newMemory(config.Memory/2, typicalValue); err != nil {
 		return nil, err
 	}
-	c.life, c.stop = context.WithCancel(context.Background())
+	c.lifetime, c.stop = context.WithCancel(context.Background())
 	if c.blocks, err = newBlocks(c, config.Memory/2); err != nil {
 		c.stop()
 		c.values.close()
 		return nil, err
 	}
-	c.spawn(c.tidy)
+	c.spawn(c.trimLoop)
 	if config.Dir != "" {
-		c.spawn(c.disk.fit)
+		c.spawn(c.disk.trimToLimit)
 	}
 	return c, nil
 }
@@ -174,15 +174,15 @@ func (c *Cache) Stats() Stats {
 func (c *Cache) spawn(task func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life.Err() != nil {
+	if c.lifetime.Err() != nil {
 		return false
 	}
 	c.work.Go(task)
 	return true
 }
 
-// tidy gives back the memory of what is out of use.
-func (c *Cache) tidy() {
+// trimLoop gives back the memory of what is out of use.
+func (c *Cache) trimLoop() {
 	ticker := time.NewTicker(largeIdle)
 	defer ticker.Stop()
 	var watch idle.Watch
@@ -191,14 +191,15 @@ func (c *Cache) tidy() {
 		case <-ticker.C:
 			c.values.dropIdle()
 			c.emptyIfIdle(&watch)
-		case <-c.life.Done():
+		case <-c.lifetime.Done():
 			return
 		}
 	}
 }
 
-// emptyIfIdle drops the blocks, which the disk has too, and then the values,
-// until little is held. So a small catalog is never read again.
+// emptyIfIdle brings an idle cache under an eighth of its memory. Blocks go first,
+// as the disk has them too. Values that already fit stay, so a small catalog is
+// not read again.
 func (c *Cache) emptyIfIdle(watch *idle.Watch) {
 	if !watch.Idle(c.Stats().Uses(), c.config.Now()) {
 		return

@@ -225,7 +225,7 @@ func (d *disk) writeBlock(key string, data []byte) {
 	defer d.release(size)
 	if err := d.writeFile(name, data, encodeSum(crc32.Update(seed(key), castagnoli, data))); err != nil {
 		if d.report(err); isFull(err) {
-			d.shed()
+			d.evictHalf()
 		}
 		return
 	}

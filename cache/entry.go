@@ -46,7 +46,7 @@ func (w *EntryWriter) retryIfFull(do func() error) error {
 		}
 		before := w.disk.usedBytes()
 		if isFull(err) {
-			w.disk.shed()
+			w.disk.evictHalf()
 		}
 		if !isFull(err) || w.disk.usedBytes() >= before {
 			w.disk.errors.Add(1)

@@ -9,36 +9,37 @@ import (
 
 // fetch is one request for consecutive blocks of a file.
 type fetch struct {
-	file   *File
-	first  int64 // the index of blocks[0]
-	bytes  int64
-	guess  bool
-	cancel context.CancelFunc
+	file        *File
+	first       int64 // the index of blocks[0]
+	bytes       int64
+	speculative bool
+	cancel      context.CancelFunc
 
-	// Guarded by blocks.mu, and changed only by the fetch's goroutine: those still to come.
+	// Guarded by blocks.mu, and changed only by the fetch's goroutine: those not yet delivered.
 	blocks []*block
 	// Guarded by blocks.mu.
 	waiters int
 }
 
-// start begins to fetch blocks from to to. For a guess it returns nil unless
-// there is room at once. It needs b.mu.
-func (b *blocks) start(f *File, from, to int64, guess bool) []*block {
+// start begins to fetch blocks from to to. A speculative fetch, for which no reader
+// waits, starts only if there is room at once; otherwise start returns nil.
+// The caller holds b.mu.
+func (b *blocks) start(f *File, from, to int64, speculative bool) []*block {
 	bytes := min((to-from)*blockSize, f.size-from*blockSize)
-	if guess {
-		// Small guesses count as a whole block, which bounds their number.
+	if speculative {
+		// Small speculative fetches count as a whole block, which bounds their number.
 		bytes = max(bytes, blockSize)
-		if b.guessed+bytes > b.transitBudget*3/4 || !b.transit.TryAcquire(bytes) {
+		if b.speculativeBytes+bytes > b.transitBudget*3/4 || !b.transit.TryAcquire(bytes) {
 			return nil
 		}
-		b.guessed += bytes
+		b.speculativeBytes += bytes
 	}
-	ctx, cancel := context.WithCancel(b.cache.life)
-	job := &fetch{file: f, first: from, bytes: bytes, guess: guess, cancel: cancel}
+	ctx, cancel := context.WithCancel(b.cache.lifetime)
+	job := &fetch{file: f, first: from, bytes: bytes, speculative: speculative, cancel: cancel}
 	started := make([]*block, to-from)
 	for i := range started {
 		started[i] = &block{key: blockKey(f, from+int64(i)), unread: true, fetch: job, done: make(chan struct{})}
-		b.coming[started[i].key] = started[i]
+		b.pending[started[i].key] = started[i]
 	}
 	job.blocks = started
 	if !b.cache.spawn(func() { b.run(ctx, job) }) {
@@ -52,13 +53,13 @@ func (b *blocks) run(ctx context.Context, job *fetch) {
 	defer func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if job.guess {
-			b.guessed -= job.bytes
+		if job.speculative {
+			b.speculativeBytes -= job.bytes
 		}
 		b.fail(job, err)
 	}()
 	defer safe.Recover(&err)
-	if !job.guess {
+	if !job.speculative {
 		if err = b.transit.Acquire(ctx, job.bytes); err != nil {
 			return
 		}
@@ -98,7 +99,7 @@ func (b *blocks) download(ctx context.Context, job *fetch) error {
 			return err
 		}
 		b.fetched.Add(int64(len(data)))
-		if job.guess {
+		if job.speculative {
 			b.readAhead.Add(int64(len(data)))
 		}
 		if checked {
@@ -122,7 +123,7 @@ func (b *blocks) download(ctx context.Context, job *fetch) error {
 
 // keep delivers a downloaded block, and queues it for the disk unless the store is fast or the disk is behind.
 func (b *blocks) keep(job *fetch, data []byte) {
-	if b.pace.admits(time.Now(), len(data)) {
+	if b.downloadRate.admits(time.Now(), len(data)) {
 		select {
 		case b.toDisk <- diskBlock{job.blocks[0].key, data}:
 		default:
@@ -144,7 +145,7 @@ func (b *blocks) deliver(job *fetch, data []byte) {
 	close(blk.done)
 }
 
-// fail ends a fetch, and gives err to the blocks that have not come. It needs b.mu.
+// fail ends a fetch, and gives err to the blocks not yet delivered. The caller holds b.mu.
 func (b *blocks) fail(job *fetch, err error) {
 	b.abandon(job)
 	for _, blk := range job.blocks {
@@ -154,7 +155,7 @@ func (b *blocks) fail(job *fetch, err error) {
 	job.blocks = nil
 }
 
-// abandon cancels a fetch, and keeps new readers from joining it. It needs b.mu.
+// abandon cancels a fetch, and keeps new readers from joining it. The caller holds b.mu.
 func (b *blocks) abandon(job *fetch) {
 	job.cancel()
 	for _, blk := range job.blocks {
@@ -163,7 +164,7 @@ func (b *blocks) abandon(job *fetch) {
 }
 
 func (b *blocks) forget(blk *block) {
-	if b.coming[blk.key] == blk {
-		delete(b.coming, blk.key)
+	if b.pending[blk.key] == blk {
+		delete(b.pending, blk.key)
 	}
 }

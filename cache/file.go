@@ -201,11 +201,11 @@ func (f *File) whole(ctx context.Context) ([]byte, error) {
 // prefetchWhole starts to load a small file, if there is room.
 func (f *File) prefetchWhole() {
 	c := f.files.cache
-	if _, cached := c.values.get(f.wholeKey()); cached || f.size > blockSize || !c.guesses.TryAcquire(1) {
+	if _, cached := c.values.get(f.wholeKey()); cached || f.size > blockSize || !c.prefetches.TryAcquire(1) {
 		return
 	}
 	c.spawn(func() {
-		defer c.guesses.Release(1)
-		_, _ = f.whole(c.life) // whoever needs the file will meet the error
+		defer c.prefetches.Release(1)
+		_, _ = f.whole(c.lifetime) // whoever needs the file will meet the error
 	})
 }

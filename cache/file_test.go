@@ -127,7 +127,7 @@ func TestManyStreamsStayWithinMemory(t *testing.T) {
 func (b *blocks) waiters() (n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, blk := range b.coming {
+	for _, blk := range b.pending {
 		n = max(n, blk.fetch.waiters)
 	}
 	return n

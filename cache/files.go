@@ -63,7 +63,8 @@ func (f *Files) Invalidate(dir string) {
 	f.invalidated[strings.TrimRight(dir, "/")] = f.epoch
 }
 
-// epochs returns the current epoch, and the first whose answers about location stand.
+// epochs returns the current epoch, and the earliest in which an answer about
+// location must have been asked for to be valid.
 func (f *Files) epochs(location string) (current, first int64) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -93,8 +94,8 @@ func (f *Files) last(question, location string) *answer {
 	return a
 }
 
-// stands reports whether an answer may still be used for location.
-func (f *Files) stands(a *answer, location string) bool {
+// isFresh reports whether an answer may still be used for location.
+func (f *Files) isFresh(a *answer, location string) bool {
 	if a == nil || !f.cache.config.Now().Before(a.expires) {
 		return false
 	}
@@ -102,18 +103,18 @@ func (f *Files) stands(a *answer, location string) bool {
 	return a.epoch >= first
 }
 
-// ask returns an answer that stands, from the cache or else from load.
+// ask returns a fresh answer, from the cache or else from load.
 func (f *Files) ask(ctx context.Context, question, location string, load func(context.Context) (any, int64, error)) (any, error) {
 	a := f.last(question, location)
-	if f.stands(a, location) {
+	if f.isFresh(a, location) {
 		f.cache.hits.Add(1)
-		return f.give(ctx, a)
+		return f.unwrap(ctx, a)
 	}
 	key := f.key(question, location)
 	current, first := f.epochs(location)
 	// With the epoch in its key, a request that began before an invalidation is not joined after it.
 	loaded, err := f.cache.share(ctx, key+"\x00"+strconv.FormatInt(first, 10), func(ctx context.Context) (any, error) {
-		if a := f.last(question, location); f.stands(a, location) {
+		if a := f.last(question, location); f.isFresh(a, location) {
 			return a, nil
 		}
 		f.cache.misses.Add(1)
@@ -130,10 +131,10 @@ func (f *Files) ask(ctx context.Context, question, location string, load func(co
 	if err != nil {
 		return nil, err
 	}
-	return f.give(ctx, loaded.(*answer))
+	return f.unwrap(ctx, loaded.(*answer))
 }
 
-func (f *Files) give(ctx context.Context, a *answer) (any, error) {
+func (f *Files) unwrap(ctx context.Context, a *answer) (any, error) {
 	Expires(ctx, a.expires)
 	return a.value, a.missing
 }
@@ -216,7 +217,7 @@ func (f *Files) List(ctx context.Context, dir string) ([]storage.Info, error) {
 }
 
 // Listed reports whether List would answer without a request.
-func (f *Files) Listed(dir string) bool { return f.stands(f.last("list", dir), dir) }
+func (f *Files) Listed(dir string) bool { return f.isFresh(f.last("list", dir), dir) }
 
 // Derive returns compute of List, and calls it once for each listing and name.
 // The result should be no bigger than the listing, with which it is kept.
@@ -253,16 +254,16 @@ func (f *Files) Stat(ctx context.Context, location string) (storage.Info, error)
 // child at location, or else nil.
 func (f *Files) parentAnswer(ctx context.Context, dir, location string) *answer {
 	parent := f.last("list", dir)
-	if parent == nil || f.stands(parent, location) {
+	if parent == nil || f.isFresh(parent, location) {
 		return parent
 	}
 	l, ok := parent.value.(*listing)
-	if !ok || f.stands(parent, dir) || f.stands(f.last("stat", location), location) ||
+	if !ok || f.isFresh(parent, dir) || f.isFresh(f.last("stat", location), location) ||
 		!l.worthRenewing(f.cache.config.Now(), f.cache.config.TTL) {
 		return nil
 	}
 	_, _ = f.list(ctx, dir) // if it fails, the Stat says why
-	if parent = f.last("list", dir); f.stands(parent, location) {
+	if parent = f.last("list", dir); f.isFresh(parent, location) {
 		return parent
 	}
 	return nil

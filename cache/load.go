@@ -55,8 +55,8 @@ func unbox[T any](found any, err error) (T, error) {
 	return box.value, err
 }
 
-// flight is one load, shared by its waiters.
-type flight struct {
+// sharedLoad is one load, shared by its waiters.
+type sharedLoad struct {
 	done  chan struct{} // closed once value and err are set
 	value any
 	err   error
@@ -71,16 +71,16 @@ func (c *Cache) share(ctx context.Context, key string, load func(context.Context
 		return nil, err
 	}
 	c.mu.Lock()
-	if c.life.Err() != nil {
+	if c.lifetime.Err() != nil {
 		c.mu.Unlock()
 		return nil, errClosed
 	}
-	f := c.flights[key]
+	f := c.loading[key]
 	if f == nil {
 		loadCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		f = &flight{done: make(chan struct{}), cancel: cancel}
-		c.flights[key] = f
-		c.work.Go(func() { c.fly(loadCtx, key, f, load) })
+		f = &sharedLoad{done: make(chan struct{}), cancel: cancel}
+		c.loading[key] = f
+		c.work.Go(func() { c.runLoad(loadCtx, key, f, load) })
 	}
 	f.waiters++
 	c.mu.Unlock()
@@ -93,16 +93,16 @@ func (c *Cache) share(ctx context.Context, key string, load func(context.Context
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f.waiters--; f.waiters == 0 {
-		c.land(key, f)
+		c.endLoad(key, f)
 	}
 	return nil, ctx.Err()
 }
 
-func (c *Cache) fly(ctx context.Context, key string, f *flight, load func(context.Context) (any, error)) {
-	defer context.AfterFunc(c.life, f.cancel)()
+func (c *Cache) runLoad(ctx context.Context, key string, f *sharedLoad, load func(context.Context) (any, error)) {
+	defer context.AfterFunc(c.lifetime, f.cancel)()
 	defer func() {
 		c.mu.Lock()
-		c.land(key, f)
+		c.endLoad(key, f)
 		c.mu.Unlock()
 		close(f.done)
 	}()
@@ -111,10 +111,10 @@ func (c *Cache) fly(ctx context.Context, key string, f *flight, load func(contex
 	f.value, f.err = load(ctx)
 }
 
-// land ends a flight, so that the next caller starts another. It needs c.mu.
-func (c *Cache) land(key string, f *flight) {
+// endLoad cancels a load, so that the next caller starts another. The caller holds c.mu.
+func (c *Cache) endLoad(key string, f *sharedLoad) {
 	f.cancel()
-	if c.flights[key] == f {
-		delete(c.flights, key)
+	if c.loading[key] == f {
+		delete(c.loading, key)
 	}
 }

@@ -16,7 +16,7 @@ import (
 func (c *Cache) waiters() (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, f := range c.flights {
+	for _, f := range c.loading {
 		n += f.waiters
 	}
 	return n

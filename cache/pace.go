@@ -13,15 +13,16 @@ const (
 	diskBurst = 640 * time.Millisecond
 )
 
-// pace tells whether downloads are slow enough to be worth keeping on disk. Unlike a
-// rate limiter it counts the refused too. Scattered blocks of a fast stream are of
-// little use, since the next reader's requests for the gaps cover them again.
-type pace struct {
+// downloadRate tells whether downloads are slow enough to be worth keeping on disk.
+// Unlike a rate limiter, it also counts the bytes that it turns away, so a fast stream
+// stays off the disk altogether. Scattered blocks would be of little use: the next
+// reader's requests for the gaps would cover them again.
+type downloadRate struct {
 	mu  sync.Mutex
-	due time.Time // when all that has come would have come at diskRate
+	due time.Time // when the downloads so far would have ended at diskRate
 }
 
-func (p *pace) admits(now time.Time, bytes int) bool {
+func (p *downloadRate) admits(now time.Time, bytes int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	ahead := max(p.due.Sub(now), 0) + time.Duration(bytes)*time.Second/diskRate

@@ -6,7 +6,7 @@ import (
 )
 
 func TestOnlySlowDownloadsAreKept(t *testing.T) {
-	var p pace
+	var p downloadRate
 	now := time.Now()
 	// download returns the MiB that are admitted.
 	download := func(mebibytes, perSecond int) int {

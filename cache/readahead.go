@@ -74,8 +74,8 @@ func (s *streams) active(st *stream, now time.Time) int64 {
 	return max(s.thisSecond, s.secondBefore, 1)
 }
 
-// readAheadOf notes a read, and keeps up to twice what its stream has read on
-// the way ahead of it. So a reader that stops early has wasted little. It needs b.mu.
+// readAheadOf notes a read, and fetches ahead of its stream by at most twice the
+// bytes read so far, so that a reader that stops early wastes little. The caller holds b.mu.
 func (b *blocks) readAheadOf(f *File, off, end int64) {
 	st := b.streams.note(f.key, off, end)
 	total := blocksTo(f.size)

@@ -29,8 +29,8 @@ func (d *disk) usedBytes() int64 {
 	return d.files.cost + d.reserved + d.foreign
 }
 
-// fit brings what an earlier process left within the limit.
-func (d *disk) fit() { d.reserve(0) }
+// trimToLimit brings what an earlier process left within the limit.
+func (d *disk) trimToLimit() { d.reserve(0) }
 
 // reserve makes room for size bytes more, and holds it until release.
 func (d *disk) reserve(size int64) bool {
@@ -61,8 +61,8 @@ func (d *disk) release(size int64) {
 	d.reserved -= size
 }
 
-// shed gives up to half of the cache back to a disk that is full.
-func (d *disk) shed() {
+// evictHalf gives up to half of the cache back to a disk that is full.
+func (d *disk) evictHalf() {
 	d.spaceMu.Lock()
 	defer d.spaceMu.Unlock()
 	d.mu.Lock()
@@ -72,7 +72,7 @@ func (d *disk) shed() {
 }
 
 // evictTo removes the least recently used files that nobody has open, and
-// reports whether that brought the use down to target. It needs spaceMu.
+// reports whether that brought the use down to target. The caller holds spaceMu.
 func (d *disk) evictTo(target int64) bool {
 	for open := 0; d.usedBytes() > target; {
 		d.mu.Lock()
@@ -130,7 +130,7 @@ type scannedFile struct {
 	used time.Time
 }
 
-// scan brings the index in line with the directory, and clears what crashes left. It needs spaceMu.
+// scan brings the index in line with the directory, and clears what crashes left. The caller holds spaceMu.
 func (d *disk) scan() {
 	d.unscanned = 0
 	if d.root() == "" {

@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// walkStreak is how many steps from a file to its neighbour make a walk.
-	walkStreak = 2
+	// minWalkSteps is how many steps from a file to its neighbour make a walk.
+	minWalkSteps = 2
 	// maxWalkAhead is the most files that are fetched ahead of a walk.
 	maxWalkAhead = 64
 )
 
 // walk follows a program through one order of a directory's files.
 type walk struct {
-	last, streak int
-	aheadTo      int // the first position that has not been fetched ahead
+	last, steps int
+	aheadTo     int // the first position that has not been fetched ahead
 }
 
 // step notes a read of the file at a position, and returns the positions to fetch ahead.
@@ -26,16 +26,16 @@ func (w *walk) step(position, count int) (from, to int) {
 	case w.last:
 		return 0, 0
 	case w.last + 1:
-		w.streak++
+		w.steps++
 	default:
-		w.streak, w.aheadTo = 0, 0
+		w.steps, w.aheadTo = 0, 0
 	}
 	w.last = position
-	if w.streak < walkStreak {
+	if w.steps < minWalkSteps {
 		return 0, 0
 	}
 	from = max(w.aheadTo, position+1)
-	w.aheadTo = max(from, min(position+1+min(2*w.streak, maxWalkAhead), count))
+	w.aheadTo = max(from, min(position+1+min(2*w.steps, maxWalkAhead), count))
 	return from, w.aheadTo
 }
 
@@ -46,7 +46,7 @@ func numericOrder(a, b storage.Info) int {
 
 // walkAhead notes that the file at location is being read. If that continues a
 // walk through its listed directory, by name or by number, it calls fetch for
-// the files that come next. An expired listing is good enough for a guess.
+// the files that come next. An expired listing is good enough to prefetch by.
 func (f *Files) walkAhead(location string, fetch func(location string, info storage.Info)) {
 	dir, name, ok := splitParent(location)
 	if !ok {

@@ -124,13 +124,13 @@ func listNames(ctx context.Context, c *Catalog, r call, member string) ([]string
 	return slices.Compact(names), size + 16*int64(len(names)), err
 }
 
-// meaning adds one of catalog's errors to a server's, and keeps its words.
-type meaning struct {
+// classifiedError adds one of catalog's errors to a server's, and keeps its words.
+type classifiedError struct {
 	error
 	is error
 }
 
-func (m *meaning) Unwrap() []error { return []error{m.error, m.is} }
+func (m *classifiedError) Unwrap() []error { return []error{m.error, m.is} }
 
 // classify gives a refusal its meaning. A 404 has that of ErrNotFound only if it
 // names a kind of resource; see orMissing.
@@ -141,16 +141,16 @@ func classify(err error) error {
 	}
 	switch refused.Code {
 	case http.StatusBadRequest:
-		return &meaning{err, catalog.ErrInvalid}
+		return &classifiedError{err, catalog.ErrInvalid}
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return &meaning{err, catalog.ErrDenied}
+		return &classifiedError{err, catalog.ErrDenied}
 	case http.StatusConflict:
-		return &meaning{err, catalog.ErrExists}
+		return &classifiedError{err, catalog.ErrExists}
 	case http.StatusNotImplemented:
 		return &refusal.Error{Errno: syscall.ENOTSUP, Cause: err}
 	case http.StatusNotFound:
 		if refused.ResourceType != "" {
-			return &meaning{err, catalog.ErrNotFound}
+			return &classifiedError{err, catalog.ErrNotFound}
 		}
 	}
 	return err
@@ -160,7 +160,7 @@ func classify(err error) error {
 // catalog itself is about the name. One from a proxy stays a failure.
 func orMissing(err error) error {
 	if refused, ok := errors.AsType[*Error](err); ok && refused.Code == http.StatusNotFound && refused.Structured {
-		return &meaning{err, catalog.ErrNotFound}
+		return &classifiedError{err, catalog.ErrNotFound}
 	}
 	return err
 }
@@ -193,7 +193,7 @@ var errNoRoute = refusal.Errorf(syscall.ENOTSUP, "the REST catalog does not offe
 // optional runs calls to a route that a server may lack, on behalf of a table or
 // database. It fails with errNoRoute, and for a while without asking, if it does.
 func (c *Catalog) optional(route, subject string, calls func() error) error {
-	if c.lacking.has(route) || c.lacking.has(route+" "+subject) {
+	if c.missingRoutes.has(route) || c.missingRoutes.has(route+" "+subject) {
 		return errNoRoute
 	}
 	err := calls()
@@ -204,7 +204,7 @@ func (c *Catalog) optional(route, subject string, calls func() error) error {
 	case !everywhere:
 		route += " " + subject
 	}
-	c.lacking.add(route, lackingFor)
+	c.missingRoutes.add(route, missingRouteTTL)
 	return errNoRoute
 }
 

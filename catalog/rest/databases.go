@@ -43,7 +43,7 @@ func checkServable(database string) error {
 
 // Databases implements catalog.Catalog.
 func (c *Catalog) Databases(ctx context.Context) ([]string, error) {
-	names, err := remember(ctx, c, databasesPlace, "names", func(ctx context.Context) ([]string, int64, error) {
+	names, err := cachedAnswer(ctx, c, databasesPath, "names", func(ctx context.Context) ([]string, int64, error) {
 		names, cost, err := listNames(ctx, c, get("databases"), "databases")
 		if err == nil {
 			c.databasesProbe.Allowed.Store(true)
@@ -58,7 +58,7 @@ func (c *Catalog) Database(ctx context.Context, name string) (catalog.Database, 
 	if err := checkServable(name); err != nil {
 		return catalog.Database{}, err
 	}
-	return remember(ctx, c, databasePlace(name), "database", func(ctx context.Context) (catalog.Database, int64, error) {
+	return cachedAnswer(ctx, c, databasePath(name), "database", func(ctx context.Context) (catalog.Database, int64, error) {
 		var reply struct {
 			audit
 			Location string
@@ -69,8 +69,8 @@ func (c *Catalog) Database(ctx context.Context, name string) (catalog.Database, 
 }
 
 func (c *Catalog) forgetDatabase(name string) {
-	c.answers.Invalidate(databasesPlace)
-	c.answers.Invalidate(databasePlace(name))
+	c.answers.Invalidate(databasesPath)
+	c.answers.Invalidate(databasePath(name))
 }
 
 // CreateDatabase implements catalog.Catalog.
@@ -123,7 +123,7 @@ func (c *Catalog) allViews(ctx context.Context, database string) ([]string, erro
 		names     []string
 		forbidden error // kept, as every name that is no table comes here
 	}
-	views, err := remember(ctx, c, listingPlace(database), "views", func(ctx context.Context) (views listing, cost int64, err error) {
+	views, err := cachedAnswer(ctx, c, listingPath(database), "views", func(ctx context.Context) (views listing, cost int64, err error) {
 		err = c.optional("views", database, func() error {
 			views.names, cost, err = listNames(ctx, c, get("databases", database, "views"), "views")
 			return err
@@ -147,7 +147,7 @@ func (c *Catalog) View(ctx context.Context, id catalog.Identifier) (catalog.View
 	if _, found := slices.BinarySearch(names, id.Object); !found || !isSegment(id.Object) {
 		return catalog.View{}, missing
 	}
-	return remember(ctx, c, tablePlace(id), "view", func(ctx context.Context) (catalog.View, int64, error) {
+	return cachedAnswer(ctx, c, tablePath(id), "view", func(ctx context.Context) (catalog.View, int64, error) {
 		var document json.RawMessage
 		var reply struct {
 			audit

@@ -28,7 +28,7 @@ func (c *Catalog) filesOf(name tableName, s *state) *cache.Files {
 			return c.storeWithToken(ctx, name)
 		})})
 	}
-	files, err := cache.Load(context.Background(), c.cache, c.id+name.place()+"/"+s.id, func(context.Context) (*cache.Files, int64, error) {
+	files, err := cache.Load(context.Background(), c.cache, c.id+name.cachePath()+"/"+s.id, func(context.Context) (*cache.Files, int64, error) {
 		return build(), tokenStoreCost, nil
 	})
 	if err != nil { // the cache is closed, as every use of these files will say
@@ -45,7 +45,7 @@ func (c *Catalog) storeWithToken(ctx context.Context, name tableName) (*grant, t
 	err := c.do(ctx, get(name.path("token")...), &reply)
 	switch {
 	case errors.Is(err, catalog.ErrDenied):
-		err = &meaning{err, fs.ErrPermission}
+		err = &classifiedError{err, fs.ErrPermission}
 	case errors.Is(err, catalog.ErrNotFound):
 		// To its callers this is a failure to reach a file, not a file that is missing.
 		err, _ = errors.AsType[*Error](err)

@@ -94,7 +94,7 @@ func (t *table) Documents(ctx context.Context, kind catalog.DocumentKind) ([]cat
 }
 
 func (t *table) served(ctx context.Context, s *state, kind catalog.DocumentKind) (*served, error) {
-	return remember(ctx, t.catalog, t.place(s), "all "+string(kind), func(ctx context.Context) (*served, int64, error) {
+	return cachedAnswer(ctx, t.catalog, t.cachePath(s), "all "+string(kind), func(ctx context.Context) (*served, int64, error) {
 		var docs []document
 		err := errNoRoute
 		switch kind {
@@ -108,7 +108,7 @@ func (t *table) served(ctx context.Context, s *state, kind catalog.DocumentKind)
 		if err != nil {
 			return nil, 0, err
 		}
-		t.catalog.listed.add(t.place(s)+"/"+string(kind), t.catalog.cache.TTL())
+		t.catalog.listed.add(t.cachePath(s)+"/"+string(kind), t.catalog.cache.TTL())
 		list, cost := newServed(kind, docs)
 		return list, cost, nil
 	})
@@ -263,7 +263,7 @@ func (t *table) document(ctx context.Context, s *state, kind catalog.DocumentKin
 		return t.schemaDocument(ctx, s, name)
 	case !s.hasSnapshots():
 		return doc, t.notFound(kind, name)
-	case kind != catalog.SnapshotDocument || t.catalog.listed.has(t.place(s)+"/"+string(kind)):
+	case kind != catalog.SnapshotDocument || t.catalog.listed.has(t.cachePath(s)+"/"+string(kind)):
 		doc, err = t.listedDocument(ctx, s, kind, name)
 		if kind != catalog.SnapshotDocument || err == nil {
 			break
@@ -295,7 +295,7 @@ func (t *table) getSnapshot(ctx context.Context, s *state, name string) (documen
 	if id, err := strconv.ParseUint(name, 10, 63); err != nil || strconv.FormatUint(id, 10) != name {
 		return document{}, t.notFound(catalog.SnapshotDocument, name)
 	}
-	return remember(ctx, t.catalog, t.place(s), "snapshot "+name, func(ctx context.Context) (doc document, cost int64, err error) {
+	return cachedAnswer(ctx, t.catalog, t.cachePath(s), "snapshot "+name, func(ctx context.Context) (doc document, cost int64, err error) {
 		var reply struct{ Snapshot json.RawMessage }
 		err = t.optional(s, "snapshots/id", func() error { return t.catalog.do(ctx, get(t.name.path("snapshots", name)...), &reply) })
 		if err == nil {

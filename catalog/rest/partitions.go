@@ -114,7 +114,7 @@ func (t *table) coveringQuery(s *state, q partitionQuery) partitionQuery {
 	for _, filter := range []string{q.filter, ""} {
 		for length := len(q.prefix); length >= 0; length-- {
 			wider := partitionQuery{q.keys, q.null, q.prefix[:length], filter, false}
-			if t.catalog.listed.has(t.place(s) + "/" + wider.String()) {
+			if t.catalog.listed.has(t.cachePath(s) + "/" + wider.String()) {
 				return wider
 			}
 		}
@@ -124,7 +124,7 @@ func (t *table) coveringQuery(s *state, q partitionQuery) partitionQuery {
 
 // partitions returns at least those that q asks for, sorted.
 func (t *table) partitions(ctx context.Context, s *state, q partitionQuery) ([]catalog.Partition, error) {
-	return remember(ctx, t.catalog, t.place(s), q.String(), func(ctx context.Context) ([]catalog.Partition, int64, error) {
+	return cachedAnswer(ctx, t.catalog, t.cachePath(s), q.String(), func(ctx context.Context) ([]catalog.Partition, int64, error) {
 		found, err := t.askPartitions(ctx, s, q)
 		if err != nil {
 			return nil, 0, err
@@ -137,7 +137,7 @@ func (t *table) partitions(ctx context.Context, s *state, q partitionQuery) ([]c
 			}
 		}
 		found = sortPartitions(slices.DeleteFunc(found, func(p catalog.Partition) bool { return q.order(p) != 0 }), q.keys)
-		t.catalog.listed.add(t.place(s)+"/"+q.String(), t.catalog.cache.TTL())
+		t.catalog.listed.add(t.cachePath(s)+"/"+q.String(), t.catalog.cache.TTL())
 		return found, partitionCost * int64(len(found)), nil
 	})
 }
@@ -167,7 +167,7 @@ func sortPartitions(partitions []catalog.Partition, keys []spec.Field) []catalog
 // askPartitions uses the narrowest route that the server has, and allows.
 func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (found []catalog.Partition, err error) {
 	try := func(route string, r call) error {
-		return t.catalog.optional(route, t.place(s), func() (err error) {
+		return t.catalog.optional(route, t.cachePath(s), func() (err error) {
 			found, _, err = listUntil(ctx, t.catalog, r, "partitions", func(p catalog.Partition) bool { return q.some && q.order(p) == 0 })
 			return err
 		})

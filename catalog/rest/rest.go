@@ -48,13 +48,14 @@ type Catalog struct {
 	client  *wire.Client
 	cache   *cache.Cache
 	stores  func(map[string]string) storage.Store
-	id      string // tells this catalog's cache keys from another's
+	now     func() time.Time // dates each table's state
+	id      string           // tells this catalog's cache keys from another's
 
 	files   *cache.Files // storage, with the catalog's own credentials
-	answers *cache.Files // the server's answers, filed under made-up locations; it has no store
+	answers *cache.Files // the server's answers, under the paths of answers.go; it has no store
 
-	lacking notes // routes that the server does not have
-	listed  notes // listings that are in the cache, and can answer for their entries
+	missingRoutes expiringSet // routes that the server does not have
+	listed        expiringSet // listings that are in the cache, and can answer for their entries
 
 	// Check needs both: a server may give its configuration to anyone, and may
 	// forbid this user the list of databases.
@@ -81,7 +82,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 		return nil, fmt.Errorf("get the catalog's configuration: %w", classify(err))
 	}
 	c := &Catalog{
-		options: options, client: client, cache: config.Cache, stores: config.Stores, id: uuid.NewString(),
+		options: options, client: client, cache: config.Cache, stores: config.Stores, id: uuid.NewString(), now: time.Now,
 		files: config.Cache.Files(config.Stores(options)), answers: config.Cache.Files(nil),
 	}
 	c.configProbe.Request = configRequest(config.Options)

@@ -80,6 +80,7 @@ func (w *world) config(options ...string) rest.Config {
 
 func (w *world) open(config rest.Config) *rest.Catalog {
 	c := must.Get(rest.Open(w.t.Context(), config))
+	c.SetClock(func() time.Time { return time.Unix(0, w.elapsed.Load()) })
 	w.t.Cleanup(func() { must.Succeed(w.t, c.Close()) })
 	return c
 }

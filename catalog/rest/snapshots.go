@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// sameMoment is too short for a table to be dropped, made again and written to.
-	sameMoment = 250 * time.Millisecond
-	// maxSuccessions bounds how often one call finds the table replaced.
-	maxSuccessions = 3
+	// minReplaceTime is too short for a table to be dropped, made again and written to.
+	minReplaceTime = 250 * time.Millisecond
+	// maxReplacements bounds how often one call finds the table replaced.
+	maxReplacements = 3
 )
 
 // parseSnapshot words its error without quoting the reply.
@@ -40,17 +40,17 @@ func (t *table) LatestSnapshot(ctx context.Context) (*spec.Snapshot, error) {
 		if err != nil || !s.hasSnapshots() {
 			return nil, err
 		}
-		snapshot, err := remember(ctx, t.catalog, t.place(s), "latest", func(ctx context.Context) (*spec.Snapshot, int64, error) {
+		snapshot, err := cachedAnswer(ctx, t.catalog, t.cachePath(s), "latest", func(ctx context.Context) (*spec.Snapshot, int64, error) {
 			return t.askLatest(ctx, s)
 		})
 		if errors.Is(err, errNoRoute) {
 			snapshot, err = t.stored(s).LatestSnapshot(ctx)
 		}
-		if errors.Is(err, errReplaced) && attempt < maxSuccessions {
+		if errors.Is(err, errReplaced) && attempt < maxReplacements {
 			continue
 		}
 		if err == nil && snapshot != nil && snapshot.SchemaID > s.schemaID {
-			t.catalog.answers.Invalidate(t.name.statePlace())
+			t.catalog.answers.Invalidate(t.name.statePath())
 		}
 		return snapshot, explain(err, "get the latest snapshot of table %s", t.name)
 	}
@@ -72,10 +72,10 @@ func (t *table) askLatest(ctx context.Context, s *state) (*spec.Snapshot, int64,
 	if err := decodeMember(members, "snapshot", &totals); err != nil || totals == nil {
 		return nil, 0, err
 	}
-	// The route goes by name, so it may have answered for a successor, whose rows
-	// must not be read with this table's schema.
-	if time.Since(s.received) > sameMoment {
-		t.catalog.answers.Invalidate(t.name.statePlace())
+	// The route goes by name, so it may have answered for a new table of the same
+	// name, whose rows must not be read with this table's schema.
+	if t.catalog.now().Sub(s.received) > minReplaceTime {
+		t.catalog.answers.Invalidate(t.name.statePath())
 		now, err := t.state(ctx)
 		if err != nil {
 			return nil, 0, err
@@ -106,7 +106,7 @@ func (t *table) Snapshot(ctx context.Context, id int64) (*spec.Snapshot, error) 
 // Publish has the server write the snapshot. A lost race is success:false.
 func (t *table) Publish(ctx context.Context, commit catalog.Commit) error {
 	t.mu.Lock()
-	s := t.basis
+	s := t.commitState
 	t.mu.Unlock()
 	if s == nil {
 		var err error
@@ -138,7 +138,7 @@ func (t *table) Publish(ctx context.Context, commit catalog.Commit) error {
 	case reply.Success == nil:
 		err = errors.New("the reply does not say whether it succeeded")
 	case !*reply.Success && repeated:
-		err = &meaning{errors.New("the server turned down a retry, perhaps because the first attempt succeeded"), storage.ErrUnavailable}
+		err = &classifiedError{errors.New("the server turned down a retry, perhaps because the first attempt succeeded"), storage.ErrUnavailable}
 	case !*reply.Success:
 		err = catalog.ErrConflict
 	}

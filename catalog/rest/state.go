@@ -45,8 +45,8 @@ type state struct {
 	document  document          // the schema, for where storage has no file of it
 }
 
-func newState(name tableName, reply *tableReply) *state {
-	s := &state{id: reply.ID, received: time.Now(), schemaID: reply.SchemaID, info: catalog.TableInfo{
+func newState(name tableName, reply *tableReply, received time.Time) *state {
+	s := &state{id: reply.ID, received: received, schemaID: reply.SchemaID, info: catalog.TableInfo{
 		ID: name.Identifier, Branch: name.branch, Location: reply.Path, External: reply.IsExternal,
 		Owner: reply.Owner, CreatedBy: reply.CreatedBy, UpdatedBy: reply.UpdatedBy,
 		CreatedAt: timeOf(reply.CreatedAt), UpdatedAt: timeOf(reply.UpdatedAt),

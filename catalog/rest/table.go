@@ -38,11 +38,11 @@ func (n tableName) path(below ...string) []string {
 	return append([]string{"databases", n.Database, "tables", n.object()}, below...)
 }
 
-func (n tableName) place() string { return tablePlace(n.Identifier) + "/@" + wire.Encode(n.branch) }
+func (n tableName) cachePath() string { return tablePath(n.Identifier) + "/@" + wire.Encode(n.branch) }
 
-// statePlace holds the table's description. All else about it is filed by its
+// statePath holds the table's description. All else about it is cached by its
 // id, so that a table made again under the same name shares nothing.
-func (n tableName) statePlace() string { return n.place() + "/state" }
+func (n tableName) statePath() string { return n.cachePath() + "/state" }
 
 // table implements catalog.Table. What it knows is in the cache, shared with
 // other values for the same name.
@@ -51,17 +51,17 @@ type table struct {
 	name    tableName
 
 	mu   sync.Mutex // guards the rest
-	seen *state     // the latest
-	// basis is the first since Refresh. A commit names this table's id, so that it
-	// cannot land in a successor whose state another caller has just fetched.
-	basis *state
+	seen *state     // the latest state
+	// commitState is the first state since Refresh. A commit names the table id in it, so
+	// that it cannot go to a table made again under this name in the meantime.
+	commitState *state
 }
 
 // state returns the table's description, at most the TTL old.
 func (t *table) state(ctx context.Context) (*state, error) {
 	c := t.catalog
-	s, err := remember(ctx, c, t.name.statePlace(), "table", func(ctx context.Context) (*state, int64, error) {
-		c.listed.count(listingPlace(t.name.Database), 1)
+	s, err := cachedAnswer(ctx, c, t.name.statePath(), "table", func(ctx context.Context) (*state, int64, error) {
+		c.listed.count(listingPath(t.name.Database), 1)
 		var reply tableReply
 		err := orMissing(c.do(ctx, get(t.name.path()...), &reply))
 		switch {
@@ -74,15 +74,15 @@ func (t *table) state(ctx context.Context) (*state, error) {
 		if err != nil {
 			return nil, 0, explain(err, "get table %s", t.name)
 		}
-		return newState(t.name, &reply), stateCostFactor * int64(len(reply.Schema)), nil
+		return newState(t.name, &reply, c.now()), stateCostFactor * int64(len(reply.Schema)), nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.seen = s; t.basis == nil {
-		t.basis = s
+	if t.seen = s; t.commitState == nil {
+		t.commitState = s
 	}
 	return s, nil
 }
@@ -93,8 +93,8 @@ func (t *table) lastSeen() *state {
 	return t.seen
 }
 
-// place is where the answers about this incarnation of the table are filed.
-func (t *table) place(s *state) string { return t.name.place() + "/id=" + wire.Encode(s.id) }
+// cachePath is where the answers about the table with this id are cached.
+func (t *table) cachePath(s *state) string { return t.name.cachePath() + "/id=" + wire.Encode(s.id) }
 
 // stored is the table as its storage has it.
 func (t *table) stored(s *state) *tablemeta.Table {
@@ -119,7 +119,7 @@ func (t *table) optional(s *state, route string, calls func() error) error {
 	if s.info.External {
 		return errNoRoute
 	}
-	return t.catalog.optional(route, t.place(s), calls)
+	return t.catalog.optional(route, t.cachePath(s), calls)
 }
 
 func (t *table) Info() catalog.TableInfo { return t.infoOf(t.lastSeen()) }
@@ -130,11 +130,11 @@ func (t *table) Refresh() {
 	t.forget()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.basis = nil
+	t.commitState = nil
 }
 
 func (t *table) forget() {
-	t.catalog.answers.Invalidate(tablePlace(t.name.Identifier))
+	t.catalog.answers.Invalidate(tablePath(t.name.Identifier))
 	t.stored(t.lastSeen()).Refresh()
 }
 
@@ -159,7 +159,7 @@ func (t *table) Authorize(ctx context.Context) error {
 		return err
 	}
 	type verdict struct{ denial error }
-	v, err := remember(ctx, t.catalog, t.place(s), "auth", func(ctx context.Context) (verdict, int64, error) {
+	v, err := cachedAnswer(ctx, t.catalog, t.cachePath(s), "auth", func(ctx context.Context) (verdict, int64, error) {
 		var reply *struct {
 			Filter        []any
 			ColumnMasking map[string]any
@@ -235,7 +235,7 @@ func isMain(branch string) bool {
 
 // names lists the table's branches or tags.
 func (t *table) names(ctx context.Context, s *state, route string) ([]string, error) {
-	return remember(ctx, t.catalog, t.place(s), route, func(ctx context.Context) (names []string, cost int64, err error) {
+	return cachedAnswer(ctx, t.catalog, t.cachePath(s), route, func(ctx context.Context) (names []string, cost int64, err error) {
 		err = t.optional(s, route, func() error {
 			names, cost, err = listNames(ctx, t.catalog, get(t.name.path(route)...), route)
 			return err

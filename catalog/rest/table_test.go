@@ -227,7 +227,7 @@ func TestSnapshotOfASuccessorBringsItsSchema(t *testing.T) {
 		must.Succeed(t, other.DropTable(ctx, id, false))
 		must.Succeed(t, other.CreateTable(ctx, id, schemaOf("second", "yes"), false))
 		must.Succeed(t, must.Get(other.Table(ctx, id)).Publish(ctx, following(nil, "second")))
-		time.Sleep(300 * time.Millisecond) // longer than a description counts as current
+		w.elapsed.Add(int64(300 * time.Millisecond)) // longer than a description counts as current
 		serve(reply)
 	})
 	snapshot := must.Get(table.LatestSnapshot(ctx))

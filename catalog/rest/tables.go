@@ -21,9 +21,9 @@ func (c *Catalog) Tables(ctx context.Context, database string) ([]string, error)
 	if err := checkServable(database); err != nil {
 		return nil, err
 	}
-	names, err := remember(ctx, c, listingPlace(database), "tables", func(ctx context.Context) ([]string, int64, error) {
+	names, err := cachedAnswer(ctx, c, listingPath(database), "tables", func(ctx context.Context) ([]string, int64, error) {
 		names, cost, err := listNames(ctx, c, get("databases", database, "tables"), "tables")
-		c.listed.add(listingPlace(database), c.cache.TTL())
+		c.listed.add(listingPath(database), c.cache.TTL())
 		return names, cost, orMissing(err)
 	})
 	return slices.Clone(names), explain(err, "list the tables of %s", database)
@@ -44,7 +44,7 @@ func (c *Catalog) Table(ctx context.Context, id catalog.Identifier) (catalog.Tab
 
 func (c *Catalog) open(ctx context.Context, name tableName) (catalog.Table, error) {
 	t := &table{catalog: c, name: name}
-	if name.branch == "" && c.listed.count(listingPlace(name.Database), 0) >= detailsAfter {
+	if name.branch == "" && c.listed.count(listingPath(name.Database), 0) >= detailsAfter {
 		if t.seen = c.details(ctx, name.Database)[name.Object]; t.seen != nil {
 			return t, nil
 		}
@@ -58,7 +58,7 @@ func (c *Catalog) open(ctx context.Context, name tableName) (catalog.Table, erro
 // details describes all tables of a database at once. It only saves requests, so
 // a failure, which one broken table can cause, leaves each table to be asked for.
 func (c *Catalog) details(ctx context.Context, database string) map[string]*state {
-	states, _ := remember(ctx, c, listingPlace(database), "details", func(ctx context.Context) (map[string]*state, int64, error) {
+	states, _ := cachedAnswer(ctx, c, listingPath(database), "details", func(ctx context.Context) (map[string]*state, int64, error) {
 		var replies []json.RawMessage
 		var size int64
 		_ = c.optional("table-details", database, func() (err error) {
@@ -69,7 +69,7 @@ func (c *Catalog) details(ctx context.Context, database string) map[string]*stat
 		for _, data := range replies {
 			var reply tableReply
 			if json.Unmarshal(data, &reply) == nil && reply.Path != "" {
-				states[reply.Name] = newState(tableName{Identifier: catalog.Identifier{Database: database, Object: reply.Name}}, &reply)
+				states[reply.Name] = newState(tableName{Identifier: catalog.Identifier{Database: database, Object: reply.Name}}, &reply, c.now())
 			}
 		}
 		return states, stateCostFactor * size, ctx.Err()
@@ -78,8 +78,8 @@ func (c *Catalog) details(ctx context.Context, database string) map[string]*stat
 }
 
 func (c *Catalog) forgetTable(id catalog.Identifier) {
-	c.answers.Invalidate(listingPlace(id.Database))
-	c.answers.Invalidate(tablePlace(id))
+	c.answers.Invalidate(listingPath(id.Database))
+	c.answers.Invalidate(tablePath(id))
 }
 
 // CreateTable implements catalog.Catalog.

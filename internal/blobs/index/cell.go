@@ -23,7 +23,7 @@ type cell struct {
 
 func (c cell) isNull() bool { return c.file == nil && c.references == nil }
 
-// loader resolves cells for one question. It holds what it has loaded, so the
+// loader resolves cells for one call. It holds what it has loaded, so the
 // answer needs nothing twice, however small the cache is.
 type loader struct {
 	ix     *Index
@@ -43,7 +43,7 @@ func newLoader(ix *Index) *loader {
 }
 
 // need adds to tasks the loads that a row needs and that no earlier call has added.
-// What is cached it takes at once, since a task costs a goroutine.
+// A load that is cached is done at once, since a task costs a goroutine.
 func (l *loader) need(tasks []func(context.Context) error, g *group, position int) []func(context.Context) error {
 	state := l.groups[g]
 	if state == nil {
@@ -146,7 +146,7 @@ func (state *loaded) modTime(position int, written time.Time) int64 {
 }
 
 func (ix *Index) footerKey(entry *manifest.Entry) string {
-	return "blobindex/footer/" + ix.place + "/" + entry.File.Name
+	return "blobindex/footer/" + ix.cacheID + "/" + entry.File.Name
 }
 
 func (ix *Index) footer(ctx context.Context, entry *manifest.Entry) (*blob.Index, error) {

@@ -92,7 +92,7 @@ func TestReadingInOrderPrefetches(t *testing.T) {
 		})
 	}
 	must.Succeed(t, must.Get(listing.At(0).File.Open(background)).Close())
-	if line := must.Get(listing.resolver.ix.lineage(background, "")); line.run.fetching || line.run.next != 0 {
+	if state := must.Get(listing.resolver.ix.partitionState(background, "")); state.position.fetching || state.position.next != 0 {
 		t.Error("one open started a prefetch")
 	}
 	must.Succeed(t, must.Get(listing.At(1).File.Open(background)).Close())

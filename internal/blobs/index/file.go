@@ -104,7 +104,7 @@ func (f *File) Open(ctx context.Context) (node.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.prefetchFollowers(ctx)
+	f.prefetchNext(ctx)
 	return r, nil
 }
 
@@ -130,7 +130,7 @@ func (f *File) open(ctx context.Context) (*reader, error) {
 	r.check = &check{name: f.Row.cell.file.File.Name, row: f.Row.ID}
 	if f.size > gapAllowance {
 		// The kernel keeps the pages that one reader was given, and the next asks only for the rest.
-		fresh, key := r.check, "blobindex/check/"+ix.place+"/"+f.Version()
+		fresh, key := r.check, "blobindex/check/"+ix.cacheID+"/"+f.Version()
 		r.check, err = cache.Load(ctx, ix.cache(), key, func(context.Context) (*check, int64, error) { return fresh, 300, nil })
 		if err != nil {
 			return nil, err

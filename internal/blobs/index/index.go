@@ -1,7 +1,7 @@
-// Package blobindex gives the values of one BLOB column, in one snapshot, their
-// paths, and reads them. docs/blobs.md has the naming rules.
+// Package blobindex shows one BLOB column of one snapshot as files: it maps each
+// path to a value's bytes. docs/blobs.md has the naming rules.
 //
-// It reads as little as a question needs: a partition's names when something
+// It reads as little as a call needs: a partition's names when something
 // in that partition is asked for, and a blob file's footer when one of its rows
 // is. Both are cached by the files that they come from, so a new snapshot
 // reads only what is new.
@@ -20,7 +20,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
-// parallelReads bounds the requests that one question has under way.
+// parallelReads bounds the requests that one call has under way.
 const parallelReads = 16
 
 // Sources is how values that lie outside a table's own blob files are reached.
@@ -36,7 +36,7 @@ type Index struct {
 	*Shape
 	view    *plan.View
 	sources Sources
-	place   string // the table, branch and column
+	cacheID string // the table, branch and column
 }
 
 // Entry is a file or a directory.
@@ -56,8 +56,8 @@ func Open(ctx context.Context, view *plan.View, column string, sources Sources) 
 		return nil, err
 	}
 	info := view.Table.Info()
-	place := fmt.Sprintf("%s|%s|%d|%s", info.Location, info.Branch, shape.Column.ID, view.Zone())
-	return &Index{Shape: shape, view: view, sources: sources, place: place}, nil
+	cacheID := fmt.Sprintf("%s|%s|%d|%s", info.Location, info.Branch, shape.Column.ID, view.Zone())
+	return &Index{Shape: shape, view: view, sources: sources, cacheID: cacheID}, nil
 }
 
 // View returns the snapshot.
@@ -78,11 +78,11 @@ func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	dirs, rest := ix.Split(path)
 	if rest == "" {
-		plan, err := ix.plan(ctx)
+		planned, err := ix.plan(ctx)
 		if err != nil || path == "" {
 			return nilOnError(&Entry{}, err)
 		}
-		if exists, err := ix.haveFiles(ctx, plan.below(path+"/")); !exists {
+		if exists, err := ix.haveFiles(ctx, planned.below(path+"/")); !exists {
 			return nil, err
 		}
 		return &Entry{Name: name}, nil
@@ -143,11 +143,11 @@ func (ix *Index) Rows(ctx context.Context, path string) ([]*Row, error) {
 
 // RowByID returns a live row of a table with row ids, or nil. It reads no names.
 func (ix *Index) RowByID(ctx context.Context, id int64) (*Row, error) {
-	plan, err := ix.plan(ctx)
+	planned, err := ix.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	g := groupOf(plan.groups, id)
+	g := groupOf(planned.groups, id)
 	if g == nil || g.deleted.Contains(id-g.first) {
 		return nil, nil
 	}

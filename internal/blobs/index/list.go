@@ -24,7 +24,7 @@ type listedKind uint8
 
 const (
 	listedRow listedKind = iota
-	listedLoser
+	listedWithID
 	listedDir
 )
 
@@ -39,7 +39,7 @@ func (l *Listing) Name(i int) string {
 	it := l.items[i]
 	name := l.resolver.names.path(it.at)[l.skip:]
 	switch it.kind {
-	case listedLoser:
+	case listedWithID:
 		return withID(name, l.resolver.names.id(it.at))
 	case listedDir:
 		name, _, _ = strings.Cut(name, "/")
@@ -96,18 +96,18 @@ func (ix *Index) List(ctx context.Context, path string) (*Listing, error) {
 }
 
 func (ix *Index) listPartitions(ctx context.Context, prefix string) (*Listing, error) {
-	plan, err := ix.plan(ctx)
+	planned, err := ix.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var entries []Entry
-	for _, p := range plan.below(prefix) {
+	for _, p := range planned.below(prefix) {
 		if name, _, _ := strings.Cut(p.prefix[len(prefix):], "/"); entries == nil || entries[len(entries)-1].Name != name {
 			entries = append(entries, Entry{Name: name})
 		}
 	}
 	err = inParallel(ctx, len(entries), func(ctx context.Context, i int) error {
-		exists, err := ix.haveFiles(ctx, plan.below(prefix+entries[i].Name+"/"))
+		exists, err := ix.haveFiles(ctx, planned.below(prefix+entries[i].Name+"/"))
 		if !exists {
 			entries[i].Name = ""
 		}
@@ -120,7 +120,7 @@ func (ix *Index) listPartitions(ctx context.Context, prefix string) (*Listing, e
 // always show that; it reads no names in any case.
 func (ix *Index) haveFiles(ctx context.Context, parts []*part) (bool, error) {
 	l := newLoader(ix)
-	var doubtful []*group
+	var undecided []*group
 	for _, p := range parts {
 		for _, g := range p.groups {
 			switch {
@@ -128,11 +128,11 @@ func (ix *Index) haveFiles(ctx context.Context, parts []*part) (bool, error) {
 			case l.inline || len(g.layers) == 1 && g.deleted == nil && slices.ContainsFunc(g.layers[0], (*blobFile).hasRecords):
 				return true, nil
 			case g.blobFiles > 0:
-				doubtful = append(doubtful, g)
+				undecided = append(undecided, g)
 			}
 		}
 	}
-	for _, g := range doubtful {
+	for _, g := range undecided {
 		for position := range g.source.RowCount {
 			if g.deleted.Contains(position) {
 				continue
@@ -218,7 +218,7 @@ func (r *resolver) list(ctx context.Context, prefix string) (*Listing, error) {
 				return err
 			}
 			if items = append(items, listed{it, listedRow}); lost {
-				items[len(items)-1].kind = listedLoser
+				items[len(items)-1].kind = listedWithID
 			}
 		}
 		return nil

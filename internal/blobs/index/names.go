@@ -143,39 +143,39 @@ func (n *names) find(path string, id int64) (int, bool) {
 	return sort.Find(len(n.order), func(at int) int { return cmp.Or(strings.Compare(path, n.path(at)), cmp.Compare(id, n.id(at))) })
 }
 
-// lineage is what the snapshots of one partition directory pass on to each other.
-type lineage struct {
-	mu     sync.Mutex
-	latest weak.Pointer[names]
-	run    run
+// partitionState is what is kept of a partition directory from one snapshot to the next.
+type partitionState struct {
+	mu       sync.Mutex
+	latest   weak.Pointer[names]
+	position readPosition
 }
 
-func (ix *Index) lineage(ctx context.Context, prefix string) (*lineage, error) {
-	key := "blobindex/lineage/" + ix.place + "/" + prefix
-	return cache.Load(ctx, ix.cache(), key, func(context.Context) (*lineage, int64, error) { return &lineage{}, 200, nil })
+func (ix *Index) partitionState(ctx context.Context, prefix string) (*partitionState, error) {
+	key := "blobindex/state/" + ix.cacheID + "/" + prefix
+	return cache.Load(ctx, ix.cache(), key, func(context.Context) (*partitionState, int64, error) { return &partitionState{}, 200, nil })
 }
 
 func (ix *Index) loadNames(ctx context.Context, p *part) (*names, error) {
 	return cache.Load(ctx, ix.cache(), p.namesKey, func(ctx context.Context) (*names, int64, error) {
-		line, err := ix.lineage(ctx, p.prefix)
+		state, err := ix.partitionState(ctx, p.prefix)
 		if err != nil {
 			return nil, 0, err
 		}
-		line.mu.Lock()
-		last := line.latest.Value()
-		line.mu.Unlock()
+		state.mu.Lock()
+		last := state.latest.Value()
+		state.mu.Unlock()
 		n, cost, err := ix.buildNames(ctx, p, cmp.Or(last, &names{}))
 		if err != nil {
 			return nil, 0, err
 		}
-		line.mu.Lock()
-		line.latest = weak.Make(n)
-		line.mu.Unlock()
+		state.mu.Lock()
+		state.latest = weak.Make(n)
+		state.mu.Unlock()
 		return n, cost, nil
 	})
 }
 
-// buildNames keeps the order of what last has already, and merges in the rest.
+// buildNames reuses the order of the chunks that last has, and merges in the others.
 func (ix *Index) buildNames(ctx context.Context, p *part, last *names) (*names, int64, error) {
 	known := make(map[string]int, len(last.chunks))
 	moved := make([]int, len(last.chunks)) // one more than each old chunk's new place

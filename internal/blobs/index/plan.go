@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -65,7 +64,7 @@ type blobFile struct {
 }
 
 func (ix *Index) plan(ctx context.Context) (*columnPlan, error) {
-	return cache.Load(ctx, ix.cache(), "blobindex/plan/"+ix.place+"/"+ix.view.Key(), func(ctx context.Context) (*columnPlan, int64, error) {
+	return cache.Load(ctx, ix.cache(), "blobindex/plan/"+ix.cacheID+"/"+ix.view.Key(), func(ctx context.Context) (*columnPlan, int64, error) {
 		load := ix.planGroups
 		if ix.keyed() {
 			load = ix.planPartitions
@@ -152,7 +151,7 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 				g.written = file.File.CreationTime
 			}
 		}
-		g.stack(source.Blobs[ix.Column.ID])
+		g.sortIntoLayers(source.Blobs[ix.Column.ID])
 		g.namesKey = ix.contentKey("chunk", g, ix.nameColumns()...)
 		groups[i] = g
 	}
@@ -163,8 +162,8 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 	})
 }
 
-// stack sorts a column's blob files into layers. Files of one sequence number are one layer.
-func (g *group) stack(entries []*manifest.Entry) {
+// sortIntoLayers sorts a column's blob files into layers. Files of one sequence number are one layer.
+func (g *group) sortIntoLayers(entries []*manifest.Entry) {
 	files := make([]*blobFile, len(entries))
 	for i, entry := range entries {
 		from := int(*entry.File.FirstRowID - g.first)
@@ -193,7 +192,7 @@ func covering(layer []*blobFile, position int) *blobFile {
 
 // contentKey names the values of some columns in a group, by the files that may supply them.
 func (ix *Index) contentKey(kind string, g *group, columns ...string) string {
-	parts := append([]string{ix.place, fmt.Sprint(ix.Schema.ID, ix.Schema.TimeMillis, g.first)}, columns...)
+	parts := append([]string{ix.cacheID, fmt.Sprint(ix.Schema.ID, ix.Schema.TimeMillis, g.first)}, columns...)
 	if g.source == nil {
 		return digest(kind, append(parts, ix.view.Key(), prefixOf(g.dirs))...)
 	}
@@ -228,104 +227,4 @@ func groupOf(groups []*group, id int64) *group {
 func keyID(key []*column.Vector, i int) int64 {
 	sum := sha256.Sum256(column.EncodeRow(key, i))
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 16)
-}
-
-// readGroup gives visit every row of a group, deleted ones too, until it returns false.
-func (ix *Index) readGroup(ctx context.Context, g *group, columns []string, visit func(*column.Batch) (bool, error)) error {
-	splits := []column.Split{func(ctx context.Context) (column.Reader, error) { return read.Group(ctx, ix.view, g.source, columns) }}
-	switch {
-	case g.source == nil:
-		rows, err := read.Rows(ctx, ix.view, plan.Query{Columns: append([]string{}, columns...), Partition: g.dirs})
-		if err != nil {
-			return err
-		}
-		splits = rows.Splits
-	case len(columns) == 0:
-		_, err := visit(&column.Batch{Len: int(g.source.RowCount)})
-		return err
-	}
-	var count int64
-	for _, split := range splits {
-		reader, err := split(ctx)
-		if err != nil {
-			return err
-		}
-		more := true
-		for more && err == nil {
-			var batch *column.Batch
-			if batch, err = reader.Next(); err == nil {
-				count += int64(batch.Len)
-				more, err = visit(batch)
-			}
-		}
-		reader.Close()
-		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a file that ends early
-			return err
-		}
-	}
-	if g.source != nil && count != g.source.RowCount {
-		return fmt.Errorf("the data files of row id %d have %d rows, and their manifest says %d", g.first, count, g.source.RowCount)
-	}
-	return nil
-}
-
-func (ix *Index) columnsKey(g *group, columns []string, from, n int) string {
-	return fmt.Sprintf("%s/%d+%d", ix.contentKey("columns", g, columns...), from, n)
-}
-
-// loadColumns returns up to n rows of a group's columns, from a position.
-func (ix *Index) loadColumns(ctx context.Context, g *group, columns []string, from, n int) ([]*column.Vector, error) {
-	return cache.Load(ctx, ix.cache(), ix.columnsKey(g, columns, from, n), func(ctx context.Context) ([]*column.Vector, int64, error) {
-		vectors := make([]*column.Vector, len(columns))
-		for i, name := range columns {
-			field, _ := ix.Schema.Field(name)
-			vectors[i] = column.New(field.Type, 0)
-		}
-		// With a primary key, only the order of rows ties these values to their names.
-		var names *chunk
-		read := slices.Clone(columns)
-		var keyAt []int
-		if ix.keyed() {
-			var err error
-			if names, err = ix.loadChunk(ctx, g); err != nil {
-				return nil, 0, err
-			}
-			for _, name := range ix.keyColumns() {
-				if !slices.Contains(read, name) {
-					read = append(read, name)
-				}
-				keyAt = append(keyAt, slices.Index(read, name))
-			}
-		}
-		position := 0
-		err := ix.readGroup(ctx, g, read, func(b *column.Batch) (bool, error) {
-			key := make([]*column.Vector, len(keyAt))
-			for k, at := range keyAt {
-				key[k] = b.Columns[at]
-			}
-			for i := max(from-position, 0); i < b.Len && position+i-from < n; i++ {
-				if names != nil && (position+i >= len(names.ids) || names.ids[position+i] != keyID(key, i)) {
-					return false, errRowOrder
-				}
-				for c, v := range vectors {
-					v.AppendFrom(b.Columns[c], i)
-				}
-			}
-			position += b.Len
-			return position-from < n, nil
-		})
-		if err == nil && names != nil && position-from < n && position != len(names.ids) {
-			err = errRowOrder
-		}
-		return vectors, vectorsCost(vectors), err
-	})
-}
-
-var errRowOrder = errors.New("two reads of one snapshot gave different rows")
-
-func vectorsCost(vectors []*column.Vector) (cost int64) {
-	for _, v := range vectors {
-		cost += int64(300+cap(v.Nulls)+cap(v.Data)+4*cap(v.Nanos)+8*(cap(v.Ints)+cap(v.Highs)+cap(v.Floats)+cap(v.Offsets))) + vectorsCost(v.Children)
-	}
-	return cost
 }

@@ -16,21 +16,22 @@ const (
 	prefetchTimeout = 30 * time.Second
 )
 
-// run is where in a partition's order a program is reading. lineage.mu guards it.
-type run struct {
+// readPosition is where in a partition's order a program is reading.
+// partitionState.mu guards it.
+type readPosition struct {
 	row         int64 // for elements, their row's id
 	last        int   // the place after the last file that was opened
-	again, next int   // the place at which to fetch more, and the first place that has not been
+	again, next int   // the place at which to fetch more, and the first place not yet fetched
 	fetching    bool
 }
 
-// prefetchFollowers starts to fetch the files after f, if f comes just after
+// prefetchNext starts to fetch the files after f, if f comes just after
 // the last one that was opened.
-func (f *File) prefetchFollowers(ctx context.Context) {
+func (f *File) prefetchNext(ctx context.Context) {
 	if f.place < 0 {
 		return
 	}
-	line, err := f.Row.ix.lineage(ctx, prefixOf(f.Row.group.dirs))
+	state, err := f.Row.ix.partitionState(ctx, prefixOf(f.Row.group.dirs))
 	if err != nil {
 		return
 	}
@@ -38,11 +39,11 @@ func (f *File) prefetchFollowers(ctx context.Context) {
 	if f.element >= 0 {
 		row = f.Row.ID
 	}
-	line.mu.Lock()
-	defer line.mu.Unlock()
-	r := &line.run
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	r := &state.position
 	if r.row != row || r.last == 0 || f.place < r.last-inOrderStep || f.place >= r.last+inOrderStep {
-		*r = run{row: row, last: f.place + 1, fetching: r.fetching}
+		*r = readPosition{row: row, last: f.place + 1, fetching: r.fetching}
 		return
 	}
 	advanced := f.place >= r.last
@@ -58,8 +59,8 @@ func (f *File) prefetchFollowers(ctx context.Context) {
 			if cause := recover(); cause != nil {
 				slog.Warn("prefetching blobs failed", "cause", cause)
 			}
-			line.mu.Lock()
-			defer line.mu.Unlock()
+			state.mu.Lock()
+			defer state.mu.Unlock()
 			r.fetching, r.again, r.next = false, (f.place+to)/2, to
 		}()
 		to = f.prefetch(ctx, from)
@@ -69,10 +70,10 @@ func (f *File) prefetchFollowers(ctx context.Context) {
 // prefetch asks for the files from a place on, and returns the place where it stopped.
 // Whoever opens them will meet any failure again.
 func (f *File) prefetch(ctx context.Context, from int) int {
-	follower, end := f.followers(ctx)
+	sibling, end := f.siblings(ctx)
 	at := from
 	for budget := int64(prefetchBytes); at < min(end, f.place+1+prefetchFiles) && budget > 0; at++ {
-		next, err := follower(at)
+		next, err := sibling(at)
 		if err != nil {
 			break
 		}
@@ -88,8 +89,8 @@ func (f *File) prefetch(ctx context.Context, from int) int {
 	return at
 }
 
-// followers returns the files that share f's order, by place, and their number.
-func (f *File) followers(ctx context.Context) (func(at int) (*File, error), int) {
+// siblings returns the files that share f's order, by place, and their number.
+func (f *File) siblings(ctx context.Context) (func(at int) (*File, error), int) {
 	if f.element >= 0 {
 		all, err := f.Row.elements(ctx)
 		if err != nil {

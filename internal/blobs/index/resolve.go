@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// resolver answers one question about one partition directory.
+// resolver answers one call about one partition directory.
 type resolver struct {
 	*loader
 	part  *part
@@ -22,11 +22,11 @@ type item struct {
 
 // newResolver returns nil if there is no such partition.
 func (ix *Index) newResolver(ctx context.Context, dirs []string) (*resolver, error) {
-	plan, err := ix.plan(ctx)
+	planned, err := ix.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	parts := plan.below(prefixOf(dirs))
+	parts := planned.below(prefixOf(dirs))
 	if len(parts) == 0 {
 		return nil, nil
 	}

@@ -206,7 +206,7 @@ func (r *Row) elements(ctx context.Context) (*elements, error) {
 	}
 	key := fmt.Sprint(ix.contentKey("elements", r.group, columns...), r.position, "/", r.Version())
 	return cache.Load(ctx, ix.cache(), key, func(ctx context.Context) (*elements, int64, error) {
-		all, keys, err := r.takeApart(ctx)
+		all, keys, err := r.decodeElements(ctx)
 		if err == nil && ix.ElementNames != nil {
 			err = r.readElementNames(ctx, all)
 		}
@@ -241,8 +241,8 @@ func IndexName(i, n int) string {
 	return fmt.Sprintf("%0*d", max(indexWidth, len(strconv.Itoa(n-1))), i)
 }
 
-// takeApart returns the row's elements, still without names, and a MAP's keys.
-func (r *Row) takeApart(ctx context.Context) (all *elements, keys *column.Vector, err error) {
+// decodeElements returns the row's elements, still without names, and a MAP's keys.
+func (r *Row) decodeElements(ctx context.Context) (all *elements, keys *column.Vector, err error) {
 	all = &elements{byName: map[string]int{}}
 	if v := r.cell.references; v != nil {
 		from, to := v.Offsets[r.position], v.Offsets[r.position+1]

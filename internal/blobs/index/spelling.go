@@ -9,9 +9,10 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/partition"
 )
 
-// A file is listed under the name that it was written with: the segment a%7E1 as
-// a~1. Only where a row that lost a clash really is a~1 does the segment show.
-// The segment opens the file in any case, unless another file has that very name.
+// A segment is a name with its escapes. A file is listed without them, under the name
+// that it was written with: the segment a%7E1 is listed as a~1. But if a row that lost
+// a clash is already listed as a~1, the file is listed as a%7E1. A lookup of a%7E1
+// finds the file either way, unless another file was written with that very name.
 
 // Exists reports whether a directory has an entry with this segment.
 type Exists func(segment string) (bool, error)

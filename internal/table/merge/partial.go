@@ -44,8 +44,9 @@ type partialUpdate struct {
 	rowState
 	settled []bool // sequence fields that the current record is done with
 
-	// removed lasts until an addition; with sequence groups, one that is no older
-	// in a group that removes rows. That is how Paimon 2.1.1 has it.
+	// removed says that the row is deleted. An added record clears it. With sequence
+	// groups, as in Paimon 2.1.1, that record must be no older than the row in a group
+	// whose deletes remove rows.
 	removed bool
 }
 

@@ -63,11 +63,6 @@ func DocumentsIn(kind catalog.DocumentKind, infos []storage.Info) []catalog.Docu
 	return docs
 }
 
-// DocumentLocation returns where a document is, below the directory of its table or branch.
-func DocumentLocation(root string, kind catalog.DocumentKind, name string) string {
-	return layout.Document(root, kind, name)
-}
-
 func (t *Table) dir(kind catalog.DocumentKind) string {
 	switch kind {
 	case catalog.SchemaDocument:
@@ -136,9 +131,9 @@ func parsed[T any](ctx context.Context, t *Table, doc catalog.Document, parse fu
 	})
 }
 
-// settled runs read, and again if a document that it had found has since been
+// retryIfChanged runs read, and again if a document that it had found has since been
 // replaced or removed, as by a rollback or expiry.
-func (t *Table) settled(kind catalog.DocumentKind, read func() error) error {
+func (t *Table) retryIfChanged(kind catalog.DocumentKind, read func() error) error {
 	const attempts = 4
 	for attempt := 1; ; attempt++ {
 		err := read()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -53,7 +54,7 @@ func (t *Table) Publish(ctx context.Context, commit catalog.Commit) error {
 
 func (t *Table) publish(ctx context.Context, commit catalog.Commit, data []byte) error {
 	store, id := t.files.Store(), commit.Snapshot.ID
-	location := DocumentLocation(t.root, catalog.SnapshotDocument, formatID(id))
+	location := layout.Document(t.root, catalog.SnapshotDocument, formatID(id))
 
 	// Nothing may be written into the place of a table that has been dropped.
 	t.Refresh()
@@ -90,7 +91,7 @@ func (t *Table) publish(ctx context.Context, commit catalog.Commit, data []byte)
 
 func (t *Table) followsLatest(ctx context.Context, commit catalog.Commit) (bool, error) {
 	var latest *spec.Snapshot
-	err := t.settled(catalog.SnapshotDocument, func() error {
+	err := t.retryIfChanged(catalog.SnapshotDocument, func() error {
 		doc, err := t.latestDocument(ctx)
 		if doc != nil {
 			latest, err = parsed(ctx, t, *doc, parseSnapshot)
@@ -108,7 +109,7 @@ func (t *Table) followsLatest(ctx context.Context, commit catalog.Commit) (bool,
 func (t *Table) writeHint(ctx context.Context, id int64) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hintTimeout)
 	defer cancel()
-	w, err := t.files.Store().Create(ctx, storage.Join(t.dir(catalog.SnapshotDocument), latestHint))
+	w, err := t.files.Store().Create(ctx, layout.LatestHint(t.root))
 	if err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (t *Table) Create(ctx context.Context, schema *spec.Schema) error {
 	if err := storage.CheckPublish(ctx, store, t.dir(catalog.SchemaDocument)); err != nil {
 		return err
 	}
-	err = store.Publish(ctx, DocumentLocation(t.root, catalog.SchemaDocument, formatID(schema.ID)), data)
+	err = store.Publish(ctx, layout.Document(t.root, catalog.SchemaDocument, formatID(schema.ID)), data)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("table %s %w", t.info.ID, catalog.ErrExists)
 	}

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	latestHint = "LATEST"
 	// maxHintSize is more than any id takes, in bytes.
 	maxHintSize = 64
 	// listableSnapshots is how many snapshots one request lists. Up to there,
@@ -35,7 +34,7 @@ func parseSnapshot(id int64, data []byte) (*spec.Snapshot, error) {
 
 // Snapshot implements catalog.Table.
 func (t *Table) Snapshot(ctx context.Context, id int64) (snapshot *spec.Snapshot, err error) {
-	err = t.settled(catalog.SnapshotDocument, func() error {
+	err = t.retryIfChanged(catalog.SnapshotDocument, func() error {
 		doc, err := t.Document(ctx, catalog.SnapshotDocument, formatID(id))
 		if err == nil {
 			snapshot, err = parsed(ctx, t, doc, parseSnapshot)
@@ -47,7 +46,7 @@ func (t *Table) Snapshot(ctx context.Context, id int64) (snapshot *spec.Snapshot
 
 // LatestSnapshot implements catalog.Table.
 func (t *Table) LatestSnapshot(ctx context.Context) (snapshot *spec.Snapshot, err error) {
-	err = t.settled(catalog.SnapshotDocument, func() error {
+	err = t.retryIfChanged(catalog.SnapshotDocument, func() error {
 		doc, err := t.latestDocument(ctx)
 		switch {
 		case err != nil:

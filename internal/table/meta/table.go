@@ -1,5 +1,5 @@
-// Package tablemeta reads and publishes a table's metadata in its directory, and
-// holds the rules for names and new schemas. Both metastores build on it.
+// Package tablemeta is the part of a catalog that no metastore changes: a table's
+// schemas and snapshots in its directory, and what a new name or schema may be.
 package tablemeta
 
 import (
@@ -75,7 +75,7 @@ func (t *Table) Identity(ctx context.Context) (string, error) {
 }
 
 func (t *Table) readIdentity(ctx context.Context) (identity string, cost int64, err error) {
-	err = t.settled(catalog.SchemaDocument, func() error {
+	err = t.retryIfChanged(catalog.SchemaDocument, func() error {
 		docs, err := t.schemas(ctx)
 		if err != nil {
 			return err
@@ -114,7 +114,7 @@ func parseSchema(id int64, data []byte) (*spec.Schema, error) {
 // LatestSchema implements catalog.Table. With a *catalog.MetadataError it still
 // returns the document that could not be parsed.
 func (t *Table) LatestSchema(ctx context.Context) (schema *spec.Schema, doc catalog.Document, err error) {
-	err = t.settled(catalog.SchemaDocument, func() error {
+	err = t.retryIfChanged(catalog.SchemaDocument, func() error {
 		docs, err := t.schemas(ctx)
 		if err != nil {
 			return err
@@ -130,7 +130,7 @@ func (t *Table) LatestSchema(ctx context.Context) (schema *spec.Schema, doc cata
 // which may be newer than the listing, so a miss is checked with the storage.
 func (t *Table) Schema(ctx context.Context, id int64) (schema *spec.Schema, err error) {
 	current := !t.files.Listed(t.dir(catalog.SchemaDocument))
-	err = t.settled(catalog.SchemaDocument, func() error {
+	err = t.retryIfChanged(catalog.SchemaDocument, func() error {
 		docs, err := t.Documents(ctx, catalog.SchemaDocument)
 		i, found := slices.BinarySearchFunc(docs, formatID(id), compareIDs)
 		switch {

@@ -213,11 +213,3 @@ func byBucket(entries []*manifest.Entry) [][]*manifest.Entry {
 	}
 	return buckets
 }
-
-func fieldNamed(fields []spec.Field, name string) int {
-	return slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == name })
-}
-
-func fieldWithID(fields []spec.Field, id int) int {
-	return slices.IndexFunc(fields, func(f spec.Field) bool { return f.ID == id })
-}

@@ -66,25 +66,12 @@ func (v *View) Groups(ctx context.Context) ([]*Group, error) {
 				groups = append(groups, found...)
 			}
 			if partition.branch != v {
-				v.adopt(groups[first:])
+				v.markOtherBranch(groups[first:])
 			}
 			cost += int64(len(partition.entries)) * manifest.EntrySize
 		}
 		return slices.Clip(groups), cost + manifest.EntrySize, nil
 	})
-}
-
-// adopt marks groups of the other branch, and gives their blobs this one's field ids.
-func (v *View) adopt(groups []*Group) {
-	for _, g := range groups {
-		blobs := map[int][]*manifest.Entry{}
-		for i, f := range v.other.Schema.Fields {
-			if files := g.Blobs[f.ID]; files != nil {
-				blobs[v.Schema.Fields[i].ID] = files
-			}
-		}
-		g.Blobs, g.OtherBranch = blobs, true
-	}
 }
 
 func firstRow(e *manifest.Entry) int64 { return *e.File.FirstRowID }

@@ -83,14 +83,14 @@ func (p *planner) groupMayMatch(g *Group) bool {
 func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 	var files [][]*manifest.Entry
 	var positions [][]int
-	var loose []int // partition keys, row ids and columns that no file has
+	var notInFiles []int // partition keys, row ids and columns that no file has
 	for position, f := range p.fields {
 		holders, err := p.suppliers(g, f)
 		if err != nil {
 			return nil, err
 		}
 		if holders == nil {
-			loose = append(loose, position)
+			notInFiles = append(notInFiles, position)
 			continue
 		}
 		i := slices.IndexFunc(files, func(other []*manifest.Entry) bool { return slices.Equal(other, holders) })
@@ -103,10 +103,10 @@ func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 	if len(files) == 0 {
 		// The manifests say all there is to know.
 		var err error
-		split.NoFile, err = newMapping(p.view, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(loose))
+		split.NoFile, err = newMapping(p.view, &spec.Schema{}, &manifest.FileMeta{Name: g.name()}, p.fieldsAt(notInFiles))
 		return split, err
 	}
-	positions[0] = append(positions[0], loose...)
+	positions[0] = append(positions[0], notInFiles...)
 	slices.Sort(positions[0])
 	for i, chain := range files {
 		s := ColumnSet{Positions: positions[i]}

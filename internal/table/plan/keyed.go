@@ -37,18 +37,6 @@ type keyRange struct {
 	low, high []*column.Vector
 }
 
-// BucketKeys returns the primary key without the partition keys, which is what
-// orders a bucket's files.
-func BucketKeys(schema *spec.Schema) []spec.Field {
-	var keys []spec.Field
-	for _, name := range schema.PrimaryKeys {
-		if f, _ := schema.Field(name); !slices.Contains(schema.PartitionKeys, name) {
-			keys = append(keys, f)
-		}
-	}
-	return keys
-}
-
 func newKeyedPlan(p *planner) (*keyedPlan, error) {
 	schema := p.view.Schema
 	merger, err := merge.New(schema, fieldNames(p.fields))
@@ -163,7 +151,7 @@ func sections(ranges []keyRange) [][]keyRange {
 	return out
 }
 
-// addSection adds files that overlap. It deals them into as few sorted runs as
+// addSection adds files that overlap. It divides them into as few sorted runs as
 // possible, since a merge holds one file of each run open.
 func (k *keyedPlan) addSection(section []keyRange) error {
 	if len(section) == 1 && onlyAdds(section[0].entry) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -29,36 +28,6 @@ type Output struct {
 	Partition int // its position in the manifest's partition row, or -1
 	Stored    int // its position in Mapping.Stored, or -1
 	Cast      func(*column.Vector) (*column.Vector, error)
-}
-
-// StoredField returns the column of an id as a file holds it, if it does.
-func StoredField(schema *spec.Schema, file *manifest.FileMeta, id int) (spec.Field, bool) {
-	i := fieldWithID(schema.Fields, id)
-	if i < 0 || !holds(schema, file, schema.Fields[i]) {
-		return spec.Field{}, false
-	}
-	return schema.Fields[i], true
-}
-
-// holds reports whether a file has a column of its own schema (Java's
-// TableSchema.dataFileSchema).
-func holds(schema *spec.Schema, file *manifest.FileMeta, f spec.Field) bool {
-	if file.WriteCols != nil {
-		return slices.Contains(file.WriteCols, f.Name)
-	}
-	if !options.OmitWriteColumns.Of(schema) || !options.DataEvolution.Of(schema) {
-		return true
-	}
-	return !InBlobFiles(schema, f) && (f.Type.Kind != spec.Vector || !options.VectorFileFormat.IsSet(schema))
-}
-
-// holdsPartOf reports whether a file has only some members of a ROW column, which
-// it lists as "column.member".
-func holdsPartOf(schema *spec.Schema, file *manifest.FileMeta, id int) bool {
-	i := fieldWithID(schema.Fields, id)
-	return i >= 0 && schema.Fields[i].Type.Kind == spec.Row && slices.ContainsFunc(file.WriteCols, func(path string) bool {
-		return strings.HasPrefix(path, schema.Fields[i].Name+".") && fieldNamed(schema.Fields, path) < 0
-	})
 }
 
 // source prepares a read of fields from a file whose schema is loaded.

@@ -2,16 +2,12 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/spec"
 )
 
 // Partition is one readable partition directory and the totals of its files.
@@ -41,8 +37,8 @@ func (v *View) Partitions(ctx context.Context, q Query) ([]Partition, error) {
 	if !possible {
 		return nil, nil
 	}
-	// A walk asks for every leaf, and each is a binary search in each manifest
-	// that may hold it, so keeping those answers would only crowd the cache.
+	// The answer for a single partition is not cached. It costs only a binary search
+	// in each manifest, and a walk of the tree would fill the cache with such answers.
 	if len(sel.dirs) > 0 && len(sel.dirs) == len(sel.fields) {
 		if err := v.Table.Authorize(ctx); err != nil {
 			return nil, err
@@ -94,11 +90,11 @@ func (v *View) listPartitions(ctx context.Context, sel selection) ([]Partition, 
 			partitions[i].TotalBuckets = e.TotalBuckets
 		}
 	}
-	return joinNamesakes(partitions), nil
+	return sumSameDirs(partitions), nil
 }
 
-// joinNamesakes adds up sorted partitions that have the same directory.
-func joinNamesakes(partitions []Partition) []Partition {
+// sumSameDirs adds up sorted partitions that have the same directory.
+func sumSameDirs(partitions []Partition) []Partition {
 	joined := partitions[:0]
 	for _, p := range partitions {
 		if last := len(joined) - 1; last >= 0 && slices.Equal(joined[last].Dirs, p.Dirs) {
@@ -108,144 +104,4 @@ func joinNamesakes(partitions []Partition) []Partition {
 		}
 	}
 	return slices.Clip(joined)
-}
-
-// branchPartition is a partition and the branch that supplies it.
-type branchPartition struct {
-	partitionFiles
-	branch *View
-}
-
-// fromBranches returns the selected partitions in order, each from the first
-// branch in which keep leaves it a file.
-func (v *View) fromBranches(ctx context.Context, sel selection,
-	keep func(*View, []*manifest.Entry) ([]*manifest.Entry, error),
-) ([]branchPartition, error) {
-	if err := v.checkOtherBranch(); err != nil {
-		return nil, err
-	}
-	var found []branchPartition
-	for _, branch := range v.branches() {
-		partitions, err := branch.liveFiles(ctx, branch.respell(sel))
-		if err != nil {
-			return nil, err
-		}
-		for _, p := range partitions {
-			if p.entries, err = keep(branch, p.entries); err != nil {
-				return nil, err
-			}
-			if branch != v {
-				if p.dirs, err = v.Layout.Dirs(p.row); err != nil {
-					return nil, err
-				}
-			}
-			if len(p.entries) > 0 {
-				found = append(found, branchPartition{p, branch})
-			}
-		}
-	}
-	if v.other == nil {
-		return found, nil
-	}
-	slices.SortStableFunc(found, func(a, b branchPartition) int { return a.compare(b.partitionID) })
-	return slices.CompactFunc(found, func(a, b branchPartition) bool { return a.compare(b.partitionID) == 0 }), nil
-}
-
-// respell gives a selection this branch's directory names, since branches may
-// name their keys and their default partition differently.
-func (v *View) respell(sel selection) selection {
-	sel.dirs = v.Layout.DirsOf(sel.values, 0)
-	return sel
-}
-
-// CatalogPartitions is Partitions as the catalog has registered them, with the
-// query pushed down, so that it reads no manifest. It is Partitions itself where
-// the catalog's answer would not be this view's, or the catalog has none.
-func (v *View) CatalogPartitions(ctx context.Context, q Query) ([]Partition, error) {
-	return v.catalogPartitions(ctx, q, v.Table.Partitions)
-}
-
-// HasPartitions reports whether CatalogPartitions would find any, asking the catalog for as few as it can.
-func (v *View) HasPartitions(ctx context.Context, q Query) (bool, error) {
-	// A filter's whole answer is what a listing will want next, and is cached for it.
-	if q.Filter == nil {
-		some, err := v.catalogPartitions(ctx, q, func(ctx context.Context, prefix []string, _ *spec.Predicate) ([]catalog.Partition, error) {
-			return v.Table.SomePartitions(ctx, prefix)
-		})
-		if err != nil || len(some) > 0 {
-			return len(some) > 0, err
-		}
-	}
-	all, err := v.CatalogPartitions(ctx, q)
-	return len(all) > 0, err
-}
-
-func (v *View) catalogPartitions(ctx context.Context, q Query,
-	ask func(context.Context, []string, *spec.Predicate) ([]catalog.Partition, error),
-) ([]Partition, error) {
-	sel, possible := v.selection(q)
-	if !possible || !v.latest || v.other != nil || len(sel.fields) == 0 || v.Layout.NamedByWallClock() {
-		return v.Partitions(ctx, q)
-	}
-	if err := v.Table.Authorize(ctx); err != nil {
-		return nil, err
-	}
-	prefix, predicate := sel.filter.Pushdown(sel.fields)
-	if named := v.catalogPrefix(sel); len(named) > len(prefix) {
-		prefix = named
-	}
-	registered, err := ask(ctx, prefix, predicate)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return nil, err
-	}
-	// A server that keeps no partitions gives an empty list.
-	values, understood := v.registeredValues(registered)
-	if len(registered) == 0 || !understood {
-		return v.Partitions(ctx, q)
-	}
-	var partitions []Partition
-	for _, i := range sel.filter.Select(sel.fields, &column.Batch{Len: len(registered), Columns: values}) {
-		dirs, r := v.Layout.DirsOf(values, i), registered[i]
-		if !slices.Equal(dirs[:len(sel.dirs)], sel.dirs) {
-			continue
-		}
-		p := Partition{
-			Dirs: dirs, Spec: v.Layout.Values(dirs),
-			Files: r.FileCount, Bytes: r.FileSizeInBytes, Records: r.RecordCount, TotalBuckets: r.TotalBuckets, Done: r.Done,
-		}
-		if r.LastFileCreationTime > 0 {
-			p.LastFileTime = time.UnixMilli(r.LastFileCreationTime).UTC()
-		}
-		partitions = append(partitions, p)
-	}
-	slices.SortFunc(partitions, func(a, b Partition) int { return slices.Compare(a.Dirs, b.Dirs) })
-	return joinNamesakes(partitions), nil
-}
-
-// catalogPrefix returns the leading selected values that every writer spells alike.
-func (v *View) catalogPrefix(sel selection) []string {
-	var prefix []string
-	for _, value := range sel.values {
-		text, err := v.Layout.JavaValue(value)
-		if kind := value.Type.Kind; err != nil || !isInteger(kind) && kind != spec.VarChar && kind != spec.Char {
-			break
-		}
-		prefix = append(prefix, text)
-	}
-	return prefix
-}
-
-func (v *View) registeredValues(registered []catalog.Partition) (values []*column.Vector, understood bool) {
-	for level, f := range v.Layout.Fields {
-		values = append(values, column.New(f.Type, len(registered)))
-		for _, r := range registered {
-			text, present := r.Spec[f.Name]
-			value, parsed := v.Layout.ParseValue(level, text)
-			if !present || !parsed {
-				return nil, false
-			}
-			values[level].AppendFrom(value, 0)
-		}
-	}
-	return values, true
 }

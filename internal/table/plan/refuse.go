@@ -35,29 +35,6 @@ func (v *View) checkOptions() error {
 	return nil
 }
 
-// checkOtherBranch requires what Java does of two branches that are read as one:
-// columns of the same types, by position.
-func (v *View) checkOtherBranch() error {
-	if v.other == nil {
-		return nil
-	}
-	sameColumn := func(a, b spec.Field) bool {
-		return sameType(a.Type, b.Type) &&
-			slices.Index(v.Schema.PartitionKeys, a.Name) == slices.Index(v.other.Schema.PartitionKeys, b.Name)
-	}
-	if !slices.EqualFunc(v.Schema.Fields, v.other.Schema.Fields, sameColumn) {
-		return unsupported("the branch that scan.fallback-branch or scan.primary-branch names has other columns or partition keys; " +
-			"alter both branches alike")
-	}
-	return nil
-}
-
-// sameType ignores nullability and the names of members.
-func sameType(a, b *spec.DataType) bool {
-	return a.Kind == b.Kind && a.Length == b.Length && a.Precision == b.Precision && a.Scale == b.Scale &&
-		slices.EqualFunc(column.ChildTypes(a), column.ChildTypes(b), sameType)
-}
-
 // checkColumn refuses a column of schema that is not stored as its type says.
 func checkColumn(schema *spec.Schema, f spec.Field) error {
 	if hasUnknownType(f.Type) {
@@ -71,25 +48,4 @@ func checkColumn(schema *spec.Schema, f spec.Field) error {
 
 func hasUnknownType(t *spec.DataType) bool {
 	return t.Kind == spec.Unknown || slices.ContainsFunc(column.ChildTypes(t), hasUnknownType)
-}
-
-// HoldsBlobs reports whether a type is BLOB, ARRAY<BLOB> or MAP<K, BLOB>.
-func HoldsBlobs(t *spec.DataType) bool {
-	switch t.Kind {
-	case spec.Array:
-		return t.Element.Kind == spec.Blob
-	case spec.Map:
-		return t.Value.Kind == spec.Blob
-	default:
-		return t.Kind == spec.Blob
-	}
-}
-
-// InBlobFiles reports whether a column's values lie in .blob files of their own,
-// which a Scan does not cover. Other BLOB columns hold a descriptor or a view.
-func InBlobFiles(schema *spec.Schema, f spec.Field) bool {
-	if !HoldsBlobs(f.Type) || len(schema.PrimaryKeys) > 0 {
-		return false
-	}
-	return !slices.Contains(options.DescriptorColumns(schema), f.Name) && !slices.Contains(options.BlobViewFields.Of(schema), f.Name)
 }

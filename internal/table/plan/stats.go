@@ -114,11 +114,3 @@ func (p *planner) mayMatch(condition *filter.Expr, e *manifest.Entry) bool {
 		return p.statsOf(e, p.filtered(name))
 	})
 }
-
-func fieldNames(fields []spec.Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names
-}

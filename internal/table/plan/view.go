@@ -13,7 +13,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/access"
-	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/partition"
@@ -149,61 +147,6 @@ func newView(table catalog.Table, schema *spec.Schema, snapshot *spec.Snapshot, 
 // Zone returns the zone of the JVMs that write the table.
 func (v *View) Zone() *time.Location { return v.policy.Zone() }
 
-// withOtherBranch joins the branch that the options name, as Java's
-// FileStoreTableFactory does: one that does not exist is ignored.
-func (v *View) withOtherBranch(ctx context.Context, open func(catalog.Table) (*View, error)) (*View, error) {
-	name := options.FallbackBranch.Trimmed(v.Schema)
-	if name == "" {
-		name, v.otherWins = options.PrimaryBranch.Trimmed(v.Schema), true
-	}
-	if own := v.Table.Info().Branch; name == "" || name == own || name == layout.MainBranch && own == "" {
-		return v, nil
-	}
-	branch, err := v.Table.Branch(ctx, name)
-	if errors.Is(err, catalog.ErrNotFound) {
-		return v, nil
-	}
-	if err == nil {
-		v.other, err = open(branch)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("branch %s, which the table's options name: %w", name, err)
-	}
-	return v, nil
-}
-
-// snapshotAsOf picks the other branch's snapshot for time travel, as Java's
-// FallbackReadFileStoreTable does: the last by that time, else snapshot 1.
-func snapshotAsOf(ctx context.Context, branch catalog.Table, millis int64) (*spec.Snapshot, error) {
-	documents, err := branch.Documents(ctx, catalog.SnapshotDocument)
-	if err != nil || len(documents) == 0 {
-		return nil, err
-	}
-	var found *spec.Snapshot
-	for len(documents) > 0 {
-		middle := len(documents) / 2
-		id, err := strconv.ParseInt(documents[middle].Name, 10, 64)
-		if err != nil {
-			return nil, err
-		}
-		snapshot, err := branch.Snapshot(ctx, id)
-		switch {
-		case errors.Is(err, catalog.ErrNotFound): // expired, and so have the earlier ones
-			found, documents = nil, documents[middle+1:]
-		case err != nil:
-			return nil, err
-		case snapshot.TimeMillis <= millis || id == 1:
-			found, documents = snapshot, documents[middle+1:]
-		default:
-			documents = documents[:middle]
-		}
-	}
-	if found == nil {
-		return nil, errors.New("it has no snapshot left from that time")
-	}
-	return found, nil
-}
-
 // Key names the view's content: equal keys mean equal rows and partitions, also
 // after a restart.
 func (v *View) Key() string { return v.key() }
@@ -237,18 +180,6 @@ func (v *View) computeKey() string {
 		return uuid.NewString()
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
-}
-
-// branches returns the view and its other branch, the one that wins first.
-func (v *View) branches() []*View {
-	switch {
-	case v.other == nil:
-		return []*View{v}
-	case v.otherWins:
-		return []*View{v.other, v}
-	default:
-		return []*View{v, v.other}
-	}
 }
 
 // Manifests returns the snapshot's manifest list, the base entries first.
