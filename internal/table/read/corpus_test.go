@@ -18,6 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
 )
 
 type answer struct {
@@ -41,11 +42,11 @@ func TestCorpus(t *testing.T) {
 			ctx := t.Context()
 			table := catalogtest.OpenTable(t, filepath.Join(corpus, "warehouse", want.DB+".db", want.Table))
 			view := must.Get(plan.Latest(ctx, table, nil))
-			if got := partitionPaths(t, view, plan.Query{}); !slices.Equal(slices.DeleteFunc(got, func(p string) bool { return p == "" }), want.Partitions) {
+			if got := tabletest.PartitionPaths(t, view, plan.Query{}); !slices.Equal(slices.DeleteFunc(got, func(p string) bool { return p == "" }), want.Partitions) {
 				t.Errorf("partitions are %q, want %q", got, want.Partitions)
 			}
 			if want.RowsError != "" {
-				if rows, err := tryLines(t, view, plan.Query{}); err == nil {
+				if rows, err := tabletest.TryLines(t, view, plan.Query{}); err == nil {
 					t.Errorf("got %d rows, but %s", len(rows), want.RowsError)
 				}
 				return
@@ -73,7 +74,7 @@ func sameRows(t *testing.T, view *plan.View, want []json.RawMessage) {
 	}
 	rows, err := read.Rows(t.Context(), view, q)
 	must.Succeed(t, err)
-	batches, err := readAll(t, rows)
+	batches, err := tabletest.ReadAll(t, rows)
 	must.Succeed(t, err)
 	for _, batch := range batches {
 		for i := range batch.Len {

@@ -19,13 +19,14 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
+	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 func createStep(table, columns string, partitionKeys []string, options ...string) harness.Step {
 	s := &spec.Schema{Version: 3, HighestFieldID: -1, PartitionKeys: partitionKeys, PrimaryKeys: []string{}, Options: map[string]string{}}
 	for _, text := range strings.Split(columns, "; ") {
-		addColumn(s, text)
+		tabletest.AddColumn(s, text)
 	}
 	for _, option := range options {
 		key, value, _ := strings.Cut(option, "=")
@@ -95,7 +96,7 @@ func TestOtherWritersPartitionsAndStatistics(t *testing.T) {
 }
 
 func batchValues(kind string, values []string) (out []json.RawMessage) {
-	v := batchOf([]spec.Field{{Type: typeOf(kind)}}, values).Columns[0]
+	v := tabletest.BatchOf([]spec.Field{{Type: tabletest.TypeOf(kind)}}, values).Columns[0]
 	for i := range v.Len {
 		out = append(out, column.AppendJSON(nil, v, i))
 	}
@@ -109,7 +110,7 @@ func checkEachValue(t *testing.T, view *plan.View, values []string) {
 		for id := from; id < to; id++ {
 			want = append(want, fmt.Sprint(id))
 		}
-		got, err := tryLines(t, view, plan.Query{Columns: []string{"id"}, Filter: must.Get(filter.Parse(condition, view.Schema.Fields))})
+		got, err := tabletest.TryLines(t, view, plan.Query{Columns: []string{"id"}, Filter: must.Get(filter.Parse(condition, view.Schema.Fields))})
 		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
 			t.Errorf("where %s: got %q, %v; want %q", condition, got, err, want)
 		}
@@ -123,7 +124,7 @@ func checkEachValue(t *testing.T, view *plan.View, values []string) {
 		}
 	}
 	for _, p := range must.Get(view.Partitions(t.Context(), all)) {
-		if got, err := tryLines(t, view, plan.Query{Partition: p.Dirs}); len(got) != 1 {
+		if got, err := tabletest.TryLines(t, view, plan.Query{Partition: p.Dirs}); len(got) != 1 {
 			t.Errorf("%s has %q, %v", p.Dirs, got, err)
 		}
 	}
@@ -136,7 +137,7 @@ func TestPypaimonsVectorFiles(t *testing.T) {
 			append(evolving, "vector.file.format=parquet", "data-evolution.write-cols-optimization.enabled=true")...),
 		harness.Step{Op: harness.Append, Table: "db.t", Rows: []harness.Row{{"id": 1, "v": []float64{0.5}}, {"id": 2, "v": []float64{1.5}}}})
 	view := latestIn(t, warehouse, "t")
-	expect(t, view, all, "[0.5],1", "[1.5],2")
+	tabletest.Expect(t, view, all, "[0.5],1", "[1.5],2")
 	if g := must.Get(view.Groups(t.Context()))[0]; len(g.Vectors) != 1 || g.Anchor.File.WriteCols != nil {
 		t.Errorf("there are %d vector files, and the write columns %q", len(g.Vectors), g.Anchor.File.WriteCols)
 	}
@@ -149,7 +150,7 @@ func TestJavasWideDeletionVectors(t *testing.T) {
 		harness.Step{Op: harness.Append, Table: "db.t", Rows: []harness.Row{{"id": 0}, {"id": 1}, {"id": 2}}},
 		harness.Step{Op: harness.Delete, Table: "db.t", Rows: []harness.Row{{"_ROW_ID": 1}}})
 	view := latestIn(t, warehouse, "t")
-	expect(t, view, all, "0", "2")
+	tabletest.Expect(t, view, all, "0", "2")
 
 	d := must.Get(view.Groups(t.Context()))[0].Deletion
 	ours, ranges, err := deletion.Encode(map[string]*deletion.Vector{d.Range.DataFile: must.Get(read.Deleted(t.Context(), view, d))}, true)

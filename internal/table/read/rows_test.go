@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
 
 	parquetgo "github.com/parquet-go/parquet-go"
 
@@ -28,70 +29,70 @@ var all = plan.Query{}
 func columns(names ...string) plan.Query { return plan.Query{Columns: append([]string{}, names...)} }
 
 func TestProjectionAndFilter(t *testing.T) {
-	tb := newTable(t, "id INT; name STRING; dt DATE", "partition=dt")
-	tb.expect(all)
-	tb.commit(tb.file("3,c,2024-01-03"), tb.file("1,a,2024-01-02", "2,-,2024-01-02"))
-	tb.expect(all, "1,a,2024-01-02", "2,-,2024-01-02", "3,c,2024-01-03")
-	tb.expect(columns("dt", "id", "dt"), "2024-01-02,1,2024-01-02", "2024-01-02,2,2024-01-02", "2024-01-03,3,2024-01-03")
-	tb.expect(columns(), "", "", "")
-	q := tb.where("name is null or dt > '2024-01-02'")
+	tb := tabletest.New(t, "id INT; name STRING; dt DATE", "partition=dt")
+	tb.Expect(all)
+	tb.Commit(tb.File("3,c,2024-01-03"), tb.File("1,a,2024-01-02", "2,-,2024-01-02"))
+	tb.Expect(all, "1,a,2024-01-02", "2,-,2024-01-02", "3,c,2024-01-03")
+	tb.Expect(columns("dt", "id", "dt"), "2024-01-02,1,2024-01-02", "2024-01-02,2,2024-01-02", "2024-01-03,3,2024-01-03")
+	tb.Expect(columns(), "", "", "")
+	q := tb.Where("name is null or dt > '2024-01-02'")
 	q.Columns = []string{"id"}
-	tb.expect(q, "2", "3")
+	tb.Expect(q, "2", "3")
 	q.Partition = []string{"dt=19724"}
-	tb.expect(q, "2")
-	tb.expect(plan.Query{Partition: []string{"dt=soon"}})
-	tb.fails(columns("nope"), syscall.EINVAL, `"nope"`)
-	tb.fails(columns(plan.RowID), syscall.EINVAL, plan.RowID)
+	tb.Expect(q, "2")
+	tb.Expect(plan.Query{Partition: []string{"dt=soon"}})
+	tb.Fails(columns("nope"), syscall.EINVAL, `"nope"`)
+	tb.Fails(columns(plan.RowID), syscall.EINVAL, plan.RowID)
 }
 
 func TestAFileIsKnownByItsLevelToo(t *testing.T) {
-	tb := newTable(t, "id INT")
-	moved, dropped := tb.file("1"), tb.file("2")
-	first := tb.commit(moved, dropped)
-	tb.commit(atLevel(5, moved), removal(moved), removal(dropped))
-	tb.expect(all, "1")
-	expect(t, must.Get(plan.At(t.Context(), tb.open(), first, nil)), all, "1", "2")
+	tb := tabletest.New(t, "id INT")
+	moved, dropped := tb.File("1"), tb.File("2")
+	first := tb.Commit(moved, dropped)
+	tb.Commit(tabletest.AtLevel(5, moved), tabletest.Removal(moved), tabletest.Removal(dropped))
+	tb.Expect(all, "1")
+	tabletest.Expect(t, must.Get(plan.At(t.Context(), tb.Open(), first, nil)), all, "1", "2")
 }
 
 func TestSchemaEvolution(t *testing.T) {
-	tb := newTable(t, "a INT; b STRING; c INT")
-	first := tb.commit(tb.file("9,old,1", "10,old,2"))
-	tb.alter(func(s *spec.Schema) {
-		s.Fields[0].Type = typeOf("STRING")
+	tb := tabletest.New(t, "a INT; b STRING; c INT")
+	first := tb.Commit(tb.File("9,old,1", "10,old,2"))
+	tb.Alter(func(s *spec.Schema) {
+		s.Fields[0].Type = tabletest.TypeOf("STRING")
 		s.Fields = slices.Delete(s.Fields, 1, 2)
 		s.Fields[1].Name = "renamed"
-		addColumn(s, "b STRING")
+		tabletest.AddColumn(s, "b STRING")
 	})
-	tb.expect(all, "9,1,-", "10,2,-")
-	tb.commit(tb.file("x,3,new"))
-	tb.expect(tb.where("b is null"), "9,1,-", "10,2,-")
-	tb.expect(tb.where("renamed = 2"), "10,2,-")
+	tb.Expect(all, "9,1,-", "10,2,-")
+	tb.Commit(tb.File("x,3,new"))
+	tb.Expect(tb.Where("b is null"), "9,1,-", "10,2,-")
+	tb.Expect(tb.Where("renamed = 2"), "10,2,-")
 	// As text the bounds 9 and 10 are in the other order.
-	tb.expect(tb.where("a < '2'"), "10,2,-")
-	expect(t, must.Get(plan.At(t.Context(), tb.open(), first, nil)), all, "9,old,1", "10,old,2")
+	tb.Expect(tb.Where("a < '2'"), "10,2,-")
+	tabletest.Expect(t, must.Get(plan.At(t.Context(), tb.Open(), first, nil)), all, "9,old,1", "10,old,2")
 
-	tb.alter(func(s *spec.Schema) { s.Fields[1].Type = typeOf("VARIANT") })
-	tb.fails(all, syscall.ENOTSUP, "renamed")
-	must.Succeed(t, os.Remove(tb.dir+"/schema/schema-0"))
-	tb.forget()
-	tb.fails(columns("a"), syscall.EIO, "schema-0")
+	tb.Alter(func(s *spec.Schema) { s.Fields[1].Type = tabletest.TypeOf("VARIANT") })
+	tb.Fails(all, syscall.ENOTSUP, "renamed")
+	must.Succeed(t, os.Remove(tb.Dir+"/schema/schema-0"))
+	tb.EmptyCache()
+	tb.Fails(columns("a"), syscall.EIO, "schema-0")
 }
 
 func TestStatisticsSkipFiles(t *testing.T) {
-	tb := newTable(t, "id INT; name STRING")
-	dense := tb.ghost(tb.file("20,x"))
-	dense.File.ValueStatsCols, dense.File.ValueStats = []string{"name"}, manifest.StatsOf(batchOf(tb.schema.Fields[1:], []string{"x"}).Columns)
-	none := tb.file("30,b")
+	tb := tabletest.New(t, "id INT; name STRING")
+	dense := tb.Unlink(tb.File("20,x"))
+	dense.File.ValueStatsCols, dense.File.ValueStats = []string{"name"}, manifest.StatsOf(tabletest.BatchOf(tb.Schema.Fields[1:], []string{"x"}).Columns)
+	none := tb.File("30,b")
 	none.File.ValueStatsCols, none.File.ValueStats = []string{}, manifest.Stats{}
-	tb.commit(tb.ghost(tb.file("1,m", "5,n")), tb.file("6,a", "9,b"), dense, none)
-	tb.expect(tb.where("name = 'b'"), "9,b", "30,b")
-	tb.expect(tb.where("name is null"))
-	tb.fails(tb.where("id > 5"), syscall.EIO, dense.File.Name)
+	tb.Commit(tb.Unlink(tb.File("1,m", "5,n")), tb.File("6,a", "9,b"), dense, none)
+	tb.Expect(tb.Where("name = 'b'"), "9,b", "30,b")
+	tb.Expect(tb.Where("name is null"))
+	tb.Fails(tb.Where("id > 5"), syscall.EIO, dense.File.Name)
 }
 
 func TestDeletionVectors(t *testing.T) {
 	for _, wide := range []string{"false", "true"} {
-		tb := newTable(t, "id INT", "deletion-vectors.enabled=true", "deletion-vectors.bitmap64="+wide)
+		tb := tabletest.New(t, "id INT", "deletion-vectors.enabled=true", "deletion-vectors.bitmap64="+wide)
 		var rows, want []string
 		var deleted []int64
 		for i := range 10_000 {
@@ -101,19 +102,19 @@ func TestDeletionVectors(t *testing.T) {
 				want = append(want, strconv.Itoa(i))
 			}
 		}
-		file := tb.file(rows...)
-		tb.deleteRows(file, deleted...)
-		tb.commit(file)
-		tb.expect(all, want...)
-		if got := must.Get(read.Rows(t.Context(), tb.view(), all)).AtLeast; got != int64(len(want)) {
+		file := tb.File(rows...)
+		tb.DeleteRows(file, deleted...)
+		tb.Commit(file)
+		tb.Expect(all, want...)
+		if got := must.Get(read.Rows(t.Context(), tb.View(), all)).AtLeast; got != int64(len(want)) {
 			t.Errorf("AtLeast is %d, want %d", got, len(want))
 		}
 
-		must.Succeed(t, os.Truncate(tb.dir+"/index/index-2", 20))
-		tb.forget()
-		tb.fails(all, syscall.EIO, "index-2")
-		tb.alter(func(s *spec.Schema) { s.Options["deletion-vectors.enabled"] = "false" })
-		tb.expect(all, rows...)
+		must.Succeed(t, os.Truncate(tb.Dir+"/index/index-2", 20))
+		tb.EmptyCache()
+		tb.Fails(all, syscall.EIO, "index-2")
+		tb.Alter(func(s *spec.Schema) { s.Options["deletion-vectors.enabled"] = "false" })
+		tb.Expect(all, rows...)
 	}
 }
 
@@ -128,17 +129,17 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 	}
 	var data bytes.Buffer
 	must.Succeed(t, parquetgo.Write(&data, records, parquetgo.MaxRowsPerRowGroup(250_000)))
-	tb := newTable(t, "id BIGINT", "row-tracking.enabled=true", "deletion-vectors.enabled=true")
-	file := tb.file("0")
-	tb.put(tb.path(file), data.Bytes())
+	tb := tabletest.New(t, "id BIGINT", "row-tracking.enabled=true", "deletion-vectors.enabled=true")
+	file := tb.File("0")
+	tb.Put(tb.Path(file), data.Bytes())
 	file.File.Size, file.File.RowCount, file.File.FirstRowID = int64(data.Len()), rows, new(int64(7))
-	tb.deleteRows(file, 900_000)
-	tb.commit(file)
+	tb.DeleteRows(file, 900_000)
+	tb.Commit(file)
 
-	planned := must.Get(read.Rows(t.Context(), tb.view(), columns("id", plan.RowID)))
+	planned := must.Get(read.Rows(t.Context(), tb.View(), columns("id", plan.RowID)))
 	next, busy := int64(0), 0
 	for _, split := range planned.Splits {
-		batches := must.Get(drain(must.Get(split(t.Context()))))
+		batches := must.Get(tabletest.Drain(must.Get(split(t.Context()))))
 		busy += min(len(batches), 1)
 		for _, batch := range batches {
 			for i, id := range batch.Columns[0].Ints {
@@ -158,29 +159,29 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 }
 
 func TestStoredRowIDsWin(t *testing.T) {
-	tb := newTable(t, "id INT", "row-tracking.enabled=true")
-	compacted := tb.slice("id,_ROW_ID", 100, 1, "1,7", "2,-")
+	tb := tabletest.New(t, "id INT", "row-tracking.enabled=true")
+	compacted := tb.ColumnFile("id,_ROW_ID", 100, 1, "1,7", "2,-")
 	compacted.File.WriteCols = nil
-	tb.commit(compacted)
-	tb.expect(columns(plan.RowID, "id"), "7,1", "101,2")
+	tb.Commit(compacted)
+	tb.Expect(columns(plan.RowID, "id"), "7,1", "101,2")
 }
 
 func TestDamageNamesTheFile(t *testing.T) {
-	for name, damage := range map[string]func(*table, *manifest.Entry){
-		"missing":    func(tb *table, e *manifest.Entry) { tb.ghost(e) },
-		"cut":        func(tb *table, e *manifest.Entry) { must.Succeed(t, os.Truncate(tb.path(e), e.File.Size-1)) },
-		"garbage":    func(tb *table, e *manifest.Entry) { tb.put(tb.path(e), make([]byte, e.File.Size)) },
-		"fewer rows": func(_ *table, e *manifest.Entry) { e.File.RowCount++ },
-		"more rows":  func(_ *table, e *manifest.Entry) { e.File.RowCount-- },
-		"few shared": func(_ *table, e *manifest.Entry) { e.File.RowCount = 2_000_000 },
+	for name, damage := range map[string]func(*tabletest.Table, *manifest.Entry){
+		"missing":    func(tb *tabletest.Table, e *manifest.Entry) { tb.Unlink(e) },
+		"cut":        func(tb *tabletest.Table, e *manifest.Entry) { must.Succeed(t, os.Truncate(tb.Path(e), e.File.Size-1)) },
+		"garbage":    func(tb *tabletest.Table, e *manifest.Entry) { tb.Put(tb.Path(e), make([]byte, e.File.Size)) },
+		"fewer rows": func(_ *tabletest.Table, e *manifest.Entry) { e.File.RowCount++ },
+		"more rows":  func(_ *tabletest.Table, e *manifest.Entry) { e.File.RowCount-- },
+		"few shared": func(_ *tabletest.Table, e *manifest.Entry) { e.File.RowCount = 2_000_000 },
 	} {
 		t.Run(name, func(t *testing.T) {
-			tb := newTable(t, "id INT; dt DATE", "partition=dt")
-			file := tb.file("1,2024-01-02", "2,2024-01-02")
+			tb := tabletest.New(t, "id INT; dt DATE", "partition=dt")
+			file := tb.File("1,2024-01-02", "2,2024-01-02")
 			damage(tb, file)
-			tb.commit(file)
-			tb.fails(all, syscall.EIO, file.File.Name)
-			tb.fails(columns("dt"), syscall.EIO, file.File.Name)
+			tb.Commit(file)
+			tb.Fails(all, syscall.EIO, file.File.Name)
+			tb.Fails(columns("dt"), syscall.EIO, file.File.Name)
 		})
 	}
 }
@@ -191,63 +192,63 @@ func TestRefusals(t *testing.T) {
 		"sequence.snapshot-ordering=true", "fields.m.map.storage-layout=shared-shredding", "scan.snapshot-id=1",
 	} {
 		key, _, _ := strings.Cut(option, "=")
-		newTable(t, `m {"type":"MAP","key":"STRING","value":"INT"}`, option).fails(all, syscall.ENOTSUP, key)
+		tabletest.New(t, `m {"type":"MAP","key":"STRING","value":"INT"}`, option).Fails(all, syscall.ENOTSUP, key)
 	}
 	for _, extension := range []string{"lance", "vortex", "mosaic", "row", "csv", "json", "text", "csv.gz"} {
-		tb := newTable(t, "id INT")
-		tb.commit(tb.write(nil, "data-%d."+extension, []string{"1"}))
-		tb.fails(all, syscall.ENOTSUP, strings.TrimSuffix(extension, ".gz"))
+		tb := tabletest.New(t, "id INT")
+		tb.Commit(tb.Write(nil, "data-%d."+extension, []string{"1"}))
+		tb.Fails(all, syscall.ENOTSUP, strings.TrimSuffix(extension, ".gz"))
 	}
 
-	tb := newTable(t, "id INT", "type=materialized-table")
-	tb.commit(tb.file("1"))
-	tb.alter(func(s *spec.Schema) { addColumn(s, "place GEOMETRY(OGC:CRS84)") })
-	tb.fails(all, syscall.ENOTSUP, "GEOMETRY")
-	tb.expect(columns("id"), "1")
+	tb := tabletest.New(t, "id INT", "type=materialized-table")
+	tb.Commit(tb.File("1"))
+	tb.Alter(func(s *spec.Schema) { tabletest.AddColumn(s, "place GEOMETRY(OGC:CRS84)") })
+	tb.Fails(all, syscall.ENOTSUP, "GEOMETRY")
+	tb.Expect(columns("id"), "1")
 
-	tb.alter(func(s *spec.Schema) { s.Options["query-auth.enabled"] = "true" })
-	if _, err := plan.Latest(t.Context(), tb.open(), nil); err == nil || !strings.Contains(err.Error(), "query-auth.enabled") {
+	tb.Alter(func(s *spec.Schema) { s.Options["query-auth.enabled"] = "true" })
+	if _, err := plan.Latest(t.Context(), tb.Open(), nil); err == nil || !strings.Contains(err.Error(), "query-auth.enabled") {
 		t.Errorf("with query-auth.enabled: %v", err)
 	}
 }
 
 func TestPypaimonsDirectories(t *testing.T) {
-	tb := newTable(t, "id INT; dt DATE; s STRING", "partition=dt,s")
-	java, python := tb.file("1,2024-01-02,a:b"), tb.file("2,2024-01-02,a:b")
-	if want := "/dt=19724/s=a%3Ab/bucket-0/"; !strings.Contains(tb.path(java), want) {
-		t.Errorf("%s is not in %s", tb.path(java), want)
+	tb := tabletest.New(t, "id INT; dt DATE; s STRING", "partition=dt,s")
+	java, python := tb.File("1,2024-01-02,a:b"), tb.File("2,2024-01-02,a:b")
+	if want := "/dt=19724/s=a%3Ab/bucket-0/"; !strings.Contains(tb.Path(java), want) {
+		t.Errorf("%s is not in %s", tb.Path(java), want)
 	}
-	tb.put(tb.dir+"/dt=2024-01-02/s=a:b/bucket-0/"+python.File.Name, must.Get(os.ReadFile(tb.path(python))))
-	tb.commit(java, tb.ghost(python))
-	tb.expect(columns("id"), "1", "2")
+	tb.Put(tb.Dir+"/dt=2024-01-02/s=a:b/bucket-0/"+python.File.Name, must.Get(os.ReadFile(tb.Path(python))))
+	tb.Commit(java, tb.Unlink(python))
+	tb.Expect(columns("id"), "1", "2")
 }
 
 func TestTableDataDoesNotWidenAccess(t *testing.T) {
 	outside := t.TempDir()
-	for name, point := range map[string]func(*table, *manifest.Entry){
-		"external path": func(_ *table, e *manifest.Entry) {
+	for name, point := range map[string]func(*tabletest.Table, *manifest.Entry){
+		"external path": func(_ *tabletest.Table, e *manifest.Entry) {
 			e.File.ExternalPath = "file:" + outside + "/bucket-0/" + e.File.Name
 		},
-		"file name": func(tb *table, e *manifest.Entry) {
-			e.File.Name = must.Get(filepath.Rel(tb.dir+"/bucket-0", outside+"/bucket-0/"+e.File.Name))
+		"file name": func(tb *tabletest.Table, e *manifest.Entry) {
+			e.File.Name = must.Get(filepath.Rel(tb.Dir+"/bucket-0", outside+"/bucket-0/"+e.File.Name))
 		},
-		"absolute directory": func(tb *table, _ *manifest.Entry) {
-			tb.alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = outside })
+		"absolute directory": func(tb *tabletest.Table, _ *manifest.Entry) {
+			tb.Alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = outside })
 		},
-		"relative directory": func(tb *table, _ *manifest.Entry) {
-			tb.alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = must.Get(filepath.Rel(tb.dir, outside)) })
+		"relative directory": func(tb *tabletest.Table, _ *manifest.Entry) {
+			tb.Alter(func(s *spec.Schema) { s.Options["data-file.path-directory"] = must.Get(filepath.Rel(tb.Dir, outside)) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tb := newTable(t, "id INT")
-			file := tb.file("1")
-			tb.put(outside+"/bucket-0/"+file.File.Name, must.Get(os.ReadFile(tb.path(file))))
-			point(tb, tb.ghost(file))
-			tb.commit(file)
-			tb.fails(all, syscall.EACCES, setting.AllowURI.String())
-			allowed := must.Get(plan.Latest(t.Context(), tb.open(), &access.Policy{Allow: []string{outside}}))
-			expect(t, allowed, all, "1")
-			if allowed.Key() == tb.view().Key() {
+			tb := tabletest.New(t, "id INT")
+			file := tb.File("1")
+			tb.Put(outside+"/bucket-0/"+file.File.Name, must.Get(os.ReadFile(tb.Path(file))))
+			point(tb, tb.Unlink(file))
+			tb.Commit(file)
+			tb.Fails(all, syscall.EACCES, setting.AllowURI.String())
+			allowed := must.Get(plan.Latest(t.Context(), tb.Open(), &access.Policy{Allow: []string{outside}}))
+			tabletest.Expect(t, allowed, all, "1")
+			if allowed.Key() == tb.View().Key() {
 				t.Error("rows read with --allow-uri would be served without it")
 			}
 		})
@@ -259,44 +260,44 @@ func TestFallbackAndPrimaryBranch(t *testing.T) {
 		"scan.fallback-branch": {"1,main", "2,main", "3,rt"},
 		"scan.primary-branch":  {"1,main", "2,rt", "3,rt"},
 	} {
-		tb := newTable(t, "p INT; v STRING", "partition=p", option+"=rt")
-		tb.commit(tb.file("1,main"), tb.file("2,main"))
-		tb.expect(all, "1,main", "2,main")
+		tb := tabletest.New(t, "p INT; v STRING", "partition=p", option+"=rt")
+		tb.Commit(tb.File("1,main"), tb.File("2,main"))
+		tb.Expect(all, "1,main", "2,main")
 
-		rt := tb.fork("rt", func(s *spec.Schema) { s.Fields[1].Name, s.Fields[1].ID = "other", 7 })
-		rt.commit(rt.file("2,rt"), rt.file("3,rt"))
-		tb.expect(all, want...)
+		rt := tb.Fork("rt", func(s *spec.Schema) { s.Fields[1].Name, s.Fields[1].ID = "other", 7 })
+		rt.Commit(rt.File("2,rt"), rt.File("3,rt"))
+		tb.Expect(all, want...)
 		// A filter that rejects the winner's rows must not bring the loser's back.
-		tb.expect(tb.where(fmt.Sprintf("p = 2 and v <> '%s'", want[1][2:])))
-		if got := partitionPaths(t, tb.view(), all); !slices.Equal(got, []string{"p=1", "p=2", "p=3"}) {
+		tb.Expect(tb.Where(fmt.Sprintf("p = 2 and v <> '%s'", want[1][2:])))
+		if got := tabletest.PartitionPaths(t, tb.View(), all); !slices.Equal(got, []string{"p=1", "p=2", "p=3"}) {
 			t.Errorf("partitions are %q", got)
 		}
 
-		then, key := tb.commit(), tb.view().Key()
-		rt.commit(rt.file("4,rt"))
-		if tb.view().Key() == key {
+		then, key := tb.Commit(), tb.View().Key()
+		rt.Commit(rt.File("4,rt"))
+		if tb.View().Key() == key {
 			t.Error("a commit to the other branch left the key unchanged")
 		}
-		tb.expect(all, append(want, "4,rt")...)
-		expect(t, must.Get(plan.At(t.Context(), tb.open(), then, nil)), all, want...)
+		tb.Expect(all, append(want, "4,rt")...)
+		tabletest.Expect(t, must.Get(plan.At(t.Context(), tb.Open(), then, nil)), all, want...)
 
-		rt.alter(func(s *spec.Schema) { addColumn(s, "more INT") })
-		tb.fails(all, syscall.ENOTSUP, "alter both branches")
+		rt.Alter(func(s *spec.Schema) { tabletest.AddColumn(s, "more INT") })
+		tb.Fails(all, syscall.ENOTSUP, "alter both branches")
 	}
 }
 
 func TestKeyNamesContent(t *testing.T) {
-	tb := newTable(t, "id INT")
-	tb.commit(tb.file("1"))
-	key := tb.view().Key()
-	if tb.forget(); tb.view().Key() != key {
+	tb := tabletest.New(t, "id INT")
+	tb.Commit(tb.File("1"))
+	key := tb.View().Key()
+	if tb.EmptyCache(); tb.View().Key() != key {
 		t.Error("the key changed with a restart")
 	}
-	tb.expect(all, "1")
-	tb.snapshot = nil // a rollback: the id is used again
-	tb.commit(tb.file("2"), tb.file("3"))
-	if tb.view().Key() == key {
+	tb.Expect(all, "1")
+	tb.Snapshot = nil // a rollback: the id is used again
+	tb.Commit(tb.File("2"), tb.File("3"))
+	if tb.View().Key() == key {
 		t.Error("the key survived a rollback")
 	}
-	tb.expect(all, "2", "3")
+	tb.Expect(all, "2", "3")
 }

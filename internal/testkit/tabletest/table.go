@@ -1,4 +1,6 @@
-package read_test
+// Package tabletest writes tables by hand, for tests of planning and reading that
+// need files or manifest entries which no real writer would make.
+package tabletest
 
 import (
 	"bytes"
@@ -33,29 +35,29 @@ import (
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
-// table writes a table file by file, so that a test decides what each manifest
+// Table writes a table file by file, so that a test decides what each manifest
 // entry says. A row is its values with commas between them, and NULL is "-".
-type table struct {
+type Table struct {
 	t        testing.TB
-	dir      string
+	Dir      string
 	branch   string // the directory of its schemas and snapshots
-	store    *storetest.CountingStore
-	files    *cache.Files
-	schema   *spec.Schema
-	snapshot *spec.Snapshot
+	Store    *storetest.CountingStore
+	Files    *cache.Files
+	Schema   *spec.Schema
+	Snapshot *spec.Snapshot
 	index    string
 	written  *int // files so far, in all branches
 }
 
-// newTable takes columns as "name TYPE", and options as "key=value" with the
+// New takes columns as "name TYPE", and options as "key=value" with the
 // further keys "partition" and "key".
-func newTable(t testing.TB, columns string, options ...string) *table {
-	tb := &table{t: t, dir: t.TempDir(), store: storetest.Counting(local.New()), written: new(0)}
-	tb.branch, tb.files = tb.dir, catalogtest.Files(t, tb.store, cache.Config{})
-	tb.schema = &spec.Schema{Version: 3, ID: -1, HighestFieldID: -1, Options: map[string]string{}}
-	tb.alter(func(s *spec.Schema) {
+func New(t testing.TB, columns string, options ...string) *Table {
+	tb := &Table{t: t, Dir: t.TempDir(), Store: storetest.Counting(local.New()), written: new(0)}
+	tb.branch, tb.Files = tb.Dir, catalogtest.Files(t, tb.Store, cache.Config{})
+	tb.Schema = &spec.Schema{Version: 3, ID: -1, HighestFieldID: -1, Options: map[string]string{}}
+	tb.Alter(func(s *spec.Schema) {
 		for _, text := range strings.Split(columns, "; ") {
-			addColumn(s, text)
+			AddColumn(s, text)
 		}
 		for _, option := range options {
 			switch key, value, _ := strings.Cut(option, "="); key {
@@ -72,11 +74,11 @@ func newTable(t testing.TB, columns string, options ...string) *table {
 }
 
 // manifestWriter has a cache of its own, so that the table's reader finds nothing in its.
-func (tb *table) manifestWriter() manifest.Dir {
-	return manifest.In(catalogtest.Files(tb.t, local.New(), cache.Config{}), tb.dir)
+func (tb *Table) manifestWriter() manifest.Dir {
+	return manifest.In(catalogtest.Files(tb.t, local.New(), cache.Config{}), tb.Dir)
 }
 
-func typeOf(text string) (t *spec.DataType) {
+func TypeOf(text string) (t *spec.DataType) {
 	if !strings.HasPrefix(text, "{") {
 		text = `"` + text + `"`
 	}
@@ -84,34 +86,34 @@ func typeOf(text string) (t *spec.DataType) {
 	return t
 }
 
-func addColumn(s *spec.Schema, text string) {
+func AddColumn(s *spec.Schema, text string) {
 	name, kind, _ := strings.Cut(text, " ")
 	s.HighestFieldID++
-	s.Fields = append(s.Fields, spec.Field{ID: s.HighestFieldID, Name: name, Type: typeOf(kind)})
+	s.Fields = append(s.Fields, spec.Field{ID: s.HighestFieldID, Name: name, Type: TypeOf(kind)})
 }
 
-func (tb *table) put(path string, data []byte) {
+func (tb *Table) Put(path string, data []byte) {
 	must.Succeed(tb.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
 }
 
-func (tb *table) alter(change func(*spec.Schema)) {
+func (tb *Table) Alter(change func(*spec.Schema)) {
 	next := &spec.Schema{}
-	must.Succeed(tb.t, json.Unmarshal(must.Get(json.Marshal(tb.schema)), next))
+	must.Succeed(tb.t, json.Unmarshal(must.Get(json.Marshal(tb.Schema)), next))
 	next.ID++
 	change(next)
-	tb.schema = next
-	tb.put(fmt.Sprintf("%s/schema/schema-%d", tb.branch, next.ID), must.Get(json.Marshal(next)))
+	tb.Schema = next
+	tb.Put(fmt.Sprintf("%s/schema/schema-%d", tb.branch, next.ID), must.Get(json.Marshal(next)))
 }
 
-// fork starts an empty branch.
-func (tb *table) fork(name string, change func(*spec.Schema)) *table {
+// Fork starts an empty branch.
+func (tb *Table) Fork(name string, change func(*spec.Schema)) *Table {
 	branch := *tb
-	branch.branch, branch.snapshot = tb.dir+"/branch/branch-"+name, nil
-	branch.alter(change)
+	branch.branch, branch.Snapshot = tb.Dir+"/branch/branch-"+name, nil
+	branch.Alter(change)
 	return &branch
 }
 
-func batchOf(fields []spec.Field, rows []string) *column.Batch {
+func BatchOf(fields []spec.Field, rows []string) *column.Batch {
 	batch := &column.Batch{Len: len(rows)}
 	for _, f := range fields {
 		batch.Columns = append(batch.Columns, column.New(f.Type, len(rows)))
@@ -128,19 +130,19 @@ func batchOf(fields []spec.Field, rows []string) *column.Batch {
 	return batch
 }
 
-// file writes whole rows of one partition. With a primary key, a row ends in its
+// File writes whole rows of one partition. With a primary key, a row ends in its
 // sequence number and its kind, and rows must be in key order.
-func (tb *table) file(rows ...string) *manifest.Entry { return tb.write(nil, "data-%d.parquet", rows) }
+func (tb *Table) File(rows ...string) *manifest.Entry { return tb.Write(nil, "data-%d.parquet", rows) }
 
-// slice writes some columns of an unpartitioned table with data evolution.
-func (tb *table) slice(columns string, firstRowID, sequence int64, rows ...string) *manifest.Entry {
-	e := tb.write(strings.Split(columns, ","), "data-%d.parquet", rows)
+// ColumnFile writes some columns of an unpartitioned table with data evolution.
+func (tb *Table) ColumnFile(columns string, firstRowID, sequence int64, rows ...string) *manifest.Entry {
+	e := tb.Write(strings.Split(columns, ","), "data-%d.parquet", rows)
 	e.File.FirstRowID, e.File.MinSequence, e.File.MaxSequence = &firstRowID, sequence, sequence
 	return e
 }
 
-func (tb *table) write(columns []string, pattern string, rows []string) *manifest.Entry {
-	s := tb.schema
+func (tb *Table) Write(columns []string, pattern string, rows []string) *manifest.Entry {
+	s := tb.Schema
 	fields := slices.Clone(s.Fields)
 	if columns != nil {
 		fields = nil
@@ -154,10 +156,10 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 	}
 	values := len(fields)
 	if len(s.PrimaryKeys) > 0 {
-		fields = append(fields, spec.Field{ID: 1001, Name: "_SEQUENCE_NUMBER", Type: typeOf("BIGINT NOT NULL")},
-			spec.Field{ID: 1002, Name: "_VALUE_KIND", Type: typeOf("TINYINT NOT NULL")})
+		fields = append(fields, spec.Field{ID: 1001, Name: "_SEQUENCE_NUMBER", Type: TypeOf("BIGINT NOT NULL")},
+			spec.Field{ID: 1002, Name: "_VALUE_KIND", Type: TypeOf("TINYINT NOT NULL")})
 	}
-	batch := batchOf(fields, rows)
+	batch := BatchOf(fields, rows)
 	var data bytes.Buffer
 	w := must.Get(parquet.NewWriter(&data, fields))
 	must.Succeed(tb.t, errors.Join(w.Write(batch), w.Close()))
@@ -180,79 +182,78 @@ func (tb *table) write(columns []string, pattern string, rows []string) *manifes
 			*e.File.DeleteRowCount += kind & 1
 		}
 	}
-	tb.put(tb.path(e), data.Bytes())
+	tb.Put(tb.Path(e), data.Bytes())
 	return e
 }
 
-func (tb *table) path(e *manifest.Entry) string {
-	return filepath.Join(tb.dir, must.Get(partition.New(tb.schema).Path(e.Partition)), "bucket-0", e.File.Name)
+func (tb *Table) Path(e *manifest.Entry) string {
+	return filepath.Join(tb.Dir, must.Get(partition.New(tb.Schema).Path(e.Partition)), "bucket-0", e.File.Name)
 }
 
-// ghost removes an entry's file, so that a read succeeds only if it skips it.
-func (tb *table) ghost(e *manifest.Entry) *manifest.Entry {
-	must.Succeed(tb.t, os.Remove(tb.path(e)))
+// Unlink removes an entry's file, so that a read succeeds only if it skips it.
+func (tb *Table) Unlink(e *manifest.Entry) *manifest.Entry {
+	must.Succeed(tb.t, os.Remove(tb.Path(e)))
 	return e
 }
 
-func atLevel(level int, e *manifest.Entry) *manifest.Entry {
+func AtLevel(level int, e *manifest.Entry) *manifest.Entry {
 	moved := *e
 	moved.File.Level = level
 	return &moved
 }
 
-func removal(e *manifest.Entry) *manifest.Entry {
+func Removal(e *manifest.Entry) *manifest.Entry {
 	removed := *e
 	removed.Kind = manifest.Delete
 	return &removed
 }
 
-// deleteRows makes this the only deletion vector of the next commits.
-func (tb *table) deleteRows(e *manifest.Entry, positions ...int64) {
+// DeleteRows makes this the only deletion vector of the next commits.
+func (tb *Table) DeleteRows(e *manifest.Entry, positions ...int64) {
 	vector := &deletion.Vector{}
 	for _, position := range positions {
 		must.Succeed(tb.t, vector.Add(position))
 	}
-	data, ranges, err := deletion.Encode(map[string]*deletion.Vector{e.File.Name: vector}, tb.schema.Enabled("deletion-vectors.bitmap64"))
+	data, ranges, err := deletion.Encode(map[string]*deletion.Vector{e.File.Name: vector}, tb.Schema.Enabled("deletion-vectors.bitmap64"))
 	must.Succeed(tb.t, err)
 	*tb.written++
 	name := fmt.Sprintf("index-%d", *tb.written)
-	tb.put(filepath.Join(tb.dir, "index", name), data)
+	tb.Put(filepath.Join(tb.Dir, "index", name), data)
 	tb.index = must.Get(tb.manifestWriter().WriteIndex(tb.t.Context(), []manifest.IndexEntry{{
 		Partition: e.Partition, Type: manifest.DeletionVectors, Name: name, Size: int64(len(data)), RowCount: 1, Ranges: ranges,
 	}}))
 }
 
-// commit makes a snapshot whose time in ms is the number of files written so far.
-func (tb *table) commit(entries ...*manifest.Entry) *spec.Snapshot {
+// Commit makes a snapshot whose time in ms is the number of files written so far.
+func (tb *Table) Commit(entries ...*manifest.Entry) *spec.Snapshot {
 	ctx, dir := tb.t.Context(), tb.manifestWriter()
-	s := &spec.Snapshot{ID: 1, SchemaID: tb.schema.ID, CommitKind: "APPEND", IndexManifest: tb.index, TimeMillis: int64(*tb.written)}
-	if tb.snapshot != nil {
-		s.ID = tb.snapshot.ID + 1
+	s := &spec.Snapshot{ID: 1, SchemaID: tb.Schema.ID, CommitKind: "APPEND", IndexManifest: tb.index, TimeMillis: int64(*tb.written)}
+	if tb.Snapshot != nil {
+		s.ID = tb.Snapshot.ID + 1
 	}
 	var err error
-	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must.Get(dir.List(ctx, tb.snapshot)))
+	s.BaseManifestList, s.BaseManifestListSize, err = dir.WriteList(ctx, must.Get(dir.List(ctx, tb.Snapshot)))
 	must.Succeed(tb.t, err)
-	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.schema.PartitionFields(), entries, options.ManifestSize.Default)))
+	s.DeltaManifestList, s.DeltaManifestListSize, err = dir.WriteList(ctx, must.Get(dir.Write(ctx, tb.Schema.PartitionFields(), entries, options.ManifestSize.Default)))
 	must.Succeed(tb.t, err)
-	tb.put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must.Get(json.Marshal(s)))
-	tb.snapshot = s
+	tb.Put(fmt.Sprintf("%s/snapshot/snapshot-%d", tb.branch, s.ID), must.Get(json.Marshal(s)))
+	tb.Snapshot = s
 	return s
 }
 
-func (tb *table) open() catalog.Table {
-	opened := must.Get(filesystem.OpenTable(tb.t.Context(), tb.dir, tb.files))
+func (tb *Table) Open() catalog.Table {
+	opened := must.Get(filesystem.OpenTable(tb.t.Context(), tb.Dir, tb.Files))
 	opened.Refresh()
 	return opened
 }
 
-func (tb *table) view() *plan.View { return must.Get(plan.Latest(tb.t.Context(), tb.open(), nil)) }
+func (tb *Table) View() *plan.View { return must.Get(plan.Latest(tb.t.Context(), tb.Open(), nil)) }
 
-// forget empties the cache.
-func (tb *table) forget() { tb.files = catalogtest.Files(tb.t, tb.store, cache.Config{}) }
+func (tb *Table) EmptyCache() { tb.Files = catalogtest.Files(tb.t, tb.Store, cache.Config{}) }
 
-// requests counts the files opened since the last Reset whose names have a prefix.
-func (tb *table) requests(prefix string) (n int) {
-	for _, call := range tb.store.Calls() {
+// Requests counts the files opened since the last Reset whose names have a prefix.
+func (tb *Table) Requests(prefix string) (n int) {
+	for _, call := range tb.Store.Calls() {
 		if name := filepath.Base(call.Location); strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"list") {
 			n++
 		}
@@ -260,29 +261,29 @@ func (tb *table) requests(prefix string) (n int) {
 	return n
 }
 
-func (tb *table) where(condition string) plan.Query {
-	return plan.Query{Filter: must.Get(filter.Parse(condition, tb.schema.Fields))}
+func (tb *Table) Where(condition string) plan.Query {
+	return plan.Query{Filter: must.Get(filter.Parse(condition, tb.Schema.Fields))}
 }
 
-func (tb *table) expect(q plan.Query, want ...string) {
+func (tb *Table) Expect(q plan.Query, want ...string) {
 	tb.t.Helper()
-	expect(tb.t, tb.view(), q, want...)
+	Expect(tb.t, tb.View(), q, want...)
 }
 
-func expect(t testing.TB, view *plan.View, q plan.Query, want ...string) {
+func Expect(t testing.TB, view *plan.View, q plan.Query, want ...string) {
 	t.Helper()
-	got, err := tryLines(t, view, q)
+	got, err := TryLines(t, view, q)
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("%v where %s: got %q, %v; want %q", q.Columns, q.Filter, got, err, want)
 	}
 }
 
-// fails expects an error with this errno, where a plain error is EIO, and these words.
-func (tb *table) fails(q plan.Query, errno syscall.Errno, words string) {
+// Fails expects an error with this errno, where a plain error is EIO, and these words.
+func (tb *Table) Fails(q plan.Query, errno syscall.Errno, words string) {
 	tb.t.Helper()
-	view, err := plan.Latest(tb.t.Context(), tb.open(), nil)
+	view, err := plan.Latest(tb.t.Context(), tb.Open(), nil)
 	if err == nil {
-		_, err = tryLines(tb.t, view, q)
+		_, err = TryLines(tb.t, view, q)
 	}
 	got := syscall.EIO
 	if refused, is := errors.AsType[*refusal.Error](err); is {
@@ -293,26 +294,26 @@ func (tb *table) fails(q plan.Query, errno syscall.Errno, words string) {
 	}
 }
 
-func tryLines(t testing.TB, view *plan.View, q plan.Query) ([]string, error) {
+func TryLines(t testing.TB, view *plan.View, q plan.Query) ([]string, error) {
 	rows, err := read.Rows(t.Context(), view, q)
 	if err != nil {
 		return nil, err
 	}
-	batches, err := readAll(t, rows)
-	got := lines(batches)
+	batches, err := ReadAll(t, rows)
+	got := Lines(batches)
 	if err == nil && int64(len(got)) < rows.AtLeast {
 		t.Errorf("got %d rows of at least %d", len(got), rows.AtLeast)
 	}
 	return got, err
 }
 
-func readAll(t testing.TB, rows *column.Rows) (batches []*column.Batch, err error) {
+func ReadAll(t testing.TB, rows *column.Rows) (batches []*column.Batch, err error) {
 	for _, split := range rows.Splits {
 		r, err := split(t.Context())
 		if err != nil {
 			return nil, err
 		}
-		more, err := drain(r)
+		more, err := Drain(r)
 		if err != nil {
 			return nil, err
 		}
@@ -321,7 +322,7 @@ func readAll(t testing.TB, rows *column.Rows) (batches []*column.Batch, err erro
 	return batches, nil
 }
 
-func drain(r column.Reader) (batches []*column.Batch, err error) {
+func Drain(r column.Reader) (batches []*column.Batch, err error) {
 	defer r.Close()
 	for {
 		batch, err := r.Next()
@@ -335,7 +336,7 @@ func drain(r column.Reader) (batches []*column.Batch, err error) {
 	}
 }
 
-func lines(batches []*column.Batch) (out []string) {
+func Lines(batches []*column.Batch) (out []string) {
 	for _, batch := range batches {
 		for i := range batch.Len {
 			values := slices.Repeat([]string{"-"}, len(batch.Columns))
@@ -350,7 +351,7 @@ func lines(batches []*column.Batch) (out []string) {
 	return out
 }
 
-func partitionPaths(t testing.TB, view *plan.View, q plan.Query) (paths []string) {
+func PartitionPaths(t testing.TB, view *plan.View, q plan.Query) (paths []string) {
 	for _, p := range must.Get(view.Partitions(t.Context(), q)) {
 		paths = append(paths, strings.Join(p.Dirs, "/"))
 	}
