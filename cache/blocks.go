@@ -162,7 +162,7 @@ func (b *blocks) find(key string) *block {
 }
 
 // request returns blocks from to to, and starts to fetch those that are missing.
-// A speculative request stops at the first block with no room, which is reached.
+// A speculative request stops at the first block with no room; reached is its index.
 // The caller holds b.mu.
 func (b *blocks) request(f *File, from, to int64, speculative bool) (found []*block, reached int64) {
 	found = make([]*block, to-from)

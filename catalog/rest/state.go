@@ -9,13 +9,12 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 const (
-	// firstSystemFieldID is SpecialFields.SYSTEM_FIELD_ID_START.
-	firstSystemFieldID = 1<<30 - 1
 	// schemaVersion is TableSchema.CURRENT_VERSION. A server spells out the
 	// defaults of older ones.
 	schemaVersion = 3
@@ -102,7 +101,7 @@ func convertSchema(reply *tableReply) (*spec.Schema, error) {
 		if seen[id] {
 			return nil, fmt.Errorf("field id %d appears twice", id)
 		}
-		if seen[id] = true; id < firstSystemFieldID {
+		if seen[id] = true; id < layout.FirstSystemFieldID {
 			schema.HighestFieldID = max(schema.HighestFieldID, id)
 		}
 	}
