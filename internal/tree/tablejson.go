@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 )
 
@@ -31,7 +32,7 @@ func describe(s tableState) tableJSON {
 		CreatedAt: info.CreatedAt.UTC(), CreatedBy: info.CreatedBy, UpdatedAt: info.UpdatedAt.UTC(), UpdatedBy: info.UpdatedBy,
 	}
 	if out.Branch == "" {
-		out.Branch = "main"
+		out.Branch = layout.MainBranch
 	}
 	if s.schema != nil {
 		out.Type, out.Comment = options.Type.Of(s.schema), s.schema.Comment

@@ -19,15 +19,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// The table options that turn a source that cannot be opened into NULL.
-const (
-	NullOnMissingFile  = "blob-write-null-on-missing-file"
-	NullOnFetchFailure = "blob-write-null-on-fetch-failure"
+// The keys of the table options that a Request can override.
+var (
+	NullOnMissingFile  = options.BlobNullOnMissingFile.String()
+	NullOnFetchFailure = options.BlobNullOnFetchFailure.String()
 )
 
 const (
@@ -390,11 +391,11 @@ func (c *copier) becomesNull(table *spec.Schema, err error) bool {
 	case errors.Is(err, errPastEnd):
 		return false
 	case errors.Is(err, errHTTPNotFound):
-		return schema.Enabled(NullOnMissingFile)
-	case errors.Is(err, fs.ErrNotExist) && schema.Enabled(NullOnMissingFile):
+		return options.BlobNullOnMissingFile.Of(&schema)
+	case errors.Is(err, fs.ErrNotExist) && options.BlobNullOnMissingFile.Of(&schema):
 		return true
 	}
-	return schema.Enabled(NullOnFetchFailure)
+	return options.BlobNullOnFetchFailure.Of(&schema)
 }
 
 // keep stages the file or its NULL. It closes or discards the writer, even on failure.

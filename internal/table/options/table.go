@@ -108,6 +108,10 @@ var (
 	VectorFields         = List{"vector-field"}
 	VectorFileFormat     = Key("vector.file.format")
 
+	// These turn a source that cannot be opened into NULL.
+	BlobNullOnMissingFile  = Flag{Key: "blob-write-null-on-missing-file"}
+	BlobNullOnFetchFailure = Flag{Key: "blob-write-null-on-fetch-failure"}
+
 	// NameColumn is paimonfs's own: the column that names the files under blobs/.
 	NameColumn = Text{Key: "paimonfs.name-column"}
 )
