@@ -12,16 +12,17 @@ import (
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
 
-// batch is the changes of one commit. Only its queue uses it, under the commit lock.
+// batch is the changes of one commit. Its queue calls it under the commit lock.
+// File operations only ask what it touches, under the overlay's mu.
 type batch struct {
 	overlay *overlay
-	// frozen has all its changes. Those of the record lack any that the last attempt postponed.
+	// frozen has all its changes. batchRecord.Changes is frozen without postponed.
 	frozen []*blobplan.Change
 	batchRecord
 	paths map[string]bool
 	files map[uint64]*file
 
-	id        uint64         // the commitIdentifier of its last attempt
+	id        uint64         // once it is in the table, the commitIdentifier of its snapshot, if it has one
 	plan      *blobplan.Plan // of the last Edit
 	postponed []*blobplan.Change
 	committed bool

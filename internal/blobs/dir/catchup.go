@@ -1,7 +1,18 @@
 package blobdir
 
 import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"strconv"
+	"sync"
 	"time"
+
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 
@@ -15,9 +26,11 @@ import (
 
 const (
 	// checkBurst is how many checks in a row may find nothing new.
-	checkBurst = 6
+	checkBurst = 3
 	// checkInterval is how often one more is allowed.
-	checkInterval = time.Second
+	checkInterval = 2 * time.Second
+	// sameCall is how far apart two of the kernel's requests for one system call may be.
+	sameCall = 2 * time.Millisecond
 )
 
 // allowance paces the checks of one kind of operation. The zero value allows a full burst.
@@ -43,11 +56,19 @@ type allowances struct {
 	misses    allowance // lookups that find nothing, which may be the start of an open or a rename
 	newFiles  allowance
 	committed allowance // changes to what the table has
+
+	// absent is the path of the last lookup that found nothing, if that was on the
+	// latest snapshot. The kernel looks a name up just before it creates it.
+	absent   string
+	absentAt time.Time
 }
 
 // catchUpToChange is catchUp before a change. With nothing pending, no bulk copy is under way.
-func (x *txn) catchUpToChange(isCommitted bool) error {
-	switch {
+func (x *txn) catchUpToChange(path string, isCommitted bool) error {
+	switch checks := &x.overlay.checks; {
+	case !isCommitted && checks.absent == path && time.Since(checks.absentAt) < sameCall:
+		x.caughtUp = true
+		return nil
 	case len(x.overlay.entries) == 0:
 		return x.catchUp(&allowance{})
 	case isCommitted:
@@ -70,6 +91,9 @@ func (x *txn) catchUp(pace *allowance) error {
 	table := o.queue.Table()
 	clear(x.answers)
 	_, err = ask(x, "index", func() (*blobindex.Index, error) {
+		if isLatest(x.ctx, before.View()) {
+			return before, nil
+		}
 		table.Refresh()
 		return o.latestIndex(x.ctx, table)
 	})
@@ -79,13 +103,55 @@ func (x *txn) catchUp(pace *allowance) error {
 	return err
 }
 
+// catchUpToMiss is catchUp for a lookup that has found nothing at a path.
+func (x *txn) catchUpToMiss(path string) error {
+	checks := &x.overlay.checks
+	err := x.catchUp(&checks.misses)
+	if checks.absent = ""; err == nil && x.caughtUp {
+		checks.absent, checks.absentAt = path, time.Now()
+	}
+	return err
+}
+
+// isLatest reports, in one round trip, whether a view's snapshot is there and the
+// next is not. It is false in any doubt, and where a server knows the latest.
+func isLatest(ctx context.Context, view *plan.View) bool {
+	info := view.Table.Info()
+	if !info.Overwritable {
+		return false
+	}
+	probe := func(id int64) error {
+		location := layout.Document(layout.BranchDir(info.Location, info.Branch), catalog.SnapshotDocument, strconv.FormatInt(id, 10))
+		stream, err := view.Table.Files().Store().Open(ctx, location, 0, 1)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		_, err = io.Copy(io.Discard, stream)
+		return err
+	}
+	var id int64
+	var own error
+	var probes sync.WaitGroup
+	if view.Snapshot != nil {
+		id = view.Snapshot.ID
+		probes.Go(func() {
+			defer safe.Recover(&own)
+			own = probe(id)
+		})
+	}
+	next := probe(id + 1)
+	probes.Wait()
+	return own == nil && errors.Is(next, fs.ErrNotExist)
+}
+
 // checkCurrent fails if someone else has replaced, renamed or removed a committed
 // file since it was looked up. The kernel then looks its name up again.
 func (x *txn) checkCurrent(f *file) error {
 	if f.origin == nil || f.unlinked || f.entry() != nil {
 		return nil
 	}
-	if err := x.catchUpToChange(true); err != nil {
+	if err := x.catchUpToChange(f.path, true); err != nil {
 		return err
 	}
 	committed, err := x.lookup(f.path)

@@ -161,7 +161,7 @@ func (d *dir) Lookup(ctx context.Context, name string) (found node.Node, err err
 		case x.refusal(ix) != nil:
 			return refusal.ErrNotFound
 		default:
-			return cmp.Or(x.catchUp(&x.overlay.checks.misses), refusal.ErrNotFound)
+			return cmp.Or(x.catchUpToMiss(s.path), refusal.ErrNotFound)
 		}
 		return nil
 	})

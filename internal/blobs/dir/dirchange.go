@@ -49,7 +49,7 @@ func (d *dir) change(ctx context.Context, name string, body func(*txn, *blobinde
 		if err != nil {
 			return err
 		}
-		if err := x.catchUpToChange(s.committed != nil); err != nil {
+		if err := x.catchUpToChange(s.path, s.committed != nil); err != nil {
 			return err
 		}
 		if err := body(x, shape, s); err != nil {

@@ -7,8 +7,8 @@
 // The overlay is the source of an outbox.Queue, which decides when to commit. An
 // entry stays in the overlay until it is known to be in the table.
 //
-// Locks are taken in this order: file.busy, which is held across requests and can
-// be given up by context; then overlay.mu and Manager.mu, which are not.
+// Locks are taken in this order: the queue's commit lock or file.busy, which are held
+// across requests and can be given up by context; then overlay.mu and Manager.mu, which are not.
 package blobdir
 
 import (

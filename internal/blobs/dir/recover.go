@@ -134,7 +134,7 @@ func (r *loader) LoadBatch(record staging.Record, header outbox.BatchInfo) (*out
 		o.active = b
 		return o.queue, b, nil
 	}
-	for _, f := range r.files { // of earlier batches, whose names this one gave to others
+	for _, f := range r.files { // a file of an earlier batch has lost its name if this batch changed that path
 		if f.overlay == o && f.entry() == nil && b.paths[f.path] && b.files[f.id] == nil {
 			f.unlinked = true
 		}

@@ -79,18 +79,18 @@ func TestABulkCopyChecksTheTableOnlyNowAndThen(t *testing.T) {
 	w.write("first", "")
 	w.sync()
 	var checks atomic.Int64
-	w.faults.Set(storetest.On(storetest.List, func(_ context.Context, call storetest.Call, do func() error) error {
-		if strings.HasSuffix(call.Location, "snapshot") {
+	w.faults.Set(func(_ context.Context, call storetest.Call, do func() error) error {
+		if call.Op == storetest.List || call.Op == storetest.Open && strings.HasSuffix(call.Location, "snapshot-2") {
 			checks.Add(1)
 		}
 		return do()
-	}))
+	})
 	start := time.Now()
 	for i := range 200 {
 		w.write(".tmp", "as rsync does")
 		w.check(w.rename(".tmp", fmt.Sprint(i)))
 	}
-	if most := 2 * (checkBurst + 1 + int64(time.Since(start)/checkInterval)); checks.Load() > most {
+	if most := 2 * (checkBurst + 1 + int64(time.Since(start)/checkInterval)); checks.Load() > most || checks.Load() == 0 {
 		t.Errorf("%d checks for 200 files, want at most %d", checks.Load(), most)
 	}
 }

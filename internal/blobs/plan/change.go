@@ -47,7 +47,7 @@ type Change struct {
 	Name        string `json:"name,omitempty"`     // to store: the path below the partition, as it was written
 	Replaces    string `json:"replaces,omitempty"` // the version that the path had in the table
 	Fresh       bool   `json:"fresh,omitempty"`    // it is new, though its name may look like a row id or an index
-	Moved       bool   `json:"moved,omitempty"`    // for RemoveFile: the file was renamed, and not removed
+	Moved       bool   `json:"moved,omitempty"`    // the value that it replaces was renamed away, and not removed or overwritten
 	RenamedFrom string `json:"renamed_from,omitempty"`
 	Serial      uint64 `json:"serial,omitempty"` // 0 for a file that has never been closed
 

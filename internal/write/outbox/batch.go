@@ -38,7 +38,8 @@ func (b *batch) state() batchState {
 // The methods of this file need the commit lock.
 
 // commit sees the current batch through, and then commits what has settled or is requested.
-func (q *Queue) commit(ctx context.Context) error {
+func (q *Queue) commit(ctx context.Context) (err error) {
+	defer func() { q.commitFailed = err != nil }()
 	for {
 		resumed := q.current != nil
 		if !resumed {
@@ -49,6 +50,8 @@ func (q *Queue) commit(ctx context.Context) error {
 		err := q.commitWithFollowers(ctx)
 		if rejection, ok := errors.AsType[*Rejection](err); ok {
 			err = q.reject(ctx, rejection)
+		} else if errors.Is(err, commit.ErrUndecidable) && q.current != nil {
+			err = q.abandonCurrent(err)
 		} else if !resumed {
 			return err
 		}
@@ -118,7 +121,7 @@ func (q *Queue) send(ctx context.Context) (next Filter, err error) {
 	case err == nil && receipt == nil:
 		q.noteAttempt(nil)
 	case errors.Is(err, commit.ErrUndecidable):
-		return nil, q.abandonCurrent(err)
+		return nil, err
 	case err != nil:
 		if _, findErr := q.findTable(ctx); errors.Is(findErr, ErrTargetGone) {
 			return nil, findErr

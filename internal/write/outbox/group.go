@@ -87,7 +87,7 @@ func (q *Queue) Settled() []Change {
 // that have not settled. It needs the lock.
 func (q *Queue) Cutoff() time.Time {
 	cutoff, settle := q.outbox.Now(), q.outbox.config.Settle
-	if used, limit := q.outbox.store.Usage(); used >= limit/4 { // from half on, commits do not wait
+	if used, limit := q.outbox.store.Usage(); used >= limit/4 { // by the commit it may be half, and then nothing waits
 		return cutoff.Add(-settle)
 	}
 	for c := range q.source.Changes() {

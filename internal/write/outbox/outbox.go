@@ -57,7 +57,7 @@ type Config struct {
 	Temporary bool
 
 	Policy *access.Policy
-	// Resolve finds a table by name. branch is empty for main.
+	// Resolve finds a table by name, and is required. branch is empty for main.
 	Resolve func(ctx context.Context, id catalog.Identifier, branch string) (catalog.Table, error)
 
 	Clock Clock // the system's by default
@@ -135,7 +135,7 @@ func (o *Outbox) Now() time.Time { return o.config.Clock.Now() }
 // SettleTime returns Config.Settle.
 func (o *Outbox) SettleTime() time.Duration { return o.config.Settle }
 
-// NextSerial returns a rising number, above all that records have.
+// NextSerial returns a rising number, above all that records have once Recover has returned.
 func (o *Outbox) NextSerial() uint64 { return o.serial.Add(1) }
 
 // Syncs rises with each Sync, SyncTable and Settle.

@@ -35,10 +35,11 @@ type Queue struct {
 	unreported []incident
 
 	// Only the holder of the commit lock changes these, so it may read them without mu.
-	unverified bool      // recovered, and not yet compared with the table
-	current    *batch    // frozen or sent; nil between batches
-	committed  []*batch  // awaiting their recheck, oldest first
-	checkedAt  time.Time // when the newest of those was last seen standing
+	unverified   bool      // recovered, and not yet compared with the table
+	current      *batch    // frozen or sent; nil between batches
+	committed    []*batch  // awaiting their recheck, oldest first
+	checkedAt    time.Time // when the newest of those was last seen standing
+	commitFailed bool      // the last commit failed, rather than just a recheck
 }
 
 // backoff is a run of failures.
@@ -77,7 +78,7 @@ func (q *Queue) Use(ctx context.Context, table catalog.Table) error {
 	return q.commitWith(ctx, q.verify)
 }
 
-// Table returns the table of the last Use. It needs the lock.
+// Table returns the queue's table, or nil before Use or recovery has found it. It needs the lock.
 func (q *Queue) Table() catalog.Table { return q.table }
 
 // Save writes the source's outdated records to the journal. It needs the lock.
@@ -94,7 +95,7 @@ func (q *Queue) save(frame *Frame) {
 	}
 }
 
-// Schedule makes sure that a goroutine looks after the queue, and syncs the journal. It needs the lock.
+// Schedule makes sure that a goroutine looks after the queue. That also syncs the journal. It needs the lock.
 func (q *Queue) Schedule() {
 	if !q.working {
 		q.working = true
@@ -179,11 +180,16 @@ func (q *Queue) Poll(ctx context.Context) error {
 		if preparer, ok := q.source.(Preparer); ok {
 			preparer.Prepare()
 		}
-		if q.Has(func(c Change) bool { return c.Readiness().Due }) {
+		if q.awaitsRetry() {
 			return errNotTried
 		}
 		return nil
 	})
+}
+
+// awaitsRetry reports whether the last failure was that of a commit whose changes are still due.
+func (q *Queue) awaitsRetry() bool {
+	return q.commitFailed && q.Has(func(c Change) bool { return c.Readiness().Due })
 }
 
 func (q *Queue) commitDependencies(ctx context.Context) {

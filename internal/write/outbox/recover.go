@@ -19,8 +19,8 @@ type Loader interface {
 	Kind() Kind
 	// LoadChange is called for each of the kind's changes, and returns the queue that has it.
 	LoadChange(record staging.Record) (*Queue, error)
-	// LoadBatch is then called for each of its batches, oldest first. One that is
-	// not committed will be given End, but no Edit.
+	// LoadBatch is then called for each of its batches, oldest first. Such a batch gets no
+	// Edit or Sending. One that is not committed gets End, and Committed or Losses as the table decides.
 	LoadBatch(record staging.Record, info BatchInfo) (*Queue, Batch, error)
 	// Finish is called last. It returns the highest number from NextSerial that the records hold.
 	Finish() (serial uint64, err error)

@@ -18,7 +18,7 @@ import (
 type Source interface {
 	// Changes yields all that is staged. Locked.
 	Changes() iter.Seq[Change]
-	// Backlog sums up Changes, in constant time. Locked.
+	// Backlog sums up Changes, without visiting each. Locked.
 	Backlog() Backlog
 	// Flush adds the source's outdated records to a frame. Locked.
 	Flush(frame *Frame)
@@ -91,12 +91,13 @@ type Batch interface {
 	Sending(receipt *commit.Receipt)
 	// Missed says that the last attempt is known not to be in the table. Locked.
 	Missed()
-	// Content returns the batch's members of its record, as a JSON object, and the data that they name.
+	// Content returns the batch's members of its record, as a JSON object, and the data
+	// that they name. It may be called with or without the lock, so it must not take it.
 	Content() (members any, data []*staging.Data)
 
-	// Committed says that the last attempt is in the table. It may read the table,
-	// and returns what to do about that, with the lock held, just before End.
-	// That returns how many changes the snapshot has.
+	// Committed says that the last attempt is in the table. It may read the table.
+	// The queue then calls apply, which is Locked, and End. apply updates the source,
+	// and returns how many changes the snapshot has.
 	Committed(ctx context.Context, table catalog.Table, receipt *commit.Receipt) (apply func() int, err error)
 	// End is called once, whether or not the batch was committed. It may return a
 	// filter for the changes that must be committed next. Locked.
@@ -117,7 +118,7 @@ func (r *Rejection) Error() string { return r.Cause.Error() }
 func (r *Rejection) Unwrap() error { return r.Cause }
 
 // Frame is one write to the journal: after a crash all of it has happened, or none.
-// A source's records and its queue's go in the same frame.
+// When a batch ends, is confirmed or is restored, its record and the source's go in one frame.
 type Frame struct {
 	puts     []staging.Record
 	deletes  []string
