@@ -1,12 +1,15 @@
 package dialect
 
 import (
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Charset is an IANA name in lower case, in the spelling that MIME prefers. Empty means UTF-8.
@@ -16,6 +19,10 @@ type Charset string
 const (
 	UTF8  Charset = "utf-8"
 	utf16 Charset = "utf-16"
+
+	// The encoders of these give other characters, and no error, for some private-use ones and for ESC.
+	gb18030   Charset = "gb18030"
+	iso2022JP Charset = "iso-2022-jp"
 )
 
 // IsUTF8 reports whether text needs no conversion.
@@ -63,4 +70,31 @@ func (c Charset) BOM() []byte {
 		return nil
 	}
 	return mark
+}
+
+// Append converts UTF-8 text, and fails at a character that the charset lacks. It starts
+// and ends in the charset's initial state, so the results of two calls can be joined.
+func (c Charset) Append(dst, text []byte) ([]byte, error) {
+	out, done, err := transform.Append(c.encoding().NewEncoder(), dst, text)
+	if err == nil && (c == gb18030 || c == iso2022JP) {
+		done = c.sameUpTo(out[len(dst):], text)
+	}
+	if err != nil || done < len(text) {
+		r, _ := utf8.DecodeRune(text[done:])
+		return nil, fmt.Errorf("%s has no character %#U", c, r)
+	}
+	return out, nil
+}
+
+// sameUpTo returns the start of the first character of text that encoded does not give back, or else the length of text.
+func (c Charset) sameUpTo(encoded, text []byte) int {
+	decoded, _ := c.encoding().NewDecoder().Bytes(encoded) // what cannot be decoded differs
+	same := 0
+	for same < min(len(text), len(decoded)) && text[same] == decoded[same] {
+		same++
+	}
+	for same < len(text) && !utf8.RuneStart(text[same]) {
+		same--
+	}
+	return same
 }

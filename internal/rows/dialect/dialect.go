@@ -132,3 +132,11 @@ func (d Dialect) CheckOutput() error {
 	}
 	return nil
 }
+
+// Preamble returns the byte order mark that a file starts with, if any. Plain utf-16 cannot be read without one.
+func (d Dialect) Preamble() []byte {
+	if d.BOM || d.Charset == utf16 {
+		return d.Charset.BOM()
+	}
+	return nil
+}

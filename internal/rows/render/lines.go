@@ -3,61 +3,75 @@ package render
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
+	"syscall"
 	"unicode/utf8"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/valuetext"
+	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // cellFunc appends value i of a vector, which is not NULL.
 type cellFunc func(dst []byte, v *column.Vector, i int) []byte
 
-// lineFormat is a format of one line a row, for one list of fields.
+// lineFormat is a format of one line a row, for one list of fields. The text of
+// any rows can follow the header, or the text of any other rows.
 type lineFormat struct {
-	header []byte
+	header []byte // the byte order mark and the line of names, as they are in the file
+
+	// These are UTF-8, which is converted a batch at a time.
 	before [][]byte // what comes before each cell
 	end    []byte
 	null   []byte
 	cell   func(*column.Vector) cellFunc
+
+	fields  []spec.Field
+	charset dialect.Charset
 }
 
-func newLineFormat(f Format, fields []spec.Field) *lineFormat {
+func newLineFormat(format Format, d dialect.Dialect, fields []spec.Field) (*lineFormat, error) {
+	if err := CheckDialect(format, d); err != nil {
+		return nil, err
+	}
 	names := column.New(column.StringType, len(fields))
 	for _, field := range fields {
 		names.AppendString(field.Name)
 	}
-	switch {
-	case f == JSONL:
-		return newJSONLines(names)
-	case f == TSV:
-		return newDelimited(names, '\t', `\N`, tsvCell)
-	case len(fields) == 1:
-		// Most readers skip a blank line, and the row would be lost.
-		return newDelimited(names, ',', `""`, func(*column.Vector) cellFunc { return appendLoneCSV })
+	var f *lineFormat
+	switch format {
+	case JSONL:
+		f = newJSONLines(names)
+	case TSV:
+		f = newTSV(d, len(fields))
 	default:
-		return newDelimited(names, ',', "", csvCell)
+		f = newCSV(d, len(fields))
 	}
-}
-
-func newDelimited(names *column.Vector, separator byte, null string, cell func(*column.Vector) cellFunc) *lineFormat {
-	f := &lineFormat{before: make([][]byte, names.Len), end: []byte("\n"), null: []byte(null), cell: cell}
-	appendName := cell(names)
-	for i := range names.Len {
-		if i > 0 {
-			f.before[i] = []byte{separator}
-		}
-		f.header = appendName(append(f.header, f.before[i]...), names, i)
+	if f.fields, f.charset = fields, d.Charset; d.CRLF {
+		f.end = append(f.end, '\r')
 	}
-	f.header = append(f.header, f.end...)
-	return f
+	f.end, f.header = append(f.end, '\n'), d.Preamble()
+	if format == JSONL || d.NoHeader {
+		return f, nil
+	}
+	header := &column.Batch{Len: 1}
+	for i := range fields {
+		header.Columns = append(header.Columns, names.Slice(i, i+1))
+	}
+	var err error
+	if f.header, err = f.appendRows(f.header, header); err != nil {
+		return nil, fmt.Errorf("the header: %w", err)
+	}
+	return f, nil
 }
 
 func newJSONLines(names *column.Vector) *lineFormat {
-	f := &lineFormat{end: []byte("{}\n"), null: []byte("null"), cell: jsonCell}
+	f := &lineFormat{end: []byte("{}"), null: []byte("null"), cell: jsonCell}
 	for i, lead := 0, "{"; i < names.Len; i, lead = i+1, "," {
-		f.before, f.end = append(f.before, append(column.AppendJSON([]byte(lead), names, i), ':')), []byte("}\n")
+		f.before, f.end = append(f.before, append(column.AppendJSON([]byte(lead), names, i), ':')), []byte("}")
 	}
 	return f
 }
@@ -95,6 +109,38 @@ func writeLines(ctx context.Context, w io.Writer, f *lineFormat, src *source) er
 }
 
 func (f *lineFormat) appendRows(dst []byte, batch *column.Batch) ([]byte, error) {
+	if f.charset.IsUTF8() {
+		return f.appendUTF8(dst, batch), nil
+	}
+	// The converted text goes behind the UTF-8, and then takes its place.
+	start := len(dst)
+	dst = f.appendUTF8(dst, batch)
+	end := len(dst)
+	dst, err := f.charset.Append(dst, dst[start:end])
+	if err != nil {
+		return nil, f.explain(batch, err)
+	}
+	return append(dst[:start], dst[end:]...), nil
+}
+
+// explain names the column of a batch that could not be converted.
+func (f *lineFormat) explain(batch *column.Batch, failure error) error {
+	var text []byte
+	for c, v := range batch.Columns {
+		text = text[:0]
+		for i, appendCell := 0, f.cell(v); i < batch.Len; i++ {
+			if !v.IsNull(i) {
+				text = appendCell(text, v, i)
+			}
+		}
+		if _, err := f.charset.Append(nil, text); err != nil {
+			return refusal.Errorf(syscall.EILSEQ, "column %q: %w; choose another charset, or leave the column out with select/", f.fields[c].Name, err)
+		}
+	}
+	return failure
+}
+
+func (f *lineFormat) appendUTF8(dst []byte, batch *column.Batch) []byte {
 	type cell struct {
 		before []byte
 		nulls  []bool
@@ -117,7 +163,7 @@ func (f *lineFormat) appendRows(dst []byte, batch *column.Batch) ([]byte, error)
 		}
 		dst = appendShort(dst, f.end)
 	}
-	return dst, nil
+	return dst
 }
 
 // appendShort spares a separator the call that append makes.
@@ -173,123 +219,4 @@ func jsonCell(v *column.Vector) cellFunc {
 		return appendInteger
 	}
 	return column.AppendJSON
-}
-
-const csvSpecial = ",\"\n\r"
-
-func csvCell(v *column.Vector) cellFunc {
-	switch {
-	case isInteger(v.Type):
-		return appendInteger
-	case isBare(v):
-		return column.AppendText
-	case isClean(v, csvSpecial):
-		return appendCleanCSV
-	default:
-		return appendCSV
-	}
-}
-
-func appendCleanCSV(dst []byte, v *column.Vector, i int) []byte {
-	if text := v.Bytes(i); len(text) > 0 {
-		return append(dst, text...)
-	}
-	return append(dst, `""`...)
-}
-
-func appendCSV(dst []byte, v *column.Vector, i int) []byte {
-	start := len(dst)
-	dst = column.AppendText(dst, v, i)
-	if len(dst) > start && !csvQuoted.occursIn(dst[start:]) {
-		return dst
-	}
-	return quoteTail(dst, start)
-}
-
-// appendLoneCSV also quotes white space, which alone on a line counts as blank.
-func appendLoneCSV(dst []byte, v *column.Vector, i int) []byte {
-	start := len(dst)
-	if dst = appendCSV(dst, v, i); len(bytes.TrimSpace(dst[start:])) == 0 {
-		return quoteTail(dst, start)
-	}
-	return dst
-}
-
-// quoteTail puts dst[start:] in quotes, and doubles those that it has.
-func quoteTail(dst []byte, start int) []byte {
-	end := len(dst)
-	dst = append(dst, make([]byte, bytes.Count(dst[start:], []byte{'"'})+2)...)
-	to := len(dst) - 1
-	dst[to] = '"'
-	for from := end; to > start+1; {
-		if to-from == 1 { // no quote is left to double
-			copy(dst[start+1:], dst[start:from])
-			break
-		}
-		from, to = from-1, to-1
-		if dst[to] = dst[from]; dst[to] == '"' {
-			to--
-			dst[to] = '"'
-		}
-	}
-	dst[start] = '"'
-	return dst
-}
-
-// byteMap gives some bytes a letter other than 0.
-type byteMap [256]byte
-
-func newByteMap(from, to string) *byteMap {
-	var m byteMap
-	for i := range len(from) {
-		m[from[i]] = to[i]
-	}
-	return &m
-}
-
-func (m *byteMap) occursIn(text []byte) bool {
-	for _, c := range text {
-		if m[c] != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// tsvSpecial are the bytes that PostgreSQL's COPY escapes.
-const tsvSpecial = "\\\t\n\r\b\f\v"
-
-var (
-	csvQuoted  = newByteMap(csvSpecial, csvSpecial)
-	tsvEscapes = newByteMap(tsvSpecial, `\tnrbfv`)
-)
-
-func tsvCell(v *column.Vector) cellFunc {
-	switch {
-	case isInteger(v.Type):
-		return appendInteger
-	case isBare(v):
-		return column.AppendText
-	case isClean(v, tsvSpecial):
-		return appendBytes
-	default:
-		return appendTSV
-	}
-}
-
-func appendTSV(dst []byte, v *column.Vector, i int) []byte {
-	start := len(dst)
-	dst = column.AppendText(dst, v, i)
-	end := len(dst)
-	if !tsvEscapes.occursIn(dst[start:]) {
-		return dst
-	}
-	for _, c := range dst[start:end] {
-		if letter := tsvEscapes[c]; letter != 0 {
-			dst = append(dst, '\\', letter)
-		} else {
-			dst = append(dst, c)
-		}
-	}
-	return append(dst[:start], dst[end:]...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
+	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 )
 
 // Format is a kind of file, named by its extension.
@@ -37,7 +38,11 @@ func Write(ctx context.Context, w io.Writer, f Format, rows *column.Rows, limit 
 func write(ctx context.Context, w io.Writer, f Format, src *source) error {
 	switch f {
 	case CSV, TSV, JSONL:
-		return writeLines(ctx, w, newLineFormat(f, src.rows.Fields), src)
+		lines, err := newLineFormat(f, dialect.Dialect{}, src.rows.Fields)
+		if err != nil {
+			return err
+		}
+		return writeLines(ctx, w, lines, src)
 	case Parquet:
 		return writeParquet(ctx, w, src)
 	case XLSX:

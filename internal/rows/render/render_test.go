@@ -18,6 +18,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
+	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -237,7 +238,8 @@ func TestALargeBatchIsFormattedInPieces(t *testing.T) {
 	const n = 200_001
 	src := &source{rows: &column.Rows{Fields: counterFields, Splits: []column.Split{new(counter).split(1, n, 0, io.EOF)}}}
 	text := []byte("n\n")
-	err := src.each(t.Context(), newLineFormat(CSV, counterFields).appendRows, func(c *chunk) error {
+	lines, _ := newLineFormat(CSV, dialect.Dialect{}, counterFields)
+	err := src.each(t.Context(), lines.appendRows, func(c *chunk) error {
 		if text = append(text, *c.text...); c.rows*8 > chunkBytes {
 			t.Errorf("a piece has %d rows", c.rows)
 		}

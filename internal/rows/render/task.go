@@ -15,6 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 )
 
 // shortTime is how long a render may run while every full slot is taken. Small
@@ -143,7 +144,9 @@ func (t *task) render(ctx context.Context, slots chan struct{}) error {
 	t.atLeast.Store(src.atLeast())
 	var shortestRow int64 // a compressed row can be next to nothing
 	if format := t.job.Format; format != Parquet && format != XLSX {
-		shortestRow = newLineFormat(format, rows.Fields).shortestRow()
+		if lines, err := newLineFormat(format, dialect.Dialect{}, rows.Fields); err == nil {
+			shortestRow = lines.shortestRow()
+		}
 	}
 	src.progress = func(done int64) error {
 		t.rows.Store(done)
