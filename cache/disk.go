@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/scratch"
 )
 
 // The cache directory holds these, and nothing else in it is ever touched:
@@ -80,15 +82,13 @@ func openDisk(dir string, limit int64) (*disk, error) {
 	if d.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(d.dir, 0o700); isFull(err) {
+	if err := os.MkdirAll(d.dir, 0o700); scratch.IsFull(err) {
 		d.report(err)
 	} else if err != nil {
 		return nil, err
 	}
 	return d, nil
 }
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // report counts a fault of the disk. Only the first is worth a warning.
 func (d *disk) report(err error) {
@@ -224,7 +224,7 @@ func (d *disk) writeBlock(key string, data []byte) {
 	}
 	defer d.release(size)
 	if err := d.writeFile(name, data, encodeSum(crc32.Update(seed(key), castagnoli, data))); err != nil {
-		if d.report(err); isFull(err) {
+		if d.report(err); scratch.IsFull(err) {
 			d.evictHalf()
 		}
 		return

@@ -27,7 +27,7 @@ type EntryWriter struct {
 // CreateEntry starts a file in the disk cache. key must name its content.
 func (c *Cache) CreateEntry(key string) (*EntryWriter, error) {
 	w := &EntryWriter{disk: c.disk, name: fileName(entryDir, key), sum: seed(key)}
-	err := w.retryIfFull(func() (err error) {
+	err := w.disk.retryIfFull(func() (err error) {
 		w.file, err = c.disk.create(w.name)
 		return err
 	})
@@ -35,24 +35,6 @@ func (c *Cache) CreateEntry(key string) (*EntryWriter, error) {
 		return nil, err
 	}
 	return w, nil
-}
-
-// retryIfFull runs do, and again for as long as the disk is full and the cache can give room back.
-func (w *EntryWriter) retryIfFull(do func() error) error {
-	for {
-		err := do()
-		if err == nil {
-			return nil
-		}
-		before := w.disk.usedBytes()
-		if isFull(err) {
-			w.disk.evictHalf()
-		}
-		if !isFull(err) || w.disk.usedBytes() >= before {
-			w.disk.errors.Add(1)
-			return fmt.Errorf("write to the disk cache: %w", err)
-		}
-	}
 }
 
 // Write fails with ErrTooLarge as soon as the entry cannot fit.
@@ -66,7 +48,7 @@ func (w *EntryWriter) Write(p []byte) (int, error) {
 		return 0, w.err
 	}
 	w.size += size
-	w.err = w.retryIfFull(func() error {
+	w.err = w.disk.retryIfFull(func() error {
 		_, err := w.file.WriteAt(p, w.size-size)
 		return err
 	})

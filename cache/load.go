@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 )
 
@@ -77,7 +78,8 @@ func (c *Cache) share(ctx context.Context, key string, load func(context.Context
 	}
 	f := c.loading[key]
 	if f == nil {
-		loadCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		// Jobs that hold memory wait for the load, so it must not wait for theirs.
+		loadCtx, cancel := context.WithCancel(budget.Without(context.WithoutCancel(ctx)))
 		f = &sharedLoad{done: make(chan struct{}), cancel: cancel}
 		c.loading[key] = f
 		c.work.Go(func() { c.runLoad(loadCtx, key, f, load) })

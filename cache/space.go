@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/scratch"
+	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
 // scansPerLimit is how often the directory is scanned while the limit's worth
@@ -69,6 +74,25 @@ func (d *disk) evictHalf() {
 	target := d.reserved + d.foreign + d.files.cost/2
 	d.mu.Unlock()
 	d.evictTo(target)
+}
+
+// retryIfFull runs do, and again for as long as the disk is full and the cache can give room back.
+func (d *disk) retryIfFull(do func() error) error {
+	for {
+		err := do()
+		if err == nil {
+			return nil
+		}
+		if !scratch.IsFull(err) {
+			d.errors.Add(1)
+			return fmt.Errorf("write to the disk cache: %w", err)
+		}
+		before := d.usedBytes()
+		if d.evictHalf(); d.usedBytes() >= before {
+			d.errors.Add(1)
+			return refusal.Errorf(syscall.ENOSPC, "the disk that holds the cache is full (%w); free some of it, or choose another place with %s", err, setting.CacheDir)
+		}
+	}
 }
 
 // evictTo removes the least recently used files that nobody has open, and
