@@ -1,12 +1,16 @@
 package parquet
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 )
+
+// ErrNull means that rows have a NULL where the file's schema allows none.
+var ErrNull = errors.New("a NULL, which Parquet cannot store in a map key or a NOT NULL column")
 
 // entry is a position in a vector, with the levels reached on the way down to it.
 type entry struct {
@@ -32,7 +36,7 @@ func (s *shredder) shred(v *column.Vector, entries []entry) error {
 		switch {
 		case e.index < 0:
 		case v.IsNull(e.index) && required:
-			return fmt.Errorf("column %s holds a NULL, which Parquet cannot store in a map key or a NOT NULL column", s)
+			return fmt.Errorf("column %s holds %w", s, ErrNull)
 		case v.IsNull(e.index):
 			e.index = -1
 		case s.layout != column.List:

@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -12,14 +14,23 @@ import (
 // 2262, and DuckDB drops its nanoseconds. It is kept for a column that has both.
 type Survey struct {
 	fields []spec.Field
-	seen   map[*spec.DataType]*timestampsSeen
+	places map[*spec.DataType]int // in seen
+	seen   []byte
 }
 
-type timestampsSeen struct{ beyondNanos, beyondMicros bool }
+// The bits of Survey.seen: a column has a value that this unit cannot hold.
+const (
+	beyondNanos = 1 << iota
+	beyondMicros
+)
+
+func needsSurvey(t *spec.DataType) bool {
+	return column.LayoutOf(t) == column.Instant && t.Precision > 6
+}
 
 // NewSurvey starts the survey of rows with these fields.
 func NewSurvey(fields []spec.Field) *Survey {
-	s := &Survey{fields: fields, seen: map[*spec.DataType]*timestampsSeen{}}
+	s := &Survey{fields: fields, places: map[*spec.DataType]int{}}
 	for _, f := range fields {
 		s.register(f.Type)
 	}
@@ -27,8 +38,8 @@ func NewSurvey(fields []spec.Field) *Survey {
 }
 
 func (s *Survey) register(t *spec.DataType) {
-	if column.LayoutOf(t) == column.Instant && t.Precision > 6 {
-		s.seen[t] = &timestampsSeen{}
+	if needsSurvey(t) {
+		s.places[t], s.seen = len(s.seen), append(s.seen, 0)
 	}
 	for _, child := range column.ChildTypes(t) {
 		s.register(child)
@@ -46,12 +57,14 @@ func (s *Survey) Add(batch *column.Batch) {
 }
 
 func (s *Survey) add(t *spec.DataType, v *column.Vector, from, to int) {
-	if seen := s.seen[t]; seen != nil {
+	if place, ok := s.places[t]; ok {
 		for i := from; i < to; i++ {
-			_, nanosFit := sinceEpoch(v.Ints[i], v.Nanos[i], time.Nanosecond)
-			_, microsFit := sinceEpoch(v.Ints[i], v.Nanos[i], time.Microsecond)
-			seen.beyondNanos = seen.beyondNanos || !nanosFit
-			seen.beyondMicros = seen.beyondMicros || !microsFit || v.Nanos[i]%1e3 != 0
+			if _, fits := sinceEpoch(v.Ints[i], v.Nanos[i], time.Nanosecond); !fits {
+				s.seen[place] |= beyondNanos
+			}
+			if _, fits := sinceEpoch(v.Ints[i], v.Nanos[i], time.Microsecond); !fits || v.Nanos[i]%1e3 != 0 {
+				s.seen[place] |= beyondMicros
+			}
 		}
 	}
 	if v.Layout == column.List {
@@ -62,19 +75,31 @@ func (s *Survey) add(t *spec.DataType, v *column.Vector, from, to int) {
 	}
 }
 
-// unit returns what to count a timestamp in, or 0 for INT96. With no survey the
-// choice is Paimon's.
+// Findings returns what the survey has seen, for Merge.
+func (s *Survey) Findings() []byte { return slices.Clone(s.seen) }
+
+// Merge adds the findings of a survey of other rows with the same fields.
+func (s *Survey) Merge(findings []byte) error {
+	if len(findings) != len(s.seen) {
+		return fmt.Errorf("a survey of %d timestamp columns was given findings for %d", len(s.seen), len(findings))
+	}
+	for i, seen := range findings {
+		s.seen[i] |= seen
+	}
+	return nil
+}
+
+// AllowsNanos reports whether every value so far can be counted in nanoseconds.
+func (s *Survey) AllowsNanos() bool {
+	return !slices.ContainsFunc(s.seen, func(seen byte) bool { return seen&beyondNanos != 0 })
+}
+
+// unit returns what to count a surveyed type in, or 0 for INT96.
 func (s *Survey) unit(t *spec.DataType) time.Duration {
-	switch {
-	case t.Precision <= 3:
-		return time.Millisecond
-	case t.Precision <= 6:
-		return time.Microsecond
-	case s == nil || s.seen[t] == nil:
-		return 0
-	case !s.seen[t].beyondNanos:
+	switch seen := s.seen[s.places[t]]; {
+	case seen&beyondNanos == 0:
 		return time.Nanosecond
-	case !s.seen[t].beyondMicros:
+	case seen&beyondMicros == 0:
 		return time.Microsecond
 	default:
 		return 0

@@ -8,10 +8,8 @@ import (
 	"hash/crc32"
 	"math"
 	"math/bits"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -27,6 +25,7 @@ const maxBoundBytes = 256
 type leafWriter struct {
 	*element
 	encode plainEncoder
+	codec  format.CompressionCodec
 
 	// The page being filled. Booleans take a byte each until it ends.
 	defs, reps, plain []byte
@@ -36,6 +35,7 @@ type leafWriter struct {
 	// The column chunk so far.
 	chunk                   []byte
 	entries, nulls, rawSize int64
+	dictionaryBytes         int64 // of its first page, if that is a dictionary
 	bounds                  bounds
 }
 
@@ -53,10 +53,6 @@ func (l *leafWriter) add(v *column.Vector, entries []entry) (err error) {
 	}
 	return nil
 }
-
-var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
-})
 
 func (l *leafWriter) endPage() (err error) {
 	l.page = l.page[:0]
@@ -78,24 +74,28 @@ func (l *leafWriter) endPage() (err error) {
 	if len(l.page) > maxPageBytes || len(l.defs) > maxPageValues {
 		return fmt.Errorf("column %s: %w", l, errPageTooLarge)
 	}
-	encoder, err := zstdEncoder()
-	if err != nil {
-		return err
-	}
-	l.scratch = encoder.EncodeAll(l.page, l.scratch[:0])
-	header, err := thrift.Marshal(compact, &pageHeader{
-		Type:              format.DataPage,
-		UncompressedBytes: int32(len(l.page)),
-		CompressedBytes:   int32(len(l.scratch)),
-		CRC:               thrift.New(int32(crc32.ChecksumIEEE(l.scratch))),
-		Data: thrift.New(dataPageHeader{
-			NumValues: int32(len(l.defs)), Encoding: format.Plain, DefEncoding: format.RLE, RepEncoding: format.RLE,
-		}),
-	})
-	l.chunk = append(append(l.chunk, header...), l.scratch...)
-	l.entries, l.rawSize = l.entries+int64(len(l.defs)), l.rawSize+int64(len(header)+len(l.page))
+	err = l.appendDataPage(format.Plain, len(l.defs), l.page)
 	l.bounds.add(l.Type.V, l.plain)
 	l.defs, l.reps, l.plain = l.defs[:0], l.reps[:0], l.plain[:0]
+	return err
+}
+
+func (l *leafWriter) appendDataPage(encoding format.Encoding, entries int, body []byte) error {
+	l.entries += int64(entries)
+	data := dataPageHeader{NumValues: int32(entries), Encoding: encoding, DefEncoding: format.RLE, RepEncoding: format.RLE}
+	return l.appendPage(pageHeader{Type: format.DataPage, Data: thrift.New(data)}, body)
+}
+
+// appendPage compresses a page into the chunk. It fills in the header's sizes and checksum.
+func (l *leafWriter) appendPage(header pageHeader, body []byte) (err error) {
+	if l.scratch, err = compressors[l.codec](l.scratch, body); err != nil {
+		return err
+	}
+	header.UncompressedBytes, header.CompressedBytes = int32(len(body)), int32(len(l.scratch))
+	header.CRC = thrift.New(int32(crc32.ChecksumIEEE(l.scratch)))
+	encoded, err := thrift.Marshal(compact, &header)
+	l.chunk = append(append(l.chunk, encoded...), l.scratch...)
+	l.rawSize += int64(len(encoded) + len(body))
 	return err
 }
 
@@ -110,14 +110,18 @@ func (l *leafWriter) appendLevels(levels []byte, highest uint8) (err error) {
 // endChunk describes the chunk, which has been written at offset, and starts another.
 func (l *leafWriter) endChunk(offset int64) chunkMeta {
 	meta := chunkMeta{
-		Type: l.Type.V, Encodings: []format.Encoding{format.Plain, format.RLE}, Path: l.path, Codec: format.Zstd,
+		Type: l.Type.V, Encodings: []format.Encoding{format.Plain, format.RLE}, Path: l.path, Codec: l.codec,
 		NumValues: l.entries, UncompressedBytes: l.rawSize, CompressedBytes: int64(len(l.chunk)), DataOffset: offset,
 		Statistics: &statistics{NullCount: thrift.New(l.nulls)},
+	}
+	if l.dictionaryBytes > 0 {
+		meta.Encodings = append(meta.Encodings, format.RLEDictionary)
+		meta.DictionaryOffset, meta.DataOffset = offset, offset+l.dictionaryBytes
 	}
 	if b := l.bounds; b.known && max(len(b.least), len(b.most)) <= maxBoundBytes {
 		meta.Statistics.Min, meta.Statistics.Max = thrift.New(string(b.least)), thrift.New(string(b.most))
 	}
-	l.chunk, l.entries, l.nulls, l.rawSize, l.bounds = l.chunk[:0], 0, 0, 0, bounds{}
+	l.chunk, l.entries, l.nulls, l.rawSize, l.dictionaryBytes, l.bounds = l.chunk[:0], 0, 0, 0, 0, bounds{}
 	return meta
 }
 
@@ -218,16 +222,21 @@ func encodeText(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
 	return dst, nil
 }
 
-func wideEncoder(width int) plainEncoder {
+func fixedDecimalEncoder(width int) plainEncoder {
 	return func(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
 		var value [16]byte
 		unused := 8 * (len(value) - width)
 		for _, i := range positions {
-			if high := v.Highs[i]; high != high<<unused>>unused {
+			high, low := v.Halves(i)
+			fits := high == high<<unused>>unused
+			if spare := unused - 64; spare >= 0 {
+				fits = high == int64(low)>>63 && int64(low) == int64(low)<<spare>>spare
+			}
+			if !fits {
 				return nil, errOutOfRange(v, i)
 			}
-			binary.BigEndian.PutUint64(value[:], uint64(v.Highs[i]))
-			binary.BigEndian.PutUint64(value[8:], uint64(v.Ints[i]))
+			binary.BigEndian.PutUint64(value[:], uint64(high))
+			binary.BigEndian.PutUint64(value[8:], low)
 			dst = append(dst, value[len(value)-width:]...)
 		}
 		return dst, nil

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -15,12 +16,14 @@ import (
 
 // schemaBuilder lays out fields as a Parquet schema, with a shredder for each.
 type schemaBuilder struct {
-	survey *Survey // nil for a table's data file
+	target *Target // nil for a table's data file
+	forms  []form  // the target's, for the rest of the column that is being added
+	codec  format.CompressionCodec
 	schema []schemaElement
 	leaves []*leafWriter
 }
 
-func (b *schemaBuilder) portable() bool { return b.survey != nil }
+func (b *schemaBuilder) portable() bool { return b.target != nil }
 
 // place is where a type stands. The parts of lists and maps have no field of their
 // own, so their ids derive from the enclosing field's and their depth below it.
@@ -42,6 +45,9 @@ func (p place) part(name string, sign int) place {
 func (b *schemaBuilder) addFields(parent *element, fields []spec.Field) ([]*shredder, error) {
 	out := make([]*shredder, len(fields))
 	for i, f := range fields {
+		if b.portable() && len(parent.path) == 0 {
+			b.forms = b.target.forms[i]
+		}
 		var err error
 		if out[i], err = b.add(parent, f.Type, place{name: f.Name, id: f.ID, fieldID: f.ID}); err != nil {
 			return nil, err
@@ -72,8 +78,12 @@ func (b *schemaBuilder) addGroup(e *element, children int) {
 }
 
 func (b *schemaBuilder) add(parent *element, t *spec.DataType, at place) (_ *shredder, err error) {
+	var chosen form
+	if len(b.forms) > 0 {
+		chosen, b.forms = b.forms[0], b.forms[1:]
+	}
 	repetition := format.Optional
-	if at.required || t.NotNull && !b.portable() {
+	if at.required || chosen.required || t.NotNull && !b.portable() {
 		repetition = format.Required
 	}
 	e := newElement(parent, at.name, repetition)
@@ -101,7 +111,7 @@ func (b *schemaBuilder) add(parent *element, t *spec.DataType, at place) (_ *shr
 		value.required = t.Kind == spec.Multiset
 		err = b.addList(s, "key_value", t, at.part("key", -1), value)
 	default:
-		s.leaf = &leafWriter{element: e, encode: b.chooseType(e, t)}
+		s.leaf = &leafWriter{element: e, encode: b.chooseType(e, t, chosen), codec: b.codec}
 		b.schema, b.leaves = append(b.schema, e.schemaElement), append(b.leaves, s.leaf)
 	}
 	return s, err
@@ -126,7 +136,7 @@ func (b *schemaBuilder) addParts(s *shredder, parent *element, types []*spec.Dat
 }
 
 // chooseType sets the physical type and annotations of a leaf.
-func (b *schemaBuilder) chooseType(e *element, t *spec.DataType) plainEncoder {
+func (b *schemaBuilder) chooseType(e *element, t *spec.DataType, chosen form) plainEncoder {
 	physical, encode := format.Int32, plainEncoder(encodeInt32)
 	switch t.Kind {
 	case spec.Boolean:
@@ -147,9 +157,9 @@ func (b *schemaBuilder) chooseType(e *element, t *spec.DataType) plainEncoder {
 		unit := format.TimeUnit{Value: &format.MilliSeconds{}}
 		e.annotate(&format.TimeType{IsAdjustedToUTC: !b.portable(), Unit: unit}, deprecated.TimeMillis)
 	case spec.Timestamp, spec.TimestampLTZ:
-		physical, encode = chooseTimestamp(e, t, b.survey.unit(t))
+		physical, encode = chooseTimestamp(e, t, b.unit(t))
 	case spec.Decimal:
-		physical, encode = chooseDecimal(e, t)
+		physical, encode = chooseDecimal(e, t, chosen)
 	case spec.Char, spec.VarChar:
 		e.annotate(&format.StringType{}, deprecated.UTF8)
 		if physical, encode = format.ByteArray, encodeBytes; b.portable() {
@@ -163,6 +173,30 @@ func (b *schemaBuilder) chooseType(e *element, t *spec.DataType) plainEncoder {
 	}
 	e.Type = thrift.New(physical)
 	return encode
+}
+
+// unit returns what to count a timestamp in, or 0 for INT96, which is Paimon's choice for the finest.
+func (b *schemaBuilder) unit(t *spec.DataType) time.Duration {
+	switch {
+	case !needsSurvey(t):
+		return finestUnit(t)
+	case b.portable():
+		return b.target.survey.unit(t)
+	default:
+		return 0
+	}
+}
+
+// finestUnit returns the unit that has all the digits of a timestamp type.
+func finestUnit(t *spec.DataType) time.Duration {
+	switch {
+	case t.Precision <= 3:
+		return time.Millisecond
+	case t.Precision <= 6:
+		return time.Microsecond
+	default:
+		return time.Nanosecond
+	}
 }
 
 func chooseTimestamp(e *element, t *spec.DataType, unit time.Duration) (format.Type, plainEncoder) {
@@ -184,16 +218,21 @@ func chooseTimestamp(e *element, t *spec.DataType, unit time.Duration) (format.T
 	return format.Int64, timestampEncoder(unit)
 }
 
-func chooseDecimal(e *element, t *spec.DataType) (format.Type, plainEncoder) {
+func chooseDecimal(e *element, t *spec.DataType, chosen form) (format.Type, plainEncoder) {
 	e.Scale, e.Precision = thrift.New(int32(t.Scale)), thrift.New(int32(t.Precision))
 	e.annotate(&format.DecimalType{Scale: e.Scale.V, Precision: e.Precision.V}, deprecated.Decimal)
 	switch {
-	case t.Precision <= 9:
+	case chosen.physical == format.Int32, chosen.width == 0 && t.Precision <= 9:
 		return format.Int32, encodeInt32
-	case t.Precision <= 18:
+	case chosen.physical == format.Int64, chosen.width == 0 && t.Precision <= 18:
 		return format.Int64, encodeInt64
 	}
-	width := min(int(math.Ceil((float64(t.Precision)*math.Log2(10)+1)/8)), 16)
+	width := cmp.Or(chosen.width, decimalWidth(t))
 	e.TypeLength = thrift.New(int32(width))
-	return format.FixedLenByteArray, wideEncoder(width)
+	return format.FixedLenByteArray, fixedDecimalEncoder(width)
+}
+
+// decimalWidth returns the fewest bytes that hold every value of a DECIMAL type.
+func decimalWidth(t *spec.DataType) int {
+	return min(int(math.Ceil((float64(t.Precision)*math.Log2(10)+1)/8)), 16)
 }

@@ -6,8 +6,10 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"sort"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/internal/base/safe"
@@ -18,13 +20,14 @@ import (
 // All columns end their pages together, and a row group is held until it is full.
 const (
 	pageRows   = 32 << 10
-	pagesBytes = 8 << 20 // over all columns, before compression
+	pagesBytes = 8 << 20 // over all columns, as rowBytes counts them
 	groupRows  = 512 << 10
 	groupBytes = 32 << 20 // compressed
 )
 
-// Writer writes a Parquet file, compressed with zstd and with page checksums. The
-// same batches always give the same bytes. After an error it can only fail.
+// Writer writes a Parquet file with page checksums. The
+// same rows always give the same bytes, however they are cut into batches. After an
+// error it can only fail.
 type Writer struct {
 	out     io.Writer
 	offset  int64
@@ -32,22 +35,20 @@ type Writer struct {
 	columns []*shredder
 	leaves  []*leafWriter
 
-	pageRows, groupRows int
-	entries             []entry
-	err                 error
+	pageRows, pageBytes, groupRows int
+	entries                        []entry
+	err                            error
 }
 
 // NewWriter starts a data file with the physical types and field ids that Java
-// Paimon gives it (ParquetSchemaConverter).
+// Paimon gives it (ParquetSchemaConverter), compressed with zstd.
 func NewWriter(w io.Writer, fields []spec.Field) (*Writer, error) {
-	return newWriter(w, fields, &schemaBuilder{})
+	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd})
 }
 
-// NewPortableWriter starts a file for tools that know nothing of Paimon. Every
-// column is optional, VARIANT is JSON text, strings are made valid UTF-8, TIME has
-// no zone, and timestamps are stored as the survey of all the rows advises.
-func NewPortableWriter(w io.Writer, fields []spec.Field, survey *Survey) (*Writer, error) {
-	return newWriter(w, fields, &schemaBuilder{survey: survey})
+// NewPortableWriter starts a file with the schema t. Strings are made valid UTF-8.
+func NewPortableWriter(w io.Writer, t *Target) (*Writer, error) {
+	return newWriter(w, t.fields, &schemaBuilder{target: t, codec: t.codec})
 }
 
 func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder) (*Writer, error) {
@@ -85,6 +86,9 @@ func (w *Writer) write(batch *column.Batch) error {
 	}
 	for from := 0; from < batch.Len; {
 		to := min(batch.Len, from+min(column.BatchRows, pageRows-w.pageRows))
+		if room := pagesBytes - w.pageBytes; rowBytes(batch, from, to) > room { // end with the row that fills the pages
+			to = from + sort.Search(to-from, func(n int) bool { return rowBytes(batch, from, from+n) >= room })
+		}
 		w.entries = w.entries[:0]
 		for i := from; i < to; i++ {
 			w.entries = append(w.entries, entry{index: i})
@@ -94,7 +98,7 @@ func (w *Writer) write(batch *column.Batch) error {
 				return err
 			}
 		}
-		w.pageRows, from = w.pageRows+to-from, to
+		w.pageRows, w.pageBytes, from = w.pageRows+to-from, w.pageBytes+rowBytes(batch, from, to), to
 		if err := w.flush(false); err != nil {
 			return err
 		}
@@ -102,13 +106,31 @@ func (w *Writer) write(batch *column.Batch) error {
 	return nil
 }
 
+// rowBytes estimates the size of some rows before compression. It depends only on their values.
+func rowBytes(batch *column.Batch, from, to int) (size int) {
+	for _, v := range batch.Columns {
+		size += valueBytes(v, from, to)
+	}
+	return size
+}
+
+func valueBytes(v *column.Vector, from, to int) int {
+	size := 8 * (to - from)
+	switch v.Layout {
+	case column.Bytes:
+		size += v.Offsets[to] - v.Offsets[from]
+	case column.List:
+		from, to = v.Offsets[from], v.Offsets[to]
+	}
+	for _, child := range v.Children {
+		size += valueBytes(child, from, to)
+	}
+	return size
+}
+
 // flush ends the pages, and then the row group, if they are full or the last.
 func (w *Writer) flush(last bool) error {
-	var size int
-	for _, l := range w.leaves {
-		size += len(l.plain) + len(l.defs)
-	}
-	if w.pageRows > 0 && (last || w.pageRows >= pageRows || size >= pagesBytes) {
+	if w.pageRows > 0 && (last || w.pageRows >= pageRows || w.pageBytes >= pagesBytes) {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
 		for _, l := range w.leaves {
@@ -120,9 +142,9 @@ func (w *Writer) flush(last bool) error {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		w.groupRows, w.pageRows = w.groupRows+w.pageRows, 0
+		w.groupRows, w.pageRows, w.pageBytes = w.groupRows+w.pageRows, 0, 0
 	}
-	size = 0
+	var size int
 	for _, l := range w.leaves {
 		size += len(l.chunk)
 	}
@@ -177,9 +199,9 @@ func (w *Writer) finish() error {
 	if err := w.flush(true); err != nil {
 		return err
 	}
-	data, err := thrift.Marshal(compact, &w.footer)
+	data, err := w.footer.encode()
 	if err != nil {
 		return err
 	}
-	return w.emit(append(le.AppendUint32(data, uint32(len(data))), magic...))
+	return w.emit(data)
 }

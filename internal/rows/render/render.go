@@ -60,7 +60,7 @@ func writeParquet(ctx context.Context, w io.Writer, src *source) error {
 			return err
 		}
 	}
-	file, err := parquet.NewPortableWriter(w, src.rows.Fields, survey)
+	file, err := parquet.NewPortableWriter(w, parquet.ChooseTarget(src.rows.Fields, nil, survey))
 	if err != nil {
 		return err
 	}
