@@ -107,9 +107,14 @@ func findRule(from, to *spec.DataType) rule {
 func newRowCast(from, to *spec.DataType, zone *time.Location) (vectorCast, error) {
 	sources := make([]int, len(to.Fields))
 	casts := make([]vectorCast, len(to.Fields))
+	byID := make(map[int]int, len(from.Fields))
+	for i, old := range slices.Backward(from.Fields) {
+		byID[old.ID] = i
+	}
 	for i, f := range to.Fields {
-		sources[i] = slices.IndexFunc(from.Fields, func(old spec.Field) bool { return old.ID == f.ID })
-		if sources[i] < 0 {
+		var found bool
+		if sources[i], found = byID[f.ID]; !found {
+			sources[i] = -1
 			continue
 		}
 		var err error

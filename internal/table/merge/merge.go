@@ -68,12 +68,14 @@ func (p *planner) plan(wanted []string) *Merger {
 	}
 
 	m := &Merger{descending: p.choice(options.SequenceOrder) == "descending"}
+	isNeeded := column.NameSet(needed)
 	for _, f := range schema.Fields {
-		if slices.Contains(needed, f.Name) {
+		if isNeeded[f.Name] {
 			m.inputs = append(m.inputs, f)
 		}
 	}
-	m.wanted, m.keys, m.sequence = p.positions(m.inputs, wanted), p.positions(m.inputs, keys), p.positions(m.inputs, sequence)
+	inputs := column.Positions(m.inputs)
+	m.wanted, m.keys, m.sequence = p.positions(inputs, wanted), p.positions(inputs, keys), p.positions(inputs, sequence)
 	switch name {
 	case options.PartialUpdate:
 		m.newEngine = p.partialUpdate(m.inputs, groups)
@@ -93,7 +95,18 @@ func (m *Merger) Inputs() []spec.Field { return m.inputs }
 // _SEQUENCE_NUMBER and _VALUE_KIND. It gives the wanted columns in key order,
 // holds one batch of each run at a time, and closes the runs when it is closed.
 func (m *Merger) Read(runs []column.Reader) column.Reader {
-	return &reader{plan: m, runs: runs, engine: m.newEngine(), dataSizes: make([]int, len(m.wanted))}
+	return &reader{plan: m, runs: runs, engine: m.newEngine(), outputs: m.wanted, dataSizes: make([]int, len(m.wanted))}
+}
+
+// Sort makes one run of several, with all their records. Read gives the same rows
+// if that run takes the place of runs that were next to each other. Nothing is
+// combined, since not every engine's result can be merged again.
+func (m *Merger) Sort(runs []column.Reader) column.Reader {
+	all := make([]int, len(m.inputs)+2)
+	for c := range all {
+		all[c] = c
+	}
+	return &reader{plan: m, runs: runs, outputs: all, dataSizes: make([]int, len(all))}
 }
 
 // planner makes a Merger from a table's options, and keeps the first thing that is wrong with them.
@@ -126,9 +139,9 @@ func (p *planner) refuseValue(key options.Key, known ...string) {
 	p.refuse("%s=%s is not supported; the known values are %s", key, key.Raw(p.schema), strings.Join(known, ", "))
 }
 
-func (p *planner) positions(fields []spec.Field, names []string) (positions []int) {
+func (p *planner) positions(fields map[string]int, names []string) (positions []int) {
 	for _, name := range names {
-		if i := slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == name }); i >= 0 {
+		if i, found := fields[name]; found {
 			positions = append(positions, i)
 		} else {
 			p.refuse("there is no field %q", name)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -13,6 +14,7 @@ import (
 type sequenceGroup struct{ sequence, protected []string }
 
 func (p *planner) sequenceGroups() (groups []sequenceGroup) {
+	columns := column.Positions(p.schema.Fields)
 	for _, key := range slices.Sorted(maps.Keys(p.schema.Options)) {
 		sequence, protected, isGroup := options.SequenceGroup(key)
 		if !isGroup {
@@ -20,7 +22,7 @@ func (p *planner) sequenceGroups() (groups []sequenceGroup) {
 		}
 		group := sequenceGroup{sequence, protected.Of(p.schema)}
 		members := slices.Concat(group.sequence, group.protected)
-		p.positions(p.schema.Fields, members)
+		p.positions(columns, members)
 		if len(group.sequence) == 0 || slices.ContainsFunc(members, func(name string) bool { return slices.Contains(p.schema.PrimaryKeys, name) }) {
 			p.refuse("the option %s needs a sequence field, and cannot name a primary key", key)
 		}
@@ -55,19 +57,25 @@ func (p *planner) partialUpdate(fields []spec.Field, groups []sequenceGroup) fun
 		grouped: len(groups) > 0, orderedBy: make([][]int, len(fields)), removes: make([]bool, len(fields)),
 		ignoreDelete: p.flag(options.IgnoreDeleteIn(p.schema)), removeOnDelete: p.flag(options.PartialUpdateRemovesOnDelete),
 	}
-	var sequence, protected []string
+	positions, sequence, protected := column.Positions(fields), map[string]bool{}, map[string]bool{}
+	orderedBy := map[string][]int{}
 	for _, group := range groups {
+		order := p.positions(positions, group.sequence)
 		for _, name := range group.protected {
-			if slices.Contains(protected, name) {
+			if protected[name] {
 				p.refuse("the column %q is in two sequence groups", name)
 			}
-			protected = append(protected, name)
+			if protected[name] = true; orderedBy[name] == nil {
+				orderedBy[name] = order
+			}
 		}
-		sequence = append(sequence, group.sequence...)
+		for _, name := range group.sequence {
+			sequence[name], orderedBy[name] = true, order
+		}
 	}
 	removing := options.PartialUpdateRemovesOnGroup.Of(p.schema)
 	for _, name := range removing {
-		if !slices.Contains(sequence, name) {
+		if !sequence[name] {
 			p.refuse("partial-update.remove-record-on-sequence-group names %q, which is no sequence field of a group", name)
 		}
 	}
@@ -76,15 +84,10 @@ func (p *planner) partialUpdate(fields []spec.Field, groups []sequenceGroup) fun
 	}
 	plans := make([]aggregatorPlan, len(fields))
 	for c, f := range fields {
-		for _, group := range groups {
-			if slices.Contains(group.sequence, f.Name) || plan.orderedBy[c] == nil && slices.Contains(group.protected, f.Name) {
-				plan.orderedBy[c] = p.positions(fields, group.sequence)
-			}
-		}
-		plan.removes[c] = slices.Contains(removing, f.Name)
+		plan.orderedBy[c], plan.removes[c] = orderedBy[f.Name], slices.Contains(removing, f.Name)
 		switch name := p.function(f.Name); {
-		case name == "" || slices.Contains(sequence, f.Name) || slices.Contains(p.schema.PrimaryKeys, f.Name):
-		case name != "last_non_null_value" && !slices.Contains(protected, f.Name):
+		case name == "" || sequence[f.Name] || slices.Contains(p.schema.PrimaryKeys, f.Name):
+		case name != "last_non_null_value" && !protected[f.Name]:
 			p.refuse("the column %q has the aggregate function %s but no sequence group", f.Name, name)
 		default:
 			plans[c] = p.aggregator(name, f)

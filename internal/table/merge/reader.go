@@ -21,11 +21,16 @@ const (
 	deletion     = layout.Delete
 )
 
+// batchBytes is about the most memory in a batch of more than one key.
+const batchBytes = 2 << 20
+
 // source is one batch of a run.
 type source struct {
 	columns, keys    []*column.Vector
 	sequences, kinds []int64
-	rankIsKey        bool // equal ranks mean equal keys
+	rankIsKey        bool  // equal ranks mean equal keys
+	run              int   // its position among the runs
+	rowBytes         int64 // on average
 }
 
 // record is one row of a run.
@@ -71,18 +76,19 @@ func rankOf(v *column.Vector, i int) int64 {
 // cursor is a run at its next record.
 type cursor struct {
 	record
-	run column.Reader
+	reader column.Reader
+	index  int
 }
 
 type reader struct {
-	plan   *Merger
-	runs   []column.Reader
-	engine engine
+	plan    *Merger
+	runs    []column.Reader
+	engine  engine // nil if the records are only sorted
+	outputs []int  // among a run's columns
 
 	heap      []*cursor // the runs that have records left, the least key first
 	group     []record  // the records of one key
 	started   bool
-	loads     int   // batches read for the batch being made
 	dataSizes []int // of each column of the last batch, to size the next
 	err       error // final
 }
@@ -98,8 +104,8 @@ func (r *reader) Next() (*column.Batch, error) {
 
 func (r *reader) start() error {
 	r.started = true
-	for _, run := range r.runs {
-		c := &cursor{run: run}
+	for i, run := range r.runs {
+		c := &cursor{reader: run, index: i}
 		if err := r.load(c); err == nil {
 			r.heap = append(r.heap, c)
 		} else if err != io.EOF { //nolint:errorlint // only io.EOF itself ends a run
@@ -120,15 +126,21 @@ func (r *reader) next() (*column.Batch, error) {
 		return nil, io.EOF
 	}
 	out := r.newBatch()
-	// Counting the batches read keeps this one small when the rows are large.
-	for r.loads = 0; len(r.heap) > 0 && out.Len < column.BatchRows && (out.Len == 0 || r.loads <= len(r.runs)); {
+	for bytes := int64(0); len(r.heap) > 0 && out.Len < column.BatchRows && bytes < batchBytes; {
 		if err := r.nextGroup(); err != nil {
 			return nil, err
 		}
+		before := out.Len
 		if err := r.emit(out); err != nil {
 			return nil, err
 		}
+		if out.Len > before {
+			for i := range r.group {
+				bytes += r.group[i].rowBytes
+			}
+		}
 	}
+	clear(r.group[:cap(r.group)]) // or it would hold on to batches that are done with
 	if out.Len == 0 {
 		return nil, io.EOF
 	}
@@ -139,20 +151,32 @@ func (r *reader) next() (*column.Batch, error) {
 }
 
 func (r *reader) newBatch() *column.Batch {
-	rows := 0
+	first, rows := r.heap[0], 0
 	for _, c := range r.heap {
-		rows = min(rows+len(c.kinds), column.BatchRows)
+		rows += len(c.kinds)
 	}
-	out := &column.Batch{Columns: make([]*column.Vector, len(r.plan.wanted))}
-	for i, c := range r.plan.wanted {
-		out.Columns[i] = column.New(r.plan.inputs[c].Type, rows)
-		out.Columns[i].Data = slices.Grow(out.Columns[i].Data, r.dataSizes[i]+r.dataSizes[i]/8)
+	rows = min(rows, column.BatchRows, int(batchBytes/first.rowBytes)+1)
+	out := &column.Batch{Columns: make([]*column.Vector, len(r.outputs))}
+	for i, c := range r.outputs {
+		t := first.columns[c].Type
+		if c < len(r.plan.inputs) {
+			t = r.plan.inputs[c].Type
+		}
+		out.Columns[i] = column.New(t, rows)
+		out.Columns[i].Data = slices.Grow(out.Columns[i].Data, min(r.dataSizes[i]+r.dataSizes[i]/8, batchBytes))
 	}
 	return out
 }
 
 // emit adds the row that the group merges to, if there is one.
 func (r *reader) emit(out *column.Batch) error {
+	if r.engine == nil {
+		for i := range r.group {
+			r.appendRecord(out, &r.group[i])
+		}
+		out.Len += len(r.group)
+		return nil
+	}
 	// A lone record skips the engine (ReducerMergeFunctionWrapper).
 	result := outcome{record: &r.group[0]}
 	if len(r.group) > 1 {
@@ -163,13 +187,11 @@ func (r *reader) emit(out *column.Batch) error {
 	}
 	switch {
 	case result.row != nil:
-		for i, c := range r.plan.wanted {
+		for i, c := range r.outputs {
 			result.row[c].appendTo(out.Columns[i])
 		}
 	case result.record != nil && !result.record.retracts():
-		for i, c := range r.plan.wanted {
-			out.Columns[i].AppendFrom(result.record.columns[c], result.record.row)
-		}
+		r.appendRecord(out, result.record)
 	default:
 		return nil
 	}
@@ -177,39 +199,58 @@ func (r *reader) emit(out *column.Batch) error {
 	return nil
 }
 
+func (r *reader) appendRecord(out *column.Batch, from *record) {
+	for i, c := range r.outputs {
+		out.Columns[i].AppendFrom(from.columns[c], from.row)
+	}
+}
+
 // nextGroup takes all records of the least key, in the order in which they apply.
 func (r *reader) nextGroup() error {
 	r.group = r.group[:0]
 	for {
 		r.group = append(r.group, r.heap[0].record)
-		for i := len(r.group) - 1; i > 0 && r.appliesBefore(&r.group[i], &r.group[i-1]); i-- {
-			r.group[i], r.group[i-1] = r.group[i-1], r.group[i]
-		}
-		if err := r.advance(); err != nil || len(r.heap) == 0 {
+		if err := r.advance(); err != nil {
 			return err
+		} else if len(r.heap) == 0 {
+			break
 		}
 		// A record that is out of order rises to the top at once, so this sees it.
 		if order := compareKeys(&r.heap[0].record, &r.group[0]); order > 0 {
-			return nil
+			break
 		} else if order < 0 {
 			return errors.New("a data file is not sorted by its primary key")
 		}
 	}
+	if len(r.group) > 1 {
+		slices.SortStableFunc(r.group, r.compareRecords)
+	}
+	return nil
 }
 
-// appliesBefore orders the records of one key (SortMergeReaderWithMinHeap).
-func (r *reader) appliesBefore(a, b *record) bool {
+// compareRecords orders the records of one key (SortMergeReaderWithMinHeap). Java
+// leaves ties to its heap. Here they go by run, so that passes do not change the result.
+func (r *reader) compareRecords(a, b record) int {
 	for _, c := range r.plan.sequence {
 		x, y := a.cell(c), b.cell(c)
 		if order := compareCells(x, y); order != 0 {
 			// NULL comes first in either direction.
-			return order < 0 != (r.plan.descending && !x.isNull() && !y.isNull())
+			if r.plan.descending && !x.isNull() && !y.isNull() {
+				return -order
+			}
+			return order
 		}
 	}
 	if order := cmp.Compare(a.sequences[a.row], b.sequences[b.row]); order != 0 {
-		return order < 0
+		return order
 	}
-	return a.retracts() && !b.retracts()
+	switch {
+	case a.retracts() == b.retracts():
+		return cmp.Compare(a.run, b.run)
+	case a.retracts():
+		return -1
+	}
+	return 1
 }
 
 // advance moves the run at the top of the heap to its next record.
@@ -242,7 +283,7 @@ func (r *reader) advance() error {
 
 // load moves a cursor to the start of its run's next batch.
 func (r *reader) load(c *cursor) error {
-	batch, err := c.run.Next()
+	batch, err := c.reader.Next()
 	if err != nil {
 		return err
 	}
@@ -255,6 +296,7 @@ func (r *reader) load(c *cursor) error {
 		return errors.New("a data file lacks _SEQUENCE_NUMBER or _VALUE_KIND")
 	}
 	s := &source{columns: batch.Columns, sequences: sequences.Ints[:batch.Len], kinds: kinds.Ints[:batch.Len]}
+	s.run, s.rowBytes = c.index, batch.Size()/int64(batch.Len)
 	for _, kind := range s.kinds {
 		if kind < insert || kind > deletion {
 			return fmt.Errorf("a data file has the unknown _VALUE_KIND %d", kind)
@@ -265,7 +307,6 @@ func (r *reader) load(c *cursor) error {
 	}
 	s.rankIsKey = len(s.keys) == 1 && s.keys[0].Layout == column.Int && !slices.Contains(s.keys[0].Nulls, true)
 	c.record = record{source: s, rank: rankOf(s.keys[0], 0)}
-	r.loads++
 	return nil
 }
 

@@ -58,6 +58,17 @@ func StoredField(schema *spec.Schema, file *manifest.FileMeta, id int) (spec.Fie
 	return schema.Fields[i], true
 }
 
+// StoredFields returns all the columns that a file holds, by id.
+func StoredFields(schema *spec.Schema, file *manifest.FileMeta) map[int]spec.Field {
+	stored, written := map[int]spec.Field{}, column.NameSet(file.WriteCols)
+	for _, f := range schema.Fields {
+		if written[f.Name] || file.WriteCols == nil && holds(schema, file, f) {
+			stored[f.ID] = f
+		}
+	}
+	return stored
+}
+
 // holds reports whether a file has a column of its own schema (Java's
 // TableSchema.dataFileSchema).
 func holds(schema *spec.Schema, file *manifest.FileMeta, f spec.Field) bool {
@@ -70,13 +81,46 @@ func holds(schema *spec.Schema, file *manifest.FileMeta, f spec.Field) bool {
 	return !InBlobFiles(schema, f) && (f.Type.Kind != spec.Vector || !options.VectorFileFormat.IsSet(schema))
 }
 
-// holdsPartOf reports whether a file has only some members of a ROW column, which
-// it lists as "column.member".
-func holdsPartOf(schema *spec.Schema, file *manifest.FileMeta, id int) bool {
-	i := fieldWithID(schema.Fields, id)
-	return i >= 0 && schema.Fields[i].Type.Kind == spec.Row && slices.ContainsFunc(file.WriteCols, func(path string) bool {
-		return strings.HasPrefix(path, schema.Fields[i].Name+".") && fieldNamed(schema.Fields, path) < 0
-	})
+// partlyStored returns the ids of the ROW columns of which a file has only some
+// members, which it lists as "column.member".
+func partlyStored(schema *spec.Schema, file *manifest.FileMeta) (ids []int) {
+	if !slices.ContainsFunc(file.WriteCols, func(path string) bool { return strings.Contains(path, ".") }) {
+		return nil
+	}
+	positions := column.Positions(schema.Fields)
+	for _, path := range file.WriteCols {
+		if _, whole := positions[path]; whole {
+			continue
+		}
+		for end := range len(path) {
+			if i, found := positions[path[:end]]; found && path[end] == '.' && schema.Fields[i].Type.Kind == spec.Row {
+				ids = append(ids, schema.Fields[i].ID)
+			}
+		}
+	}
+	return ids
+}
+
+// MaxColumns is the most that one read takes, with the members of nested types
+// counted. Each costs memory in every batch and open file, however few its rows.
+const MaxColumns = 32768
+
+func checkWidth(fields []spec.Field) error {
+	count := 0
+	for _, f := range fields {
+		count += countLeaves(f.Type)
+	}
+	if count > MaxColumns {
+		return unsupported("the rows have %d columns, with those inside nested types, and the limit is %d; take fewer with select/", count, MaxColumns)
+	}
+	return nil
+}
+
+func countLeaves(t *spec.DataType) (count int) {
+	for _, child := range column.ChildTypes(t) {
+		count += countLeaves(child)
+	}
+	return max(count, 1)
 }
 
 func fieldNamed(fields []spec.Field, name string) int {

@@ -84,8 +84,9 @@ func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 	var files [][]*manifest.Entry
 	var positions [][]int
 	var notInFiles []int // partition keys, row ids and columns that no file has
+	held := p.columnsOf(g)
 	for position, f := range p.fields {
-		holders, err := p.suppliers(g, f)
+		holders, err := p.suppliers(g, held, f)
 		if err != nil {
 			return nil, err
 		}
@@ -134,25 +135,49 @@ func (p *planner) fieldsAt(positions []int) []spec.Field {
 	return fields
 }
 
+// groupColumns says which of a group's files hold each column, by its id.
+type groupColumns struct {
+	newest  map[int]int  // among the normal files
+	partly  map[int]bool // that file has only some members
+	vectors map[int][]*manifest.Entry
+}
+
+func (p *planner) columnsOf(g *Group) groupColumns {
+	c := groupColumns{map[int]int{}, map[int]bool{}, map[int][]*manifest.Entry{}}
+	for i, e := range slices.Backward(g.Files) {
+		written := p.schemas[e.File.SchemaID]
+		for _, id := range partlyStored(written, &e.File) {
+			c.partly[id] = true
+		}
+		for id := range StoredFields(written, &e.File) {
+			c.newest[id] = i
+			delete(c.partly, id)
+		}
+	}
+	for _, e := range g.Vectors {
+		for id := range StoredFields(p.schemas[e.File.SchemaID], &e.File) {
+			c.vectors[id] = append(c.vectors[id], e)
+		}
+	}
+	return c
+}
+
 // suppliers returns the files that give a column's values end to end, or nil.
-func (p *planner) suppliers(g *Group, f spec.Field) ([]*manifest.Entry, error) {
+func (p *planner) suppliers(g *Group, held groupColumns, f spec.Field) ([]*manifest.Entry, error) {
 	if slices.Contains(p.view.Schema.PartitionKeys, f.Name) {
 		return nil, nil
 	}
-	for i, e := range g.Files {
-		written := p.schemas[e.File.SchemaID]
-		if _, held := StoredField(written, &e.File, f.ID); held {
-			return g.Files[i : i+1], nil
-		}
-		if holdsPartOf(written, &e.File, f.ID) {
-			return nil, unsupported("column %q was updated member by member (data-evolution.nested-field.enabled), "+
-				"which is not supported; compact the table, or leave the column out with select/", f.Name)
-		}
+	if held.partly[f.ID] {
+		return nil, unsupported("column %q was updated member by member (data-evolution.nested-field.enabled), "+
+			"which is not supported; compact the table, or leave the column out with select/", f.Name)
+	}
+	if i, found := held.newest[f.ID]; found {
+		return g.Files[i : i+1], nil
 	}
 	// Vector files roll at their own boundaries, and newer ones replace whole older ones.
 	var chain []*manifest.Entry
 	var rows int64
-	holders := p.holders(g.Vectors, f)
+	holders := held.vectors[f.ID]
 	for _, e := range holders {
 		overlaps := func(newer *manifest.Entry) bool { return firstRow(e) < endRow(newer) && firstRow(newer) < endRow(e) }
 		if !slices.ContainsFunc(chain, overlaps) {

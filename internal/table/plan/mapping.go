@@ -59,9 +59,10 @@ func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, field
 	if options.LegacyORCInstants.Of(written) {
 		m.Options.ORCInstantZone = view.Zone()
 	}
+	inFile := StoredFields(written, file)
 	for _, f := range fields {
 		out := Output{Field: f, Partition: slices.Index(view.Schema.PartitionKeys, f.Name), Stored: -1}
-		stored, held := StoredField(written, file, f.ID)
+		stored, held := inFile[f.ID]
 		if layout.IsSystemField(f) {
 			stored, held = f, true
 		}

@@ -34,9 +34,9 @@ func RowsWithPaths(ctx context.Context, v *plan.View, q plan.Query, paths BlobPa
 		}
 	}
 	var p pathRead
+	asked := column.NameSet(slices.Concat(wanted, filtered))
 	for _, f := range v.Schema.Fields {
-		asked := slices.Contains(wanted, f.Name) || slices.Contains(filtered, f.Name)
-		if !asked || !plan.HoldsBlobs(f.Type) {
+		if !asked[f.Name] || !plan.HoldsBlobs(f.Type) {
 			continue
 		}
 		c, err := paths(ctx, v, f.Name)
@@ -73,9 +73,13 @@ func (p *pathRead) storedQuery(q plan.Query, wanted []string) plan.Query {
 		needed = append(needed, c.Inputs...)
 	}
 	q.Columns = []string{}
+	taken := map[string]bool{}
+	for _, f := range p.fields {
+		taken[f.Name] = true
+	}
 	for _, name := range append(needed, p.filter.Columns()...) {
-		if fieldNamed(p.fields, name) < 0 && !slices.Contains(q.Columns, name) {
-			q.Columns = append(q.Columns, name)
+		if !taken[name] {
+			q.Columns, taken[name] = append(q.Columns, name), true
 		}
 	}
 	if p.filter != nil {
@@ -89,9 +93,10 @@ func (p *pathRead) addPaths(stored *column.Rows, wanted []string) (*column.Rows,
 	if p.filter == nil {
 		rows.AtLeast = stored.AtLeast
 	}
+	positions := column.Positions(all)
 	for _, name := range wanted {
-		i := fieldNamed(all, name)
-		if i < 0 {
+		i, found := positions[name]
+		if !found {
 			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q", name)
 		}
 		rows.Fields = append(rows.Fields, all[i])

@@ -101,13 +101,17 @@ func fileRow(view *plan.View, written *spec.Schema, e *manifest.Entry) ([]any, e
 // prints a sorted map: {a=1, b=null}.
 func valueStats(current, written *spec.Schema, file *manifest.FileMeta) (nullCounts, lows, highs string) {
 	names, stats := plan.ValueStatsColumns(written, file), file.ValueStats
+	inFile, positions := plan.StoredFields(written, file), make(map[string]int, len(names))
+	for i, name := range slices.Backward(names) {
+		positions[name] = i
+	}
 	var nulls, low, high []string
 	for _, f := range slices.SortedFunc(slices.Values(current.Fields), func(a, b spec.Field) int { return strings.Compare(a.Name, b.Name) }) {
 		count, from, to := "null", "null", "null"
-		stored, held := plan.StoredField(written, file, f.ID)
-		if i := slices.Index(names, stored.Name); !held {
+		stored, held := inFile[f.ID]
+		if i, known := positions[stored.Name]; !held {
 			count = strconv.FormatInt(file.RowCount, 10)
-		} else if i >= 0 {
+		} else if known {
 			from, to = fieldText(stats.Min, i, stored.Type), fieldText(stats.Max, i, stored.Type)
 			if i < len(stats.NullCounts) && stats.NullCounts[i] >= 0 {
 				count = strconv.FormatInt(stats.NullCounts[i], 10)
