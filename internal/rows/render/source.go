@@ -1,23 +1,34 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 )
 
 const (
-	// aheadBytes of batches may be read before their turn, over all open splits.
-	aheadBytes = 12 << 20
+	// aheadBytes of batches and their text may wait for their turn, over all open splits.
+	aheadBytes = 24 << 20
 
-	// chunkBytes is the most of a batch that is formatted in one piece.
-	chunkBytes = 512 << 10
+	// chunkBytes is the most of a batch that is formatted in one piece. Very wide
+	// rows get more, since each piece costs vectorBytes for every column.
+	chunkBytes  = 512 << 10
+	vectorBytes = 256
+
+	// freeChunk is the cost up to which a split's only chunk needs no reservation.
+	freeChunk = 4 << 20
+
+	// writerBytes is about the most that a consumer of batches, the Parquet writer, holds.
+	writerBytes = 32 << 20
 
 	// An open split costs memory, so only a few large ones are read at once. Small
 	// ones cost mostly round trips, and the window widens while they last.
@@ -49,13 +60,14 @@ func (s *source) atLeast() int64 {
 
 // chunk is a batch on its way from a split to the output.
 type chunk struct {
-	batch  *column.Batch // nil once it is text
-	text   *[]byte
-	rows   int
-	bytes  int64 // of the batch
-	err    error
-	ready  sync.WaitGroup
-	weight int64
+	batch   *column.Batch // nil once it is text
+	text    *[]byte
+	rows    int
+	bytes   int64 // of the batch
+	err     error
+	ready   sync.WaitGroup
+	weight  int64  // in its lane's room
+	release func() // of its memory, if it has any
 }
 
 // formatter appends the text of a batch. Calls overlap.
@@ -70,34 +82,53 @@ type pipeline struct {
 	format  formatter // may be nil
 	cores   chan struct{}
 	running sync.WaitGroup
+
+	// textRatio is about how many times longer the latest text was than its batch.
+	textRatio atomic.Int64
 }
 
 // lane carries the chunks of one split, in order.
 type lane struct {
 	chunks chan *chunk
 	room   *semaphore.Weighted
-	size   int64 // of room
+	size   int64  // of room
+	due    func() // tells the budget that the output waits for this lane
 }
 
 // each gives consume every batch in order, as text if there is a format. A
 // chunk's text is valid only during the call. No goroutine outlives each.
 func (s *source) each(ctx context.Context, format formatter, consume func(*chunk) error) error {
 	p := &pipeline{format: format, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	defer p.running.Wait()
+	if format != nil {
+		p.textRatio.Store(2)
+	}
+	var open []*lane
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer func() {
+		cancel()
+		p.running.Wait()
+		for _, l := range open {
+			l.discard()
+		}
+	}()
+	var writer growingReservation
+	defer writer.release()
 
 	narrow, wide := min(max(cap(p.cores), 2), maxLargeSplits), maxSmallSplits
 	if s.limit > 0 {
 		narrow, wide = 1, 1
 	}
-	var open []*lane
 	var done int64
 	for waiting, window := s.rows.Splits, narrow; len(open)+len(waiting) > 0; open = open[1:] {
 		for ; len(open) < window && len(waiting) > 0; waiting = waiting[1:] {
 			open = append(open, p.start(ctx, waiting[0], max(s.limit-done, 0), aheadBytes/int64(window)))
 		}
 		bytes, err := open[0].drain(ctx, func(c *chunk) error {
+			if format == nil {
+				if err := writer.grow(ctx, c.bytes); err != nil {
+					return err
+				}
+			}
 			err := consume(c)
 			if done += int64(c.rows); err == nil && s.progress != nil {
 				return s.progress(done)
@@ -114,28 +145,67 @@ func (s *source) each(ctx context.Context, format formatter, consume func(*chunk
 	return ctx.Err()
 }
 
+// growingReservation follows the rows that a writer has taken, up to writerBytes, so
+// that a small table stays a small job.
+type growingReservation struct {
+	taken, held int64
+	releases    []func()
+}
+
+func (g *growingReservation) grow(ctx context.Context, bytes int64) error {
+	if g.taken += bytes; g.held >= min(g.taken, writerBytes) {
+		return nil
+	}
+	want := min(4*g.taken, writerBytes)
+	release, err := budget.Reserve(ctx, want-g.held)
+	if err == nil {
+		g.held, g.releases = want, append(g.releases, release)
+	}
+	return err
+}
+
+func (g *growingReservation) release() {
+	for _, release := range g.releases {
+		release()
+	}
+}
+
 func (l *lane) drain(ctx context.Context, consume func(*chunk) error) (bytes int64, _ error) {
+	l.due()
 	for c := range l.chunks {
 		c.ready.Wait()
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		} else if c.err != nil {
-			return 0, c.err
+		err := cmp.Or(ctx.Err(), c.err)
+		if err == nil {
+			err = consume(c)
 		}
-		if err := consume(c); err != nil {
+		if l.free(c); err != nil {
 			return 0, err
-		}
-		if c.text != nil && cap(*c.text) <= maxKeptBuffer {
-			textBuffers.Put(c.text)
 		}
 		bytes += c.bytes
-		l.room.Release(c.weight)
 	}
 	return bytes, ctx.Err() // a lane also ends when it is cancelled
 }
 
+func (l *lane) free(c *chunk) {
+	if c.text != nil && cap(*c.text) <= maxKeptBuffer {
+		textBuffers.Put(c.text)
+	}
+	if c.release != nil {
+		c.release()
+	}
+	l.room.Release(c.weight)
+}
+
+// discard frees the chunks of a lane whose goroutines have ended.
+func (l *lane) discard() {
+	for c := range l.chunks {
+		l.free(c)
+	}
+}
+
 func (p *pipeline) start(ctx context.Context, split column.Split, limit, room int64) *lane {
 	l := &lane{chunks: make(chan *chunk, 64), room: semaphore.NewWeighted(room), size: room}
+	ctx, l.due = budget.Ahead(ctx)
 	p.running.Go(func() {
 		defer close(l.chunks)
 		if err := p.read(ctx, l, split, limit); err != nil {
@@ -182,19 +252,41 @@ func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit 
 
 // feed sends a batch, in pieces if it is large: its text can be many times its size.
 func (p *pipeline) feed(ctx context.Context, l *lane, batch *column.Batch) error {
-	c := &chunk{batch: batch, rows: batch.Len, bytes: batchBytes(batch)}
-	if half := batch.Len / 2; c.bytes > chunkBytes && half > 0 {
-		if err := p.feed(ctx, l, batch.Slice(0, half)); err != nil {
+	overhead := vectorBytes * int64(len(batch.Columns))
+	for from := 0; from < batch.Len; {
+		c := &chunk{batch: batch, rows: batch.RowsWithin(from, max(chunkBytes, overhead))}
+		if c.rows < batch.Len {
+			c.batch = batch.Slice(from, from+c.rows)
+		}
+		c.bytes, from = c.batch.Size(), from+c.rows
+		if err := l.admit(ctx, c, overhead+c.bytes*(1+p.textRatio.Load())); err != nil {
 			return err
 		}
-		return p.feed(ctx, l, batch.Slice(half, batch.Len))
+		p.startFormat(c)
+		if err := l.send(ctx, c); err != nil {
+			c.release()
+			return err
+		}
 	}
-	c.weight = min(c.bytes, l.size/2) // two always fit, so that the stages overlap
+	return nil
+}
+
+// admit waits until the lane may hold a chunk of this cost. With no memory to spare, it holds one at a time.
+func (l *lane) admit(ctx context.Context, c *chunk, cost int64) (err error) {
+	c.weight = min(cost, l.size/2) // two always fit, so that the stages overlap
 	if err := l.room.Acquire(ctx, c.weight); err != nil {
 		return err
 	}
-	p.startFormat(c)
-	return l.send(ctx, c)
+	var spare bool
+	if c.release, spare = budget.TryReserve(ctx, cost); spare {
+		return nil
+	}
+	if err := l.room.Acquire(ctx, l.size-c.weight); err != nil {
+		return err
+	}
+	l.room.Release(l.size - c.weight)
+	c.release, err = budget.Reserve(ctx, cost-freeChunk)
+	return err
 }
 
 func (p *pipeline) startFormat(c *chunk) {
@@ -213,30 +305,6 @@ func (p *pipeline) startFormat(c *chunk) {
 		}
 		*c.text, c.err = p.format((*c.text)[:0], c.batch)
 		c.batch = nil
+		p.textRatio.Store(int64(len(*c.text))/c.bytes + 1)
 	})
-}
-
-// batchBytes estimates the memory of a batch, which is also about that of its text.
-func batchBytes(batch *column.Batch) int64 {
-	size := batch.Len
-	for _, v := range batch.Columns {
-		size += vectorBytes(v, 0, v.Len)
-	}
-	return int64(size)
-}
-
-func vectorBytes(v *column.Vector, from, to int) int {
-	size := 8 * (to - from)
-	switch v.Layout {
-	case column.Wide, column.Instant:
-		size *= 2
-	case column.Bytes:
-		size += v.Offsets[to] - v.Offsets[from]
-	case column.List:
-		from, to = v.Offsets[from], v.Offsets[to]
-	}
-	for _, child := range v.Children {
-		size += vectorBytes(child, from, to)
-	}
-	return size
 }

@@ -95,7 +95,7 @@ func (p *planner) definition(name string, f spec.Field) (define func(*aggregator
 			return nil, false
 		}
 		members := t.Value.Fields
-		time := p.positions(members, []string{own.TimeField(members[len(members)-1].Name).Of(p.schema)})
+		time := p.positions(column.Positions(members), []string{own.TimeField(members[len(members)-1].Name).Of(p.schema)})
 		if len(time) == 0 {
 			return nil, false
 		}

@@ -131,8 +131,8 @@ type nestedTable struct {
 func (p *planner) nestedTable(own options.Column, t *spec.DataType, partial bool) *nestedTable {
 	n := &nestedTable{
 		t: t, partial: partial, keyType: &spec.DataType{Kind: spec.Row},
-		key:      p.positions(t.Element.Fields, own.NestedKey().Of(p.schema)),
-		sequence: p.positions(t.Element.Fields, own.NestedSequence().Of(p.schema)),
+		key:      p.positions(column.Positions(t.Element.Fields), own.NestedKey().Of(p.schema)),
+		sequence: p.positions(column.Positions(t.Element.Fields), own.NestedSequence().Of(p.schema)),
 		nullKeys: p.choice(own.NestedNullKeys()),
 	}
 	for _, f := range n.key {
