@@ -27,11 +27,21 @@ type shredder struct {
 	entries  []entry
 }
 
-func (s *shredder) shred(v *column.Vector, entries []entry) error {
+// shredScratch serves each leaf in turn.
+type shredScratch struct {
+	entries   []entry
+	positions []int
+}
+
+func (s *shredder) shred(v *column.Vector, entries []entry, scratch *shredScratch) error {
 	if v.Layout != s.layout || s.leaf == nil && len(v.Children) != len(s.children) {
 		return fmt.Errorf("column %s was given values of another type, %s", s, v.Type)
 	}
-	out, required := s.entries[:0], s.Repetition.V == format.Required
+	kept := &s.entries
+	if s.leaf != nil {
+		kept = &scratch.entries
+	}
+	out, required := (*kept)[:0], s.Repetition.V == format.Required
 	for _, e := range entries {
 		switch {
 		case e.index < 0:
@@ -51,12 +61,12 @@ func (s *shredder) shred(v *column.Vector, entries []entry) error {
 		}
 		out = append(out, e)
 	}
-	s.entries = out
+	*kept = out
 	if s.leaf != nil {
-		return s.leaf.add(v, out)
+		return s.leaf.add(v, out, scratch)
 	}
 	for i, child := range s.children {
-		if err := child.shred(v.Children[i], out); err != nil {
+		if err := child.shred(v.Children[i], out, scratch); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,7 @@ func (s *Stitcher) Add(src *Source) ([]Span, error) {
 					if err := leaf.fillConstant(c.constant, old.NumRows); err != nil {
 						return nil, err
 					}
-					spans = appendBytes(spans, leaf.chunk)
+					spans = appendBytes(spans, slices.Concat(leaf.pages...))
 					meta = leaf.endChunk(s.size)
 				}
 				s.size += meta.CompressedBytes

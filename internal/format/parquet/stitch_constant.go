@@ -40,18 +40,18 @@ func (l *leafWriter) fillConstant(v *column.Vector, rows int64) (err error) {
 			if err := l.appendPage(pageHeader{Type: format.DictionaryPage, Dictionary: dictionary}, value); err != nil {
 				return err
 			}
-			encoding, l.dictionaryBytes = format.RLEDictionary, int64(len(l.chunk))
+			encoding, l.dictionaryBytes = format.RLEDictionary, l.size
 		}
 	}
 	for ; rows > 0 && err == nil; rows -= constantPageRows {
 		n := int(min(rows, constantPageRows))
-		page := appendLevelRun(appendLevelRun(l.page[:0], l.rep, 0, n), l.def, def, n)
+		page := appendLevelRun(appendLevelRun(nil, l.rep, 0, n), l.def, def, n)
 		if encoding == format.RLEDictionary {
 			page = appendRun(append(page, 1), 0, n) // indexes of one bit
 		} else if v != nil {
 			page = append(page, bytes.Repeat([]byte{0xff * value[0]}, (n+7)/8)...)
 		}
-		l.page, err = page, l.appendDataPage(encoding, n, page)
+		err = l.appendDataPage(encoding, n, page)
 	}
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"math"
 	"math/bits"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -29,55 +31,77 @@ type leafWriter struct {
 
 	// The page being filled. Booleans take a byte each until it ends.
 	defs, reps, plain []byte
-	indexes           []int
-	page, scratch     []byte
 
-	// The column chunk so far.
-	chunk                   []byte
-	entries, nulls, rawSize int64
-	dictionaryBytes         int64 // of its first page, if that is a dictionary
-	bounds                  bounds
+	pendingChunk
 }
 
-func (l *leafWriter) add(v *column.Vector, entries []entry) (err error) {
-	l.indexes = l.indexes[:0]
+// pendingChunk is a column chunk so far.
+type pendingChunk struct {
+	pages                         [][]byte // each with its header
+	entries, nulls, size, rawSize int64
+	dictionaryBytes               int64 // of its first page, if that is a dictionary
+	bounds                        bounds
+}
+
+func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratch) (err error) {
+	positions := scratch.positions[:0]
 	defs, reps := extend(&l.defs, len(entries)), extend(&l.reps, len(entries))
 	for i, e := range entries {
 		if defs[i], reps[i] = e.def, e.rep; e.index >= 0 {
-			l.indexes = append(l.indexes, e.index)
+			positions = append(positions, e.index)
 		}
 	}
-	l.nulls += int64(len(entries) - len(l.indexes))
-	if l.plain, err = l.encode(l.plain, v, l.indexes); err != nil {
+	scratch.positions = positions
+	l.nulls += int64(len(entries) - len(positions))
+	if l.plain, err = l.encode(l.plain, v, positions); err != nil {
 		return fmt.Errorf("column %s: %w", l, err)
 	}
 	return nil
 }
 
+// pageBuffers has *[]byte. They are shared, so that a writer's memory does not grow with its columns.
+var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func releaseBuffer(buffer *[]byte) {
+	if cap(*buffer) <= 2*pagesBytes {
+		pageBuffers.Put(buffer)
+	}
+}
+
 func (l *leafWriter) endPage() (err error) {
-	l.page = l.page[:0]
-	if err := l.appendLevels(l.reps, l.rep); err != nil {
+	page := pageBuffers.Get().(*[]byte)
+	defer releaseBuffer(page)
+	if *page, err = appendLevels((*page)[:0], l.reps, l.rep); err != nil {
 		return err
 	}
-	if err := l.appendLevels(l.defs, l.def); err != nil {
+	if *page, err = appendLevels(*page, l.defs, l.def); err != nil {
 		return err
 	}
 	if l.Type.V == format.Boolean {
-		packed := extend(&l.page, (len(l.plain)+7)/8)
+		packed := extend(page, (len(l.plain)+7)/8)
 		clear(packed)
 		for i, bit := range l.plain {
 			packed[i/8] |= bit << (i % 8)
 		}
 	} else {
-		l.page = append(l.page, l.plain...)
+		*page = append(*page, l.plain...)
 	}
-	if len(l.page) > maxPageBytes || len(l.defs) > maxPageValues {
+	if len(*page) > maxPageBytes || len(l.defs) > maxPageValues {
 		return fmt.Errorf("column %s: %w", l, errPageTooLarge)
 	}
-	err = l.appendDataPage(format.Plain, len(l.defs), l.page)
+	err = l.appendDataPage(format.Plain, len(l.defs), *page)
 	l.bounds.add(l.Type.V, l.plain)
-	l.defs, l.reps, l.plain = l.defs[:0], l.reps[:0], l.plain[:0]
+	l.defs, l.reps, l.plain = emptied(l.defs), emptied(l.reps), emptied(l.plain)
 	return err
+}
+
+// emptied keeps a buffer's memory only if the last page made use of it. Otherwise each
+// column would keep room for the largest page that it has ever had.
+func emptied(buffer []byte) []byte {
+	if cap(buffer) > 2*len(buffer)+1024 || len(buffer) > 2*pagesBytes {
+		return nil
+	}
+	return buffer[:0]
 }
 
 func (l *leafWriter) appendDataPage(encoding format.Encoding, entries int, body []byte) error {
@@ -88,30 +112,32 @@ func (l *leafWriter) appendDataPage(encoding format.Encoding, entries int, body 
 
 // appendPage compresses a page into the chunk. It fills in the header's sizes and checksum.
 func (l *leafWriter) appendPage(header pageHeader, body []byte) (err error) {
-	if l.scratch, err = compressors[l.codec](l.scratch, body); err != nil {
+	stored := pageBuffers.Get().(*[]byte)
+	defer releaseBuffer(stored)
+	if *stored, err = compressors[l.codec](*stored, body); err != nil {
 		return err
 	}
-	header.UncompressedBytes, header.CompressedBytes = int32(len(body)), int32(len(l.scratch))
-	header.CRC = thrift.New(int32(crc32.ChecksumIEEE(l.scratch)))
+	header.UncompressedBytes, header.CompressedBytes = int32(len(body)), int32(len(*stored))
+	header.CRC = thrift.New(int32(crc32.ChecksumIEEE(*stored)))
 	encoded, err := thrift.Marshal(compact, &header)
-	l.chunk = append(append(l.chunk, encoded...), l.scratch...)
-	l.rawSize += int64(len(encoded) + len(body))
+	l.pages = append(l.pages, slices.Concat(encoded, *stored))
+	l.size, l.rawSize = l.size+int64(len(encoded)+len(*stored)), l.rawSize+int64(len(encoded)+len(body))
 	return err
 }
 
-func (l *leafWriter) appendLevels(levels []byte, highest uint8) (err error) {
-	if highest > 0 {
-		l.scratch, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(l.scratch, levels)
-		l.page = append(le.AppendUint32(l.page, uint32(len(l.scratch))), l.scratch...)
+func appendLevels(dst, levels []byte, highest uint8) ([]byte, error) {
+	if highest == 0 {
+		return dst, nil
 	}
-	return err
+	encoded, err := (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(nil, levels)
+	return append(le.AppendUint32(dst, uint32(len(encoded))), encoded...), err
 }
 
 // endChunk describes the chunk, which has been written at offset, and starts another.
 func (l *leafWriter) endChunk(offset int64) chunkMeta {
 	meta := chunkMeta{
 		Type: l.Type.V, Encodings: []format.Encoding{format.Plain, format.RLE}, Path: l.path, Codec: l.codec,
-		NumValues: l.entries, UncompressedBytes: l.rawSize, CompressedBytes: int64(len(l.chunk)), DataOffset: offset,
+		NumValues: l.entries, UncompressedBytes: l.rawSize, CompressedBytes: l.size, DataOffset: offset,
 		Statistics: &statistics{NullCount: thrift.New(l.nulls)},
 	}
 	if l.dictionaryBytes > 0 {
@@ -121,7 +147,7 @@ func (l *leafWriter) endChunk(offset int64) chunkMeta {
 	if b := l.bounds; b.known && max(len(b.least), len(b.most)) <= maxBoundBytes {
 		meta.Statistics.Min, meta.Statistics.Max = thrift.New(string(b.least)), thrift.New(string(b.most))
 	}
-	l.chunk, l.entries, l.nulls, l.rawSize, l.dictionaryBytes, l.bounds = l.chunk[:0], 0, 0, 0, 0, bounds{}
+	l.pendingChunk = pendingChunk{}
 	return meta
 }
 

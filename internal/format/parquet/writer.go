@@ -20,9 +20,12 @@ import (
 // All columns end their pages together, and a row group is held until it is full.
 const (
 	pageRows   = 32 << 10
-	pagesBytes = 8 << 20 // over all columns, as rowBytes counts them
+	pagesBytes = 4 << 20 // over all columns, as Batch.SizeOf counts them
 	groupRows  = 512 << 10
-	groupBytes = 32 << 20 // compressed
+
+	// Compressed bytes of a row group. Many portable files are written at once.
+	dataGroupBytes     = 32 << 20
+	portableGroupBytes = 12 << 20
 )
 
 // Writer writes a Parquet file with page checksums. The
@@ -35,23 +38,27 @@ type Writer struct {
 	columns []*shredder
 	leaves  []*leafWriter
 
-	pageRows, pageBytes, groupRows int
-	entries                        []entry
-	err                            error
+	groupBytes int64 // the limit
+
+	pageRows, groupRows int
+	pageBytes           int64
+	scratch             shredScratch
+	entries             []entry
+	err                 error
 }
 
 // NewWriter starts a data file with the physical types and field ids that Java
 // Paimon gives it (ParquetSchemaConverter), compressed with zstd.
 func NewWriter(w io.Writer, fields []spec.Field) (*Writer, error) {
-	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd})
+	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd}, dataGroupBytes)
 }
 
 // NewPortableWriter starts a file with the schema t. Strings are made valid UTF-8.
 func NewPortableWriter(w io.Writer, t *Target) (*Writer, error) {
-	return newWriter(w, t.fields, &schemaBuilder{target: t, codec: t.codec})
+	return newWriter(w, t.fields, &schemaBuilder{target: t, codec: t.codec}, portableGroupBytes)
 }
 
-func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder) (*Writer, error) {
+func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder, groupBytes int64) (*Writer, error) {
 	if len(fields) == 0 {
 		return nil, errors.New("a Parquet file needs at least one column")
 	}
@@ -65,7 +72,7 @@ func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder) (*Writer, err
 	for range b.leaves {
 		meta.ColumnOrders = append(meta.ColumnOrders, columnOrder{TypeDefined: thrift.New(struct{}{})})
 	}
-	return &Writer{out: w, footer: meta, columns: columns, leaves: b.leaves}, nil
+	return &Writer{out: w, footer: meta, columns: columns, leaves: b.leaves, groupBytes: groupBytes}, nil
 }
 
 // createdBy has the form that parquet-mr must be able to parse before it trusts
@@ -86,46 +93,24 @@ func (w *Writer) write(batch *column.Batch) error {
 	}
 	for from := 0; from < batch.Len; {
 		to := min(batch.Len, from+min(column.BatchRows, pageRows-w.pageRows))
-		if room := pagesBytes - w.pageBytes; rowBytes(batch, from, to) > room { // end with the row that fills the pages
-			to = from + sort.Search(to-from, func(n int) bool { return rowBytes(batch, from, from+n) >= room })
+		if room := pagesBytes - w.pageBytes; batch.SizeOf(from, to) > room { // end with the row that fills the pages
+			to = from + sort.Search(to-from, func(n int) bool { return batch.SizeOf(from, from+n) >= room })
 		}
 		w.entries = w.entries[:0]
 		for i := from; i < to; i++ {
 			w.entries = append(w.entries, entry{index: i})
 		}
 		for i, s := range w.columns {
-			if err := s.shred(batch.Columns[i], w.entries); err != nil {
+			if err := s.shred(batch.Columns[i], w.entries, &w.scratch); err != nil {
 				return err
 			}
 		}
-		w.pageRows, w.pageBytes, from = w.pageRows+to-from, w.pageBytes+rowBytes(batch, from, to), to
+		w.pageRows, w.pageBytes, from = w.pageRows+to-from, w.pageBytes+batch.SizeOf(from, to), to
 		if err := w.flush(false); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// rowBytes estimates the size of some rows before compression. It depends only on their values.
-func rowBytes(batch *column.Batch, from, to int) (size int) {
-	for _, v := range batch.Columns {
-		size += valueBytes(v, from, to)
-	}
-	return size
-}
-
-func valueBytes(v *column.Vector, from, to int) int {
-	size := 8 * (to - from)
-	switch v.Layout {
-	case column.Bytes:
-		size += v.Offsets[to] - v.Offsets[from]
-	case column.List:
-		from, to = v.Offsets[from], v.Offsets[to]
-	}
-	for _, child := range v.Children {
-		size += valueBytes(child, from, to)
-	}
-	return size
 }
 
 // flush ends the pages, and then the row group, if they are full or the last.
@@ -144,11 +129,11 @@ func (w *Writer) flush(last bool) error {
 		}
 		w.groupRows, w.pageRows, w.pageBytes = w.groupRows+w.pageRows, 0, 0
 	}
-	var size int
+	var size int64
 	for _, l := range w.leaves {
-		size += len(l.chunk)
+		size += l.size
 	}
-	if w.groupRows > 0 && (last || w.groupRows >= groupRows || size >= groupBytes) {
+	if w.groupRows > 0 && (last || w.groupRows >= groupRows || size >= w.groupBytes) {
 		return w.endGroup()
 	}
 	return nil
@@ -157,10 +142,12 @@ func (w *Writer) flush(last bool) error {
 func (w *Writer) endGroup() error {
 	group := rowGroup{NumRows: int64(w.groupRows)}
 	for _, l := range w.leaves {
-		if err := w.emit(l.chunk); err != nil {
-			return err
+		for _, page := range l.pages {
+			if err := w.emit(page); err != nil {
+				return err
+			}
 		}
-		meta := l.endChunk(w.offset - int64(len(l.chunk)))
+		meta := l.endChunk(w.offset - l.size)
 		group.TotalByteSize += meta.UncompressedBytes
 		group.Columns = append(group.Columns, columnChunk{FileOffset: meta.DataOffset, MetaData: thrift.New(meta)})
 	}
