@@ -65,3 +65,22 @@ func floatRank(f float64) int64 {
 	}
 	return bits
 }
+
+// SortBytes returns bytes whose order never goes against Compare's for value i.
+// NULL and nested values have none, and a timestamp's stop at milliseconds. Do not change them.
+func SortBytes(v *Vector, i int) []byte {
+	signed := func(n int64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(n)^1<<63) }
+	switch {
+	case v.IsNull(i):
+		return nil
+	case v.Layout == Int || v.Layout == Instant:
+		return signed(v.Ints[i])
+	case v.Layout == Wide:
+		return binary.BigEndian.AppendUint64(signed(v.Highs[i]), uint64(v.Ints[i]))
+	case v.Layout == Float:
+		return signed(floatRank(v.Floats[i]))
+	case v.Layout == Bytes:
+		return v.Bytes(i)
+	}
+	return nil
+}

@@ -99,6 +99,19 @@ func (v *Vector) Survivors(from int64, n int) (kept []int, someDeleted bool) {
 	return kept, true
 }
 
+// AppendRange appends the deleted positions from from up to to, in a form that depends on nothing else.
+func (v *Vector) AppendRange(dst []byte, from, to int64) []byte {
+	if v == nil || from > math.MaxUint32 {
+		return dst
+	}
+	deleted := v.bits.Iterator()
+	for deleted.AdvanceIfNeeded(uint32(from)); deleted.HasNext() && int64(deleted.PeekNext()) < to; {
+		next := int64(deleted.Next())
+		dst, from = binary.AppendUvarint(dst, uint64(next-from)), next
+	}
+	return dst
+}
+
 // Read reads one vector from an index file of the given size, and checks it
 // against its checksum and its range.
 func Read(r io.ReaderAt, size int64, at manifest.DeletionRange) (*Vector, error) {

@@ -48,12 +48,11 @@ func (p *planner) addGroups(partition partitionID, bucket []*manifest.Entry) err
 		if err != nil {
 			return err
 		}
-		if len(split.Sets) == 1 && len(split.Sets[0].Sources) == 1 {
-			p.addSource(split.Sets[0].Sources[0], g.Deletion)
-			continue
+		if at := inBucket(g.Bucket).number(g.FirstRowID); len(split.Sets) == 1 && len(split.Sets[0].Sources) == 1 {
+			p.addSource(split.Sets[0].Sources[0], g.Deletion, at)
+		} else {
+			p.addGroup(split, at)
 		}
-		split.Deletion = g.Deletion
-		p.splits, p.atLeast = append(p.splits, split), p.atLeast+rowsLeft(g.RowCount, g.Deletion)
 	}
 	return nil
 }
@@ -100,7 +99,7 @@ func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 		}
 		positions[i] = append(positions[i], position)
 	}
-	split := &GroupSplit{Branch: p.view, Group: g, Columns: len(p.fields)}
+	split := &GroupSplit{Branch: p.view, Group: g, Rows: RowRange{0, g.RowCount}, Columns: len(p.fields)}
 	if len(files) == 0 {
 		// The manifests say all there is to know.
 		var err error

@@ -37,6 +37,8 @@ type keyRange struct {
 	low, high []*column.Vector
 }
 
+func (r keyRange) position() position { return inBucket(r.entry.Bucket).keys(r.low).file(r.entry) }
+
 func newKeyedPlan(p *planner) (*keyedPlan, error) {
 	schema := p.view.Schema
 	merger, err := merge.New(schema, fieldNames(p.fields))
@@ -60,18 +62,43 @@ func onlyAdds(e *manifest.Entry) bool {
 	return e.File.DeleteRowCount != nil && *e.File.DeleteRowCount == 0
 }
 
+// acrossLevels reports whether a key is live in only one of the levels above 0.
+func (k *keyedPlan) acrossLevels() bool {
+	return options.DeletionVectors.Of(k.view.Schema) || options.MergeEngine.Of(k.view.Schema) == options.FirstRow
+}
+
 // disjoint reports whether each key of the bucket is in at most one live record.
 func (k *keyedPlan) disjoint(files []*manifest.Entry) bool {
-	schema := k.view.Schema
-	acrossLevels := options.DeletionVectors.Of(schema) || options.MergeEngine.Of(schema) == options.FirstRow
+	acrossLevels := k.acrossLevels()
 	return !slices.ContainsFunc(files, func(e *manifest.Entry) bool {
 		return e.File.Level == 0 || !onlyAdds(e) || !acrossLevels && e.File.Level != files[0].File.Level
 	})
 }
 
+// addDisjoint adds files that need no merge. Where a later file would be merged
+// with them, they are cut as that merge will be, so that it disturbs few parts.
+func (k *keyedPlan) addDisjoint(files []*manifest.Entry) error {
+	byRows := k.acrossLevels() || options.PKClusteringOverride.Of(k.view.Schema)
+	for _, e := range files {
+		r, err := k.rangeOf(e)
+		switch {
+		case err != nil: // keys that cannot be ordered matter only to a merge
+			err = k.addFile(e, appendPosition(e))
+		case byRows:
+			err = k.addFile(e, r.position())
+		default:
+			err = k.addSection([]keyRange{r})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (k *keyedPlan) addBucket(files []*manifest.Entry) error {
 	if k.disjoint(files) {
-		return k.addFiles(files)
+		return k.addDisjoint(files)
 	}
 	if options.PKClusteringOverride.Of(k.view.Schema) {
 		return unsupported("pk-clustering-override is not supported where files need a merge, as they are not sorted by key; compact the table")
@@ -151,34 +178,100 @@ func sections(ranges []keyRange) [][]keyRange {
 	return out
 }
 
-// addSection adds files that overlap. It divides them into as few sorted runs as
-// possible, since a merge holds one file of each run open.
+// keyedFile is a file, or one key range of it.
+type keyedFile struct {
+	keyRange
+	keys *KeyRange // nil for all; of the key column cut
+	cut  int
+}
+
+// addSection adds files that overlap, in key ranges if they are too large for one part.
 func (k *keyedPlan) addSection(section []keyRange) error {
-	if len(section) == 1 && onlyAdds(section[0].entry) {
-		return k.addFiles([]*manifest.Entry{section[0].entry})
+	first := section[0]
+	alone := len(section) == 1 && onlyAdds(first.entry)
+	var cutter *keyCutter
+	if !alone || !k.staysWhole(first.entry, k.deletions.of(first.entry)) {
+		cutter = k.cutKeys(section)
 	}
+	switch {
+	case cutter == nil && alone:
+		return k.addFile(first.entry, first.position())
+	case cutter == nil:
+		at, files := place{position: first.position()}, make([]keyedFile, len(section))
+		for i, r := range section {
+			at.bytes, files[i].keyRange = at.bytes+k.textOf(r.entry.File.RowCount, r.entry), r
+		}
+		return k.addOverlap(files, at)
+	case alone:
+		k.atLeast += rowsLeft(first.entry.File.RowCount, k.deletions.of(first.entry))
+	}
+	for _, keys := range cutter.ranges() {
+		at := place{position: first.position(), cut: true}
+		var files []keyedFile
+		for i, span := range cutter.files {
+			if keys.overlaps(span.low, span.high) {
+				at.bytes += span.bytesIn(keys)
+				files = append(files, keyedFile{section[i], keys.within(span.low, span.high), cutter.column})
+			}
+		}
+		if files == nil {
+			continue
+		}
+		if keys.From != nil {
+			at.position = inBucket(first.entry.Bucket).keys(first.low[:cutter.column]).from(keys.From, first.low[cutter.column]).file(files[0].entry)
+		}
+		if err := k.addOverlap(files, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sourceOf prepares a read of fields from a file's key range.
+func (k *keyedPlan) sourceOf(f keyedFile, fields []spec.Field, condition *filter.Expr) (Source, error) {
+	if f.keys != nil {
+		if f.keys.output = fieldWithID(fields, k.keys[f.cut].ID); f.keys.output < 0 {
+			f.keys.output, f.keys.extra, fields = len(fields), true, append(slices.Clip(fields), k.keys[f.cut])
+		}
+	}
+	s, err := k.source(f.entry, fields)
+	if err != nil {
+		return s, err
+	}
+	s.Keys, s.Deletion = f.keys, k.deletions.of(f.entry)
+	return k.skipping(s, condition), nil
+}
+
+// addOverlap adds one split. It divides its files into as few sorted runs as
+// possible, since a merge holds one file of each run open.
+func (k *keyedPlan) addOverlap(files []keyedFile, at place) error {
+	alone := len(files) == 1 && onlyAdds(files[0].entry)
 	// These engines give one of the stored records, so one of those must match.
-	if engine := options.MergeEngine.Of(k.view.Schema); (engine == options.Deduplicate || engine == options.FirstRow) &&
-		!slices.ContainsFunc(section, func(r keyRange) bool { return k.mayMatch(k.filter, r.entry) }) {
+	if engine := options.MergeEngine.Of(k.view.Schema); (alone || engine == options.Deduplicate || engine == options.FirstRow) &&
+		!slices.ContainsFunc(files, func(f keyedFile) bool { return k.mayMatch(k.filter, f.entry) }) {
 		return nil
+	}
+	if alone {
+		s, err := k.sourceOf(files[0], k.fields, k.filter)
+		k.splits = append(k.splits, &FileSplit{at, s})
+		return err
 	}
 	var runs [][]Source
 	var ends [][]*column.Vector
-	for _, r := range section {
-		s, err := k.source(r.entry, k.inputs)
+	for _, f := range files {
+		s, err := k.sourceOf(f, k.inputs, k.keyFilter)
 		if err != nil {
 			return err
 		}
-		s.Deletion = k.deletions.of(r.entry)
-		i := slices.IndexFunc(ends, func(end []*column.Vector) bool { return before(end, r.low) })
+		i := slices.IndexFunc(ends, func(end []*column.Vector) bool { return before(end, f.low) })
 		if i < 0 {
 			if i = len(runs); i == maxRuns {
-				return unsupported("more than %d files of bucket %d overlap, which is too many to merge; compact the table", maxRuns, r.entry.Bucket)
+				return unsupported("more than %d files of bucket %d overlap, which is too many to merge; compact the table", maxRuns, f.entry.Bucket)
 			}
 			runs, ends = append(runs, nil), append(ends, nil)
 		}
-		runs[i], ends[i] = append(runs[i], s), r.high
+		runs[i], ends[i] = append(runs[i], s), f.high
 	}
-	k.splits = append(k.splits, &MergeSplit{Runs: runs, Merger: k.merger})
+	k.splits = append(k.splits, &MergeSplit{place: at, Runs: runs, Merger: k.merger})
 	return nil
 }

@@ -50,7 +50,7 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (Source, error)
 		}
 		p.mappings[string(key)] = m
 	}
-	return Source{Branch: p.view, Entry: e, Mapping: m}, nil
+	return Source{Branch: p.view, Entry: e, Mapping: m, limit: p.limit}, nil
 }
 
 func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*Mapping, error) {

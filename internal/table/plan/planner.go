@@ -13,13 +13,6 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// A Parquet file gets a split for each splitBytes or splitRows, up to maxFileSplits.
-const (
-	splitBytes    = 16 << 20
-	splitRows     = 500_000
-	maxFileSplits = 64
-)
-
 // planner turns one branch's files into splits. One goroutine uses it; the splits
 // share only what no longer changes.
 type planner struct {
@@ -27,6 +20,10 @@ type planner struct {
 	fields []spec.Field // what the splits give, as this branch defines it
 	names  []string     // what the filter calls those fields
 	filter *filter.Expr
+
+	partBytes, rowText int64
+	wholeFiles         bool  // as in Query
+	limit              int64 // as in Query
 
 	deletions deletions
 	schemas   map[int64]*spec.Schema
@@ -39,7 +36,7 @@ type planner struct {
 
 func newPlanner(v *View, fields []spec.Field) *planner {
 	return &planner{
-		view: v, fields: fields, names: fieldNames(fields),
+		view: v, fields: fields, names: fieldNames(fields), partBytes: defaultPartBytes, rowText: rowText(v.Schema.Fields),
 		schemas: map[int64]*spec.Schema{}, mappings: map[string]*Mapping{},
 	}
 }
@@ -110,7 +107,6 @@ func (p *planner) addPartition(ctx context.Context, partition partitionFiles) er
 		case options.DataEvolution.Of(p.view.Schema):
 			err = p.addGroups(partition.partitionID, bucket)
 		default:
-			slices.SortStableFunc(bucket, func(a, b *manifest.Entry) int { return cmp.Compare(a.File.MinSequence, b.File.MinSequence) })
 			err = p.addFiles(bucket)
 		}
 		if err != nil {
@@ -131,31 +127,24 @@ func (p *planner) loadSchemas(ctx context.Context, entries []*manifest.Entry) (e
 	return nil
 }
 
-// addFiles adds files whose rows are the table's as they stand.
-func (p *planner) addFiles(entries []*manifest.Entry) error {
-	for _, e := range entries {
-		if !p.mayMatch(p.filter, e) {
-			continue
-		}
-		s, err := p.source(e, p.fields)
-		if err != nil {
-			return err
-		}
-		p.addSource(s, p.deletions.of(e))
+// addFile adds a file whose rows are the table's as they stand.
+func (p *planner) addFile(e *manifest.Entry, at position) error {
+	if !p.mayMatch(p.filter, e) {
+		return nil
 	}
-	return nil
+	s, err := p.source(e, p.fields)
+	if err == nil {
+		p.addSource(s, p.deletions.of(e), at)
+	}
+	return err
 }
 
-// addSource adds the splits of one file. They are shares of its rows, which each
-// split turns into row groups itself, so that planning reads no footer.
-func (p *planner) addSource(s Source, d *Deletion) {
-	s.Deletion = d
-	file, shares := &s.Entry.File, int64(1)
-	if format.Of(file.Name) == "parquet" {
-		shares = min(1+max(file.Size/splitBytes, file.RowCount/splitRows), maxFileSplits)
+// addFiles adds files of an append table.
+func (p *planner) addFiles(entries []*manifest.Entry) error {
+	for _, e := range entries {
+		if err := p.addFile(e, appendPosition(e)); err != nil {
+			return err
+		}
 	}
-	for i := range shares {
-		p.splits = append(p.splits, &FileSplit{Source: s, Share: Share{i, shares}})
-	}
-	p.atLeast += rowsLeft(file.RowCount, d)
+	return nil
 }

@@ -20,6 +20,7 @@ type Scan struct {
 	Fields []spec.Field // what the query asks for
 	Read   []spec.Field // what each split gives: Fields once each, then those that only the filter needs
 	Splits []Split      // they may hold rows that fail the filter
+	Parts  []Part       // the same splits, in the same order
 
 	AtLeast int64 // a lower bound on the query's rows
 }
@@ -46,8 +47,11 @@ func (v *View) Scan(ctx context.Context, q Query) (*Scan, error) {
 		return nil, err
 	}
 	scan := &Scan{Fields: wanted, Read: read}
-	if scan.Splits, scan.AtLeast, err = v.splits(ctx, q, read); err != nil {
+	if scan.Parts, scan.AtLeast, err = v.parts(ctx, q, read); err != nil {
 		return nil, err
+	}
+	for _, part := range scan.Parts {
+		scan.Splits = append(scan.Splits, part.Splits...)
 	}
 	if q.Filter != nil {
 		scan.AtLeast = 0
@@ -79,17 +83,20 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 	return fields, nil
 }
 
-// splits returns splits of the read columns, which may hold rows that fail the
+// parts returns parts of the read columns, which may hold rows that fail the
 // filter, and a number of rows that they reach.
-func (v *View) splits(ctx context.Context, q Query, read []spec.Field) (splits []Split, atLeast int64, err error) {
+func (v *View) parts(ctx context.Context, q Query, read []spec.Field) (parts []Part, atLeast int64, err error) {
 	if err := v.checkOtherBranch(); err != nil {
 		return nil, 0, err
 	}
 	planners := map[*View]*planner{}
 	for _, branch := range v.branches() {
-		if planners[branch], err = v.plannerFor(ctx, branch, read, q.Filter); err != nil {
+		p, err := v.plannerFor(ctx, branch, read, q.Filter)
+		if err != nil {
 			return nil, 0, err
 		}
+		p.limit, p.wholeFiles, p.partBytes = q.Limit, q.WholeFiles, cmp.Or(q.PartBytes, p.partBytes)
+		planners[branch] = p
 	}
 	sel, possible := v.selection(q)
 	if !possible {
@@ -104,8 +111,9 @@ func (v *View) splits(ctx context.Context, q Query, read []spec.Field) (splits [
 		if err := p.addPartition(ctx, partition.partitionFiles); err != nil {
 			return nil, 0, err
 		}
-		splits, atLeast = append(splits, p.splits...), atLeast+p.atLeast
-		p.splits, p.atLeast = p.splits[:0], 0
+		parts, atLeast = append(parts, partsOf(partition.dirs, p.splits, p.partBytes)...), atLeast+p.atLeast
+		p.splits, p.atLeast = nil, 0
 	}
-	return splits, atLeast, nil
+	slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(a.Order, b.Order) })
+	return parts, atLeast, nil
 }

@@ -7,40 +7,49 @@ import (
 
 // Split is rows that can be read apart from all others: a *FileSplit, a
 // *MergeSplit or a *GroupSplit.
-type Split interface{ isSplit() }
+type Split interface {
+	// Sources returns the files that the split reads.
+	Sources() []Source
+	placed() *place
+}
 
-// Source is a data file, and how to make a scan's columns from it.
+// Source is some rows of a data file, and how to make a scan's columns from them.
 type Source struct {
 	Branch   *View // the view, or its other branch, that has the file
 	Entry    *manifest.Entry
 	Mapping  *Mapping
-	Deletion *Deletion // nil if every row of the file is to be read
+	Deletion *Deletion // nil if no row is deleted
+
+	Rows *RowRange // nil for all
+	Keys *KeyRange // nil for all
+
+	skip  *skipFilter // nil if statistics may drop no row
+	limit int64
 }
 
-// Share is the Index-th of Count equal parts of a Parquet file's rows. It stands
-// for the row groups that start in it.
-type Share struct{ Index, Count int64 }
+// RowRange is the rows from position From up to, but not including, To.
+type RowRange struct{ From, To int64 }
 
-// WholeFile is the only share of a file that is not divided.
-var WholeFile = Share{0, 1}
-
-// FileSplit is a share of a file whose rows are the table's as they stand.
+// FileSplit is a file, or a range of one, whose rows are the table's as they stand.
 type FileSplit struct {
+	place
 	Source
-	Share Share
 }
 
-// MergeSplit is files of a primary-key table whose keys overlap.
+// MergeSplit is files of a primary-key table whose keys overlap, or one key range of them.
 type MergeSplit struct {
+	place
 	Runs   [][]Source // each is sorted by key, end to end
 	Merger *merge.Merger
 }
 
-// GroupSplit is a group whose columns are put side by side from several files.
+// GroupSplit is rows of a group, whose columns are put side by side from several files.
 type GroupSplit struct {
+	place
 	Branch   *View
 	Group    *Group
-	Deletion *Deletion // nil if every row of the group is to be read
+	Rows     RowRange  // counted from the group's first
+	Deletion *Deletion // nil if no row is deleted
 	Columns  int
 	Sets     []ColumnSet
 
@@ -54,6 +63,21 @@ type ColumnSet struct {
 	Sources   []Source
 }
 
-func (*FileSplit) isSplit()  {}
-func (*MergeSplit) isSplit() {}
-func (*GroupSplit) isSplit() {}
+// Sources implements Split.
+func (s *FileSplit) Sources() []Source { return []Source{s.Source} }
+
+// Sources implements Split.
+func (s *MergeSplit) Sources() (sources []Source) {
+	for _, run := range s.Runs {
+		sources = append(sources, run...)
+	}
+	return sources
+}
+
+// Sources implements Split.
+func (s *GroupSplit) Sources() (sources []Source) {
+	for _, set := range s.Sets {
+		sources = append(sources, set.Sources...)
+	}
+	return sources
+}

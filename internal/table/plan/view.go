@@ -52,6 +52,11 @@ type Query struct {
 	Columns   []string     // nil means all; a table with row tracking also has RowID
 	Filter    *filter.Expr // nil means all rows
 	Partition []string     // leading readable directory names, such as "dt=2026-01-31"
+
+	// The rest change how the rows are read, and not which they are.
+	Limit      int64 // if positive, about how many will be taken
+	WholeFiles bool  // leave uncut the Parquet files whose rows are the answer as they stand
+	PartBytes  int64 // about the most text in a part; 0 for the usual
 }
 
 // Latest returns the latest snapshot under the latest schema. It reads no manifest.
@@ -117,6 +122,22 @@ func branchAt(ctx context.Context, table catalog.Table, snapshot *spec.Snapshot,
 	return newView(table, schema, snapshot, policy), nil
 }
 
+// Under returns another snapshot of the view's table, under the view's schema.
+func (v *View) Under(ctx context.Context, snapshot *spec.Snapshot) (*View, error) {
+	at, err := At(ctx, v.Table, snapshot, v.policy)
+	if err != nil {
+		return nil, err
+	}
+	return at.WithSchema(v.Schema), nil
+}
+
+// WithSchema returns the view's snapshot under a later schema.
+func (v *View) WithSchema(schema *spec.Schema) *View {
+	later := newView(v.Table, schema, v.Snapshot, v.policy)
+	later.other, later.otherWins = v.other, v.otherWins
+	return later
+}
+
 // schemaOf loads a schema that a snapshot or file refers to. Its absence is
 // damage, which must not pass for a name that does not exist.
 func schemaOf(ctx context.Context, table catalog.Table, id int64) (*spec.Schema, error) {
@@ -150,6 +171,14 @@ func (v *View) Zone() *time.Location { return v.policy.Zone() }
 // Key names the view's content: equal keys mean equal rows and partitions, also
 // after a restart.
 func (v *View) Key() string { return v.key() }
+
+// Origin names where the view's files are read from, and by what right.
+func (v *View) Origin() string {
+	if v.policy == nil {
+		return v.Table.Info().Location
+	}
+	return fmt.Sprintf("%q %q %q", v.Table.Info().Location, v.policy.Roots, v.policy.Allow)
+}
 
 // Same reports whether two views were made from the same cached answers, so that
 // either can stand for the other. It is cheaper than Key, but may miss equal views.

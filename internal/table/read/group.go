@@ -29,13 +29,13 @@ func openGroup(ctx context.Context, s *plan.GroupSplit) (column.Reader, error) {
 		if err != nil {
 			return nil, err
 		}
-		return withoutDeleted(&noFileReader{group: s.Group, mapping: s.NoFile, constants: constants}, deleted, 0), nil
+		return withoutDeleted(&noFileReader{group: s.Group, mapping: s.NoFile, constants: constants, position: s.Rows.From, end: s.Rows.To}, deleted, s.Rows.From), nil
 	}
 	zip := &zipReader{columns: s.Columns}
 	for _, set := range s.Sets {
 		zip.parts = append(zip.parts, zipPart{rows: &chainReader{ctx: ctx, sources: set.Sources}, positions: set.Positions})
 	}
-	return withoutDeleted(zip, deleted, 0), nil
+	return withoutDeleted(zip, deleted, s.Rows.From), nil
 }
 
 // noFileReader gives a group's rows when no column that is asked for is in a file.
@@ -43,11 +43,12 @@ type noFileReader struct {
 	group     *plan.Group
 	mapping   *plan.Mapping
 	constants []*column.Vector
-	position  int64
+
+	position, end int64
 }
 
 func (r *noFileReader) Next() (*column.Batch, error) {
-	n := int(min(r.group.RowCount-r.position, column.BatchRows))
+	n := int(min(r.end-r.position, column.BatchRows))
 	if n == 0 {
 		return nil, io.EOF
 	}

@@ -27,6 +27,15 @@ type PathColumn struct {
 // RowsWithPaths is Rows with each BLOB column as a STRING, the path of its value.
 // It calls paths only for the BLOB columns that the query selects or filters on.
 func RowsWithPaths(ctx context.Context, v *plan.View, q plan.Query, paths BlobPaths) (*column.Rows, error) {
+	p, err := Prepare(ctx, v, q, paths)
+	if err != nil {
+		return nil, err
+	}
+	return p.Rows(p.Scan.Splits), nil
+}
+
+// Prepare plans what RowsWithPaths reads.
+func Prepare(ctx context.Context, v *plan.View, q plan.Query, paths BlobPaths) (*Prepared, error) {
 	wanted, filtered := q.Columns, q.Filter.Columns()
 	if wanted == nil {
 		for _, f := range v.Schema.Fields {
@@ -50,9 +59,9 @@ func RowsWithPaths(ctx context.Context, v *plan.View, q plan.Query, paths BlobPa
 		}
 	}
 	if len(p.columns) == 0 {
-		return Rows(ctx, v, q)
+		return prepare(ctx, v, q)
 	}
-	stored, err := Rows(ctx, v, p.storedQuery(q, wanted))
+	stored, err := prepare(ctx, v, p.storedQuery(q, wanted))
 	if err != nil {
 		return nil, err
 	}
@@ -88,10 +97,10 @@ func (p *pathRead) storedQuery(q plan.Query, wanted []string) plan.Query {
 	return q
 }
 
-func (p *pathRead) addPaths(stored *column.Rows, wanted []string) (*column.Rows, error) {
-	all, rows := slices.Concat(stored.Fields, p.fields), &column.Rows{}
+func (p *pathRead) addPaths(stored *Prepared, wanted []string) (*Prepared, error) {
+	all, rows := slices.Concat(stored.Fields, p.fields), &Prepared{Scan: stored.Scan, HasPaths: true}
 	if p.filter == nil {
-		rows.AtLeast = stored.AtLeast
+		rows.atLeast = stored.atLeast
 	}
 	positions := column.Positions(all)
 	for _, name := range wanted {
@@ -102,17 +111,15 @@ func (p *pathRead) addPaths(stored *column.Rows, wanted []string) (*column.Rows,
 		rows.Fields = append(rows.Fields, all[i])
 	}
 	finish := filterAndProject(p.filter, all, rows.Fields)
-	for _, split := range stored.Splits {
-		rows.Splits = append(rows.Splits, func(ctx context.Context) (column.Reader, error) {
-			r, err := split(ctx)
-			if err != nil {
-				return nil, err
-			}
-			for _, c := range p.columns {
-				r = &mapReader{r, c.appender(ctx, stored.Fields)}
-			}
-			return &mapReader{r, finish}, nil
-		})
+	rows.open = func(ctx context.Context, split plan.Split) (column.Reader, error) {
+		r, err := stored.open(ctx, split)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range p.columns {
+			r = &mapReader{r, c.appender(ctx, stored.Fields)}
+		}
+		return &mapReader{r, finish}, nil
 	}
 	return rows, nil
 }

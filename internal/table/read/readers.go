@@ -48,7 +48,7 @@ func (r *chainReader) Next() (*column.Batch, error) {
 			if len(r.sources) == 0 {
 				return nil, io.EOF
 			}
-			current, err := openFile(r.ctx, r.sources[0], plan.WholeFile)
+			current, err := openFile(r.ctx, r.sources[0])
 			if err != nil {
 				return nil, err
 			}

@@ -20,28 +20,63 @@ import (
 // is opened. A BLOB column that holds descriptors or views gives their stored bytes,
 // and one that is plan.InBlobFiles may not be asked for; see RowsWithPaths.
 func Rows(ctx context.Context, v *plan.View, q plan.Query) (*column.Rows, error) {
+	p, err := prepare(ctx, v, q)
+	if err != nil {
+		return nil, err
+	}
+	return p.Rows(p.Scan.Splits), nil
+}
+
+// Prepared is a query that is planned, and whose splits can be read in any grouping.
+type Prepared struct {
+	Fields []spec.Field
+	Scan   *plan.Scan
+
+	// AsStored says that the rows are those of the splits, with no filter and no BLOB paths.
+	AsStored bool
+	// HasPaths says that the rows depend on the paths of BLOB values, and so on
+	// the other rows of their partitions.
+	HasPaths bool
+
+	atLeast int64
+	open    func(context.Context, plan.Split) (column.Reader, error)
+}
+
+func prepare(ctx context.Context, v *plan.View, q plan.Query) (*Prepared, error) {
 	scan, err := v.Scan(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	rows := &column.Rows{Fields: scan.Fields, AtLeast: scan.AtLeast}
 	finish := filterAndProject(q.Filter, scan.Read, scan.Fields)
-	for _, split := range scan.Splits {
-		rows.Splits = append(rows.Splits, func(ctx context.Context) (column.Reader, error) {
-			r, err := openSplit(ctx, split)
-			if err != nil {
-				return nil, err
-			}
-			return &mapReader{r, finish}, nil
-		})
+	open := func(ctx context.Context, split plan.Split) (column.Reader, error) {
+		r, err := openSplit(ctx, split)
+		if err != nil {
+			return nil, err
+		}
+		return &mapReader{r, finish}, nil
 	}
-	return rows, nil
+	return &Prepared{Fields: scan.Fields, Scan: scan, AsStored: q.Filter == nil, atLeast: scan.AtLeast, open: open}, nil
+}
+
+// AtLeast returns a number of rows that all the splits together are known to reach.
+func (p *Prepared) AtLeast() int64 { return p.atLeast }
+
+// Rows returns the rows of some of the scan's splits.
+func (p *Prepared) Rows(splits []plan.Split) *column.Rows {
+	rows := &column.Rows{Fields: p.Fields, Splits: make([]column.Split, len(splits))}
+	if len(splits) == len(p.Scan.Splits) {
+		rows.AtLeast = p.atLeast
+	}
+	for i, split := range splits {
+		rows.Splits[i] = func(ctx context.Context) (column.Reader, error) { return p.open(ctx, split) }
+	}
+	return rows
 }
 
 func openSplit(ctx context.Context, split plan.Split) (column.Reader, error) {
 	switch s := split.(type) {
 	case *plan.FileSplit:
-		return openFile(ctx, s.Source, s.Share)
+		return openFile(ctx, s.Source)
 	case *plan.GroupSplit:
 		return openGroup(ctx, s)
 	case *plan.MergeSplit:
