@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/avro"
 	"github.com/paimonfs/paimonfs/internal/format/orc"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -24,18 +24,24 @@ type Options struct {
 	ORCInstantZone *time.Location
 }
 
-type opener func(io.ReaderAt, int64, []spec.Field) (column.Reader, error)
+type opener func(io.ReaderAt, int64, []spec.Field, selection.Selection) (selection.Reader, error)
 
 // opener returns nil for a format that is not read.
 func (o Options) opener(format string) opener {
 	switch format {
 	case "parquet":
-		return parquet.Open
+		return parquet.Select
 	case "avro":
-		return avro.Open
+		return func(r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection) (selection.Reader, error) {
+			all, err := avro.Open(r, size, fields)
+			if err != nil {
+				return nil, err
+			}
+			return selection.Scan(all, s), nil
+		}
 	case "orc":
-		return func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-			return orc.OpenShifted(r, size, fields, cmp.Or(o.ORCInstantZone, time.UTC))
+		return func(r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection) (selection.Reader, error) {
+			return orc.Select(r, size, fields, cmp.Or(o.ORCInstantZone, time.UTC), s)
 		}
 	}
 	return nil
@@ -64,11 +70,11 @@ func Check(name string) error {
 	return nil
 }
 
-// Open reads fields from a file. They are matched by name, also inside ROW; one
+// Open reads fields from the selected rows of a file. They are matched by name, also inside ROW; one
 // that the file lacks is NULL. With no fields the batches only count rows.
-func Open(name string, r io.ReaderAt, size int64, fields []spec.Field, options Options) (column.Reader, error) {
+func Open(name string, r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection, options Options) (selection.Reader, error) {
 	if err := Check(name); err != nil {
 		return nil, err
 	}
-	return options.opener(Of(name))(r, size, fields)
+	return options.opener(Of(name))(r, size, fields, s)
 }

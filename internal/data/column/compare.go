@@ -3,6 +3,7 @@ package column
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 )
 

@@ -84,15 +84,18 @@ func (p *planner) addSource(s Source, d *Deletion, at position) {
 	p.atLeast += max(rowsLeft(rows, d), 0)
 	whole := place{position: at, bytes: p.textOf(rows, s.Entry)}
 	var cuts []rowCut
-	if seekable(s.Entry) && !p.staysWhole(s.Entry, d) {
+	if seekable(s.Entry) {
 		cuts = p.cutRows(whole, rows)
 	}
-	if cuts == nil {
-		p.splits = append(p.splits, &FileSplit{whole, s})
-	}
+	file := &FileSplit{place: whole, Source: s}
 	for _, c := range cuts {
 		s.Rows = &c.rows
-		p.splits = append(p.splits, &FileSplit{c.place, s})
+		file.ranges = append(file.ranges, &FileSplit{place: c.place, Source: s})
+	}
+	if cuts == nil || p.staysWhole(s.Entry, d) {
+		p.splits = append(p.splits, file)
+	} else {
+		p.splits = append(p.splits, file.ranges...)
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// maxRuns bounds the files that one merge holds open, each with a batch in memory.
-const maxRuns = 2048
-
 // keyedPlan plans the buckets of a primary-key table, as Java's
 // MergeTreeSplitGenerator does.
 type keyedPlan struct {
@@ -253,7 +250,7 @@ func (k *keyedPlan) addOverlap(files []keyedFile, at place) error {
 	}
 	if alone {
 		s, err := k.sourceOf(files[0], k.fields, k.filter)
-		k.splits = append(k.splits, &FileSplit{at, s})
+		k.splits = append(k.splits, &FileSplit{place: at, Source: s})
 		return err
 	}
 	var runs [][]Source
@@ -265,10 +262,7 @@ func (k *keyedPlan) addOverlap(files []keyedFile, at place) error {
 		}
 		i := slices.IndexFunc(ends, func(end []*column.Vector) bool { return before(end, f.low) })
 		if i < 0 {
-			if i = len(runs); i == maxRuns {
-				return unsupported("more than %d files of bucket %d overlap, which is too many to merge; compact the table", maxRuns, f.entry.Bucket)
-			}
-			runs, ends = append(runs, nil), append(ends, nil)
+			i, runs, ends = len(runs), append(runs, nil), append(ends, nil)
 		}
 		runs[i], ends[i] = append(runs[i], s), f.high
 	}

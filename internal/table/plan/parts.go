@@ -31,16 +31,22 @@ type Part struct {
 	// in a digit, so that every locale sorts them alike.
 	Order string
 
-	Partition []string // its readable directories
-	Splits    []Split
-	Bytes     int64 // an estimate of the text of all its columns
+	Branch *View  // that supplies the partition
+	Row    []byte // the partition, as a BinaryRow
+	Splits []Split
+	Bytes  int64 // an estimate of the text of all its columns
+
+	// Plain is set if the splits have all the rows of these files, in order, and no others.
+	Plain []Source
 }
 
-// partsOf groups one partition's splits into parts of about limit bytes at most.
-func partsOf(dirs []string, splits []Split, limit int64) (parts []Part) {
+// takeParts groups the splits that have been added, which are of one partition.
+func (p *planner) takeParts(partition partitionID) (parts []Part) {
+	splits, limit := p.splits, p.partBytes
+	p.splits = nil
 	slices.SortStableFunc(splits, func(a, b Split) int { return bytes.Compare(a.placed().position, b.placed().position) })
 	alone := func(s Split) bool { return s.placed().cut || s.placed().bytes >= limit/aloneShare }
-	prefix := partitionOrder(dirs)
+	prefix := partitionOrder(partition.dirs)
 	for len(splits) > 0 {
 		n := slices.IndexFunc(splits, alone)
 		if n < 0 {
@@ -48,12 +54,37 @@ func partsOf(dirs []string, splits []Split, limit int64) (parts []Part) {
 		}
 		n = max(n, 1)
 		for _, part := range group(nil, splits[:n:n], limit) {
-			part.Partition, part.Order = dirs, prefix+sortKey(part.Splits[0].placed().position, maxPositionKey)
+			part.Order = prefix + sortKey(part.Splits[0].placed().position, maxPositionKey)
+			part.Branch, part.Row = p.view, partition.row
+			part.Plain, part.Splits = plainFiles(part.Splits), inRanges(part.Splits)
 			parts = append(parts, part)
 		}
 		splits = splits[n:]
 	}
 	return parts
+}
+
+func plainFiles(splits []Split) (files []Source) {
+	for _, split := range splits {
+		s, ok := split.(*FileSplit)
+		if !ok || s.cut || s.Deletion != nil {
+			return nil
+		}
+		files = append(files, s.Source)
+	}
+	return files
+}
+
+// inRanges replaces each large file by its ranges.
+func inRanges(splits []Split) (ranges []Split) {
+	for _, split := range splits {
+		if s, ok := split.(*FileSplit); ok && s.ranges != nil {
+			ranges = append(ranges, s.ranges...)
+		} else {
+			ranges = append(ranges, split)
+		}
+	}
+	return ranges
 }
 
 // group appends the parts of sorted splits. Where they are too many for one, it

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -66,7 +68,9 @@ func (p position) file(e *manifest.Entry) position {
 }
 
 // appendPosition follows the order in which the files were written. Many writers
-// start their sequence numbers anew for each commit.
+// start their sequence numbers anew for each commit. Each numbers its own files: data-UUID-7.orc.
 func appendPosition(e *manifest.Entry) position {
-	return inBucket(e.Bucket).number(e.File.MinSequence).number(e.File.CreationTime.UnixMilli()).file(e)
+	digits, _, _ := strings.Cut(e.File.Name[strings.LastIndexByte(e.File.Name, '-')+1:], ".")
+	count, _ := strconv.ParseInt(digits, 10, 64)
+	return inBucket(e.Bucket).number(e.File.MinSequence).number(e.File.CreationTime.UnixMilli()).number(count).file(e)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/data/filter"
-	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/options"

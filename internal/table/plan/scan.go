@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -95,7 +96,10 @@ func (v *View) parts(ctx context.Context, q Query, read []spec.Field) (parts []P
 		if err != nil {
 			return nil, 0, err
 		}
-		p.limit, p.wholeFiles, p.partBytes = q.Limit, q.WholeFiles, cmp.Or(q.PartBytes, p.partBytes)
+		p.wholeFiles, p.partBytes = q.WholeFiles, cmp.Or(q.PartBytes, p.partBytes)
+		if q.Filter == nil {
+			p.limit = q.Limit
+		}
 		planners[branch] = p
 	}
 	sel, possible := v.selection(q)
@@ -111,8 +115,8 @@ func (v *View) parts(ctx context.Context, q Query, read []spec.Field) (parts []P
 		if err := p.addPartition(ctx, partition.partitionFiles); err != nil {
 			return nil, 0, err
 		}
-		parts, atLeast = append(parts, partsOf(partition.dirs, p.splits, p.partBytes)...), atLeast+p.atLeast
-		p.splits, p.atLeast = nil, 0
+		parts, atLeast = append(parts, p.takeParts(partition.partitionID)...), atLeast+p.atLeast
+		p.atLeast = 0
 	}
 	slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(a.Order, b.Order) })
 	return parts, atLeast, nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/data/filter"
-	"github.com/paimonfs/paimonfs/internal/format/selection"
+	rowselection "github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 )
 
@@ -43,8 +43,8 @@ func (m *Mapping) storedAsIs(output int) (stored int, ok bool) {
 
 // Selection returns the rows to ask the file for. They include the deleted ones,
 // and may include some outside Keys.
-func (s *Source) Selection() selection.Selection {
-	sel := selection.All
+func (s *Source) Selection() rowselection.Selection {
+	sel := rowselection.All
 	sel.Rows, sel.Limit = s.Entry.File.RowCount, s.limit
 	if s.Rows != nil {
 		sel.From, sel.To = s.Rows.From, s.Rows.To

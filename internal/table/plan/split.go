@@ -34,6 +34,8 @@ type RowRange struct{ From, To int64 }
 type FileSplit struct {
 	place
 	Source
+
+	ranges []Split // that a large file is read in, though it stays in one part
 }
 
 // MergeSplit is files of a primary-key table whose keys overlap, or one key range of them.

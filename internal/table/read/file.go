@@ -9,7 +9,8 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format"
-	"github.com/paimonfs/paimonfs/internal/format/parquet"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
+	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 

@@ -49,7 +49,7 @@ func prepare(ctx context.Context, v *plan.View, q plan.Query) (*Prepared, error)
 	}
 	finish := filterAndProject(q.Filter, scan.Read, scan.Fields)
 	open := func(ctx context.Context, split plan.Split) (column.Reader, error) {
-		r, err := openSplit(ctx, split)
+		r, err := Split(ctx, split)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,8 @@ func (p *Prepared) Rows(splits []plan.Split) *column.Rows {
 	return rows
 }
 
-func openSplit(ctx context.Context, split plan.Split) (column.Reader, error) {
+// Split opens a split. Its rows have the columns Scan.Read, and may fail the filter.
+func Split(ctx context.Context, split plan.Split) (column.Reader, error) {
 	switch s := split.(type) {
 	case *plan.FileSplit:
 		return openFile(ctx, s.Source)

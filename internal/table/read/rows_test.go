@@ -118,7 +118,7 @@ func TestDeletionVectors(t *testing.T) {
 	}
 }
 
-func TestALargeFileIsSplitByRowGroup(t *testing.T) {
+func TestALargeFileIsCutByRows(t *testing.T) {
 	const rows = 1_100_000
 	type record struct {
 		ID int64 `parquet:"id,delta"`
@@ -136,7 +136,7 @@ func TestALargeFileIsSplitByRowGroup(t *testing.T) {
 	tb.DeleteRows(file, 900_000)
 	tb.Commit(file)
 
-	planned := must.Get(read.Rows(t.Context(), tb.View(), columns("id", plan.RowID)))
+	planned := must.Get(read.Rows(t.Context(), tb.View(), plan.Query{Columns: []string{"id", plan.RowID}, PartBytes: 3 << 20}))
 	next, busy := int64(0), 0
 	for _, split := range planned.Splits {
 		batches := must.Get(tabletest.Drain(must.Get(split(t.Context()))))
