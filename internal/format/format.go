@@ -32,13 +32,7 @@ func (o Options) opener(format string) opener {
 	case "parquet":
 		return parquet.Select
 	case "avro":
-		return func(r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection) (selection.Reader, error) {
-			all, err := avro.Open(r, size, fields)
-			if err != nil {
-				return nil, err
-			}
-			return selection.Scan(all, s), nil
-		}
+		return avro.Select
 	case "orc":
 		return func(r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection) (selection.Reader, error) {
 			return orc.Select(r, size, fields, cmp.Or(o.ORCInstantZone, time.UTC), s)

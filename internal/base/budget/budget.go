@@ -1,7 +1,7 @@
 // Package budget admits work by the memory that it needs. A Budget travels in a
 // context; under a context that has none, every reservation succeeds at once.
 //
-// Reservations are granted in the order in which they were asked for. They cannot
+// Jobs are admitted in the order in which they ask. Reservations cannot
 // deadlock: when every job that holds memory waits for more, one of them goes over
 // the limit until it is done. That is also how a job larger than the limit runs,
 // alone. For this to hold, a job that holds memory must not wait for another job.
@@ -221,8 +221,11 @@ func (b *Budget) next() (*request, *pool) {
 			return r, &b.quick
 		}
 	}
-	if first := b.queue[0]; b.common.fits(first.bytes) {
-		return first, &b.common
+	// A job that holds memory does not wait its turn, since the queue waits for it to finish.
+	for i, r := range b.queue {
+		if (i == 0 || r.job.common > 0) && b.common.fits(r.bytes) {
+			return r, &b.common
+		}
 	}
 	if b.running > 0 {
 		return nil, nil

@@ -5,6 +5,12 @@ import "sort"
 // Size estimates the bytes of the batch's values, which is also about that of their text.
 func (b *Batch) Size() int64 { return b.SizeOf(0, b.Len) }
 
+// VectorBytes is about the memory of a vector with no values.
+const VectorBytes = 256
+
+// Memory is Size and the vectors themselves, which is most of a wide batch with few rows.
+func (b *Batch) Memory() int64 { return b.Size() + VectorBytes*int64(len(b.Columns)) }
+
 // SizeOf is the Size of rows from to to. It is the sum of the sizes of each of them.
 func (b *Batch) SizeOf(from, to int) int64 {
 	size := to - from

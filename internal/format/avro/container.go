@@ -28,11 +28,15 @@ const (
 	readBufferSize = 256 << 10
 )
 
-var errCut = errors.New("the file is cut short")
+var (
+	errCut      = errors.New("the file is cut short")
+	errNoMarker = errors.New("a block does not end in the file's sync marker")
+)
 
 // container walks the blocks of an object container file. The library's reader
 // yields only whole records, by reflection; columns need the blocks' bytes.
 type container struct {
+	file       *io.SectionReader
 	in         *bufio.Reader
 	left       int64 // bytes of the file not yet consumed
 	schema     string
@@ -42,7 +46,8 @@ type container struct {
 }
 
 func openContainer(r io.ReaderAt, size int64) (*container, error) {
-	c := &container{in: bufio.NewReaderSize(io.NewSectionReader(r, 0, size), int(min(size, readBufferSize))), left: size}
+	c := &container{file: io.NewSectionReader(r, 0, size), left: size}
+	c.in = bufio.NewReaderSize(c.file, int(min(size, readBufferSize)))
 	start, err := c.read(int64(len(magic)))
 	if err != nil {
 		return nil, err
@@ -106,6 +111,42 @@ func (c *container) readMetadata() (codec string, err error) {
 	}
 }
 
+// skip passes the blocks that end within the next rows, and returns how many rows
+// they have. It stops at one that is malformed, for next to report.
+func (c *container) skip(rows int64) (skipped int64, _ error) {
+	for skipped < rows && c.left > 0 {
+		header, err := c.in.Peek(int(min(c.left, 2*binary.MaxVarintLen64)))
+		if err != nil {
+			return 0, cutIfEOF(err)
+		}
+		count, n := binary.Varint(header)
+		size, m := binary.Varint(header[max(n, 0):])
+		if n <= 0 || m <= 0 || count < 0 || count > rows-skipped || size < 0 || size > c.left-int64(n+m) {
+			break
+		}
+		if err := c.discard(int64(n+m) + size); err != nil {
+			return 0, err
+		}
+		if marker, err := c.read(syncSize); err != nil {
+			return 0, err
+		} else if !bytes.Equal(marker, c.sync[:]) {
+			return 0, errNoMarker
+		}
+		skipped += count
+	}
+	return skipped, nil
+}
+
+func (c *container) discard(n int64) (err error) {
+	if c.left -= n; n <= int64(c.in.Buffered()) {
+		_, err = c.in.Discard(int(n))
+		return err
+	}
+	_, err = c.file.Seek(-c.left, io.SeekEnd)
+	c.in.Reset(c.file)
+	return err
+}
+
 // next returns a block's records, valid until the next call, or io.EOF after the last block.
 func (c *container) next() (data []byte, count int64, err error) {
 	if c.left == 0 {
@@ -126,7 +167,7 @@ func (c *container) next() (data []byte, count int64, err error) {
 		return nil, 0, err
 	}
 	if !bytes.Equal(stored[size:], c.sync[:]) {
-		return nil, 0, errors.New("a block does not end in the file's sync marker")
+		return nil, 0, errNoMarker
 	}
 	if data, err = c.decompress(stored[:size]); err != nil {
 		// Not wrapped: a codec's io.EOF must not pass for the end of the rows.

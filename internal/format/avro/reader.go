@@ -11,11 +11,12 @@ import (
 	"io"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
 // batchBytes ends a batch of large rows early.
-const batchBytes = 8 << 20
+const batchBytes = 4 << 20
 
 // Fields returns the file's own schema, with fields numbered in order from 0.
 func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
@@ -29,6 +30,11 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
+	return Select(r, size, fields, selection.All)
+}
+
+// Select is Open for some of the rows. It does not decompress the blocks before them.
+func Select(r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection) (selection.Reader, error) {
 	blocks, root, err := openFile(r, size)
 	if err != nil {
 		return nil, err
@@ -38,7 +44,11 @@ func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error)
 	if err != nil {
 		return nil, fmt.Errorf("avro: %w", err)
 	}
-	return &reader{blocks: blocks, row: row, decode: decode}, nil
+	skipped, err := blocks.skip(s.From)
+	if err != nil {
+		return nil, fmt.Errorf("avro: %w", err)
+	}
+	return selection.ScanFrom(&reader{blocks: blocks, row: row, decode: decode}, skipped, s), nil
 }
 
 func openFile(r io.ReaderAt, size int64) (*container, *schemaNode, error) {

@@ -49,7 +49,12 @@ type Reader interface {
 }
 
 // Scan selects from a reader of a whole file, by reading past the rows before the range.
-func Scan(file column.Reader, s Selection) Reader { return &scanner{Reader: file, selection: s} }
+func Scan(file column.Reader, s Selection) Reader { return ScanFrom(file, 0, s) }
+
+// ScanFrom is Scan for a reader that has skipped some of the rows before the range.
+func ScanFrom(file column.Reader, skipped int64, s Selection) Reader {
+	return &scanner{Reader: file, selection: s, read: skipped}
+}
 
 type scanner struct {
 	column.Reader

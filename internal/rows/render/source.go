@@ -20,9 +20,8 @@ const (
 	aheadBytes = 24 << 20
 
 	// chunkBytes is the most of a batch that is formatted in one piece. Very wide
-	// rows get more, since each piece costs vectorBytes for every column.
-	chunkBytes  = 512 << 10
-	vectorBytes = 256
+	// rows get more, since each piece costs a vector for every column.
+	chunkBytes = 512 << 10
 
 	// freeChunk is the cost up to which a split's only chunk needs no reservation.
 	freeChunk = 4 << 20
@@ -111,21 +110,22 @@ func (s *source) each(ctx context.Context, format formatter, consume func(*chunk
 			l.discard()
 		}
 	}()
-	var writer growingReservation
-	defer writer.release()
+	var writer budget.Hold
+	defer writer.Release()
 
 	narrow, wide := min(max(cap(p.cores), 2), maxLargeSplits), maxSmallSplits
 	if s.limit > 0 {
 		narrow, wide = 1, 1
 	}
-	var done int64
+	var done, doneBytes int64
 	for waiting, window := s.rows.Splits, narrow; len(open)+len(waiting) > 0; open = open[1:] {
 		for ; len(open) < window && len(waiting) > 0; waiting = waiting[1:] {
 			open = append(open, p.start(ctx, waiting[0], max(s.limit-done, 0), aheadBytes/int64(window)))
 		}
 		bytes, err := open[0].drain(ctx, func(c *chunk) error {
-			if format == nil {
-				if err := writer.grow(ctx, c.bytes); err != nil {
+			// The writer's reservation follows the rows, so that a small table stays a small job.
+			if doneBytes += c.bytes; format == nil {
+				if err := writer.GrowTo(ctx, min(2*doneBytes, writerBytes)); err != nil {
 					return err
 				}
 			}
@@ -143,31 +143,6 @@ func (s *source) each(ctx context.Context, format formatter, consume func(*chunk
 		}
 	}
 	return ctx.Err()
-}
-
-// growingReservation follows the rows that a writer has taken, up to writerBytes, so
-// that a small table stays a small job.
-type growingReservation struct {
-	taken, held int64
-	releases    []func()
-}
-
-func (g *growingReservation) grow(ctx context.Context, bytes int64) error {
-	if g.taken += bytes; g.held >= min(g.taken, writerBytes) {
-		return nil
-	}
-	want := min(4*g.taken, writerBytes)
-	release, err := budget.Reserve(ctx, want-g.held)
-	if err == nil {
-		g.held, g.releases = want, append(g.releases, release)
-	}
-	return err
-}
-
-func (g *growingReservation) release() {
-	for _, release := range g.releases {
-		release()
-	}
 }
 
 func (l *lane) drain(ctx context.Context, consume func(*chunk) error) (bytes int64, _ error) {
@@ -252,7 +227,7 @@ func (p *pipeline) read(ctx context.Context, l *lane, split column.Split, limit 
 
 // feed sends a batch, in pieces if it is large: its text can be many times its size.
 func (p *pipeline) feed(ctx context.Context, l *lane, batch *column.Batch) error {
-	overhead := vectorBytes * int64(len(batch.Columns))
+	overhead := column.VectorBytes * int64(len(batch.Columns))
 	for from := 0; from < batch.Len; {
 		c := &chunk{batch: batch, rows: batch.RowsWithin(from, max(chunkBytes, overhead))}
 		if c.rows < batch.Len {

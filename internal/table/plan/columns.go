@@ -101,17 +101,17 @@ func partlyStored(schema *spec.Schema, file *manifest.FileMeta) (ids []int) {
 	return ids
 }
 
-// MaxColumns is the most that one read takes, with the members of nested types
+// maxColumns is the most that one read takes, with the members of nested types
 // counted. Each costs memory in every batch and open file, however few its rows.
-const MaxColumns = 32768
+const maxColumns = 32768
 
 func checkWidth(fields []spec.Field) error {
 	count := 0
 	for _, f := range fields {
 		count += countLeaves(f.Type)
 	}
-	if count > MaxColumns {
-		return unsupported("the rows have %d columns, with those inside nested types, and the limit is %d; take fewer with select/", count, MaxColumns)
+	if count > maxColumns {
+		return unsupported("the rows have %d columns, with those inside nested types, and the limit is %d; take fewer with select/", count, maxColumns)
 	}
 	return nil
 }

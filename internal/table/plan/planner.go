@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
@@ -46,10 +47,10 @@ func (v *View) plannerFor(ctx context.Context, branch *View, read []spec.Field, 
 	if err := branch.checkOptions(); err != nil {
 		return nil, err
 	}
-	names := fieldNames(read)
+	names, positions := fieldNames(read), column.Positions(v.Schema.Fields)
 	for i, f := range read {
 		if !layout.IsSystemField(f) {
-			names[i] = branch.Schema.Fields[fieldNamed(v.Schema.Fields, f.Name)].Name
+			names[i] = branch.Schema.Fields[positions[f.Name]].Name
 		}
 	}
 	fields, err := branch.columns(names)

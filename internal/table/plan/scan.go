@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
@@ -37,13 +38,13 @@ func (v *View) Scan(ctx context.Context, q Query) (*Scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names []string
+	names, taken := []string{}, map[string]bool{}
 	for _, name := range slices.Concat(fieldNames(wanted), q.Filter.Columns()) {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
+		if !taken[name] {
+			names, taken[name] = append(names, name), true
 		}
 	}
-	read, err := v.columns(append([]string{}, names...))
+	read, err := v.columns(names)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +66,13 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 	if names == nil {
 		names = fieldNames(v.Schema.Fields)
 	}
-	fields := make([]spec.Field, len(names))
+	fields, positions := make([]spec.Field, len(names)), column.Positions(v.Schema.Fields)
 	for i, name := range names {
-		f, found := v.Schema.Field(name)
+		var f spec.Field
+		position, found := positions[name]
+		if found {
+			f = v.Schema.Fields[position]
+		}
 		switch {
 		case !found && name == RowID && options.RowTracking.Of(v.Schema):
 			f = layout.RowIDField
@@ -81,7 +86,7 @@ func (v *View) columns(names []string) ([]spec.Field, error) {
 		}
 		fields[i] = f
 	}
-	return fields, nil
+	return fields, checkWidth(fields)
 }
 
 // parts returns parts of the read columns, which may hold rows that fail the

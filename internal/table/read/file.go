@@ -9,9 +9,11 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format"
+	"github.com/paimonfs/paimonfs/internal/format/bounded"
 	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
+	"github.com/paimonfs/paimonfs/spec"
 )
 
 // fileReader reads the rows of a source.
@@ -46,7 +48,10 @@ func (r *fileReader) start(ctx context.Context) (err error) {
 	if r.constants, err = constantsOf(r.Mapping, r.Entry.Partition); err != nil {
 		return err
 	}
-	r.rows, err = format.Open(r.Entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), r.Mapping.Stored, r.Selection(), r.Mapping.Options)
+	open := func(fields []spec.Field, s selection.Selection) (selection.Reader, error) {
+		return format.Open(r.Entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), fields, s, r.Mapping.Options)
+	}
+	r.rows, err = bounded.Open(ctx, open, r.Mapping.Stored, r.Selection())
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/bounded"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
@@ -31,11 +32,12 @@ func openGroup(ctx context.Context, s *plan.GroupSplit) (column.Reader, error) {
 		}
 		return withoutDeleted(&noFileReader{group: s.Group, mapping: s.NoFile, constants: constants, position: s.Rows.From, end: s.Rows.To}, deleted, s.Rows.From), nil
 	}
-	zip := &zipReader{columns: s.Columns}
+	ctx, files := bounded.NewGroup(ctx, len(s.Sets))
+	var parts []column.ZipPart
 	for _, set := range s.Sets {
-		zip.parts = append(zip.parts, zipPart{rows: &chainReader{ctx: ctx, sources: set.Sources}, positions: set.Positions})
+		parts = append(parts, column.ZipPart{Rows: &chainReader{ctx: ctx, sources: set.Sources}, Positions: set.Positions})
 	}
-	return withoutDeleted(zip, deleted, s.Rows.From), nil
+	return withoutDeleted(groupReader{column.Zip(parts), files}, deleted, s.Rows.From), nil
 }
 
 // noFileReader gives a group's rows when no column that is asked for is in a file.

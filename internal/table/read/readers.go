@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/bounded"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
@@ -73,57 +74,10 @@ func (r *chainReader) Close() error {
 	return err
 }
 
-// zipReader puts the columns of equally long readers side by side.
-type zipReader struct {
-	parts   []zipPart
-	columns int
+// groupReader is a reader that owns the group of its files.
+type groupReader struct {
+	column.Reader
+	files *bounded.Group
 }
 
-type zipPart struct {
-	rows      column.Reader
-	positions []int         // where its columns go
-	pending   *column.Batch // read but not yet given; nil if none
-}
-
-func (r *zipReader) Next() (*column.Batch, error) {
-	out := &column.Batch{Len: column.BatchRows, Columns: make([]*column.Vector, r.columns)}
-	ended := 0
-	for i := range r.parts {
-		part := &r.parts[i]
-		if part.pending == nil {
-			batch, err := part.rows.Next()
-			if isEnd(err) {
-				ended++
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
-			part.pending = batch
-		}
-		out.Len = min(out.Len, part.pending.Len)
-	}
-	if ended == len(r.parts) {
-		return nil, io.EOF
-	}
-	if ended > 0 {
-		return nil, errors.New("the files of one row group differ in length")
-	}
-	for i := range r.parts {
-		part := &r.parts[i]
-		for c, position := range part.positions {
-			out.Columns[position] = part.pending.Columns[c].Slice(0, out.Len)
-		}
-		if part.pending = part.pending.Slice(out.Len, part.pending.Len); part.pending.Len == 0 {
-			part.pending = nil
-		}
-	}
-	return out, nil
-}
-
-func (r *zipReader) Close() (err error) {
-	for _, part := range r.parts {
-		err = errors.Join(err, part.rows.Close())
-	}
-	return err
-}
+func (r groupReader) Close() error { return errors.Join(r.Reader.Close(), r.files.Close()) }

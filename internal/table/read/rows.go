@@ -81,11 +81,7 @@ func Split(ctx context.Context, split plan.Split) (column.Reader, error) {
 	case *plan.GroupSplit:
 		return openGroup(ctx, s)
 	case *plan.MergeSplit:
-		runs := make([]column.Reader, len(s.Runs))
-		for i, run := range s.Runs {
-			runs[i] = &chainReader{ctx: ctx, sources: run}
-		}
-		return s.Merger.Read(runs), nil
+		return openMerge(ctx, s), nil
 	default:
 		return nil, fmt.Errorf("no reader for a split of type %T", split)
 	}
@@ -94,9 +90,9 @@ func Split(ctx context.Context, split plan.Split) (column.Reader, error) {
 // filterAndProject returns a function that takes a batch of the given columns, and
 // keeps the wanted columns of the rows that pass condition.
 func filterAndProject(condition *filter.Expr, given, wanted []spec.Field) func(*column.Batch) (*column.Batch, error) {
-	positions := make([]int, len(wanted))
+	positions, byName := make([]int, len(wanted)), column.Positions(given)
 	for i, f := range wanted {
-		positions[i] = fieldNamed(given, f.Name)
+		positions[i] = byName[f.Name]
 	}
 	return func(in *column.Batch) (*column.Batch, error) {
 		out := project(in, positions)
