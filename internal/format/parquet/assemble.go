@@ -35,26 +35,27 @@ type assembler struct {
 type binder struct{ leaves []*leafReader }
 
 func (b *binder) bindFields(group *element, fields []spec.Field, slots levels) ([]*assembler, error) {
-	byName := make(map[string]*element, len(group.children))
-	for _, child := range group.children {
-		byName[child.Name] = child
-	}
+	byName := group.childrenByName()
 	out := make([]*assembler, len(fields))
 	for i, f := range fields {
 		var err error
-		switch e := byName[f.Name]; {
-		case e != nil:
-			out[i], err = b.bind(e, f.Type, slots)
-		case f.Type.NotNull:
-			err = fmt.Errorf("the Parquet file lacks column %q, which is NOT NULL", f.Name)
-		default:
-			out[i] = &assembler{typ: f.Type}
-		}
-		if err != nil {
+		if out[i], err = b.bindField(byName[f.Name], f, slots); err != nil {
 			return nil, err
 		}
 	}
 	return out, nil
+}
+
+// bindField takes a nil element for a field that the file lacks.
+func (b *binder) bindField(e *element, f spec.Field, slots levels) (*assembler, error) {
+	switch {
+	case e != nil:
+		return b.bind(e, f.Type, slots)
+	case f.Type.NotNull:
+		return nil, fmt.Errorf("the Parquet file lacks column %q, which is NOT NULL", f.Name)
+	default:
+		return &assembler{typ: f.Type}, nil
+	}
 }
 
 func (b *binder) bind(e *element, t *spec.DataType, slots levels) (_ *assembler, err error) {

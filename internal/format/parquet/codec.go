@@ -26,9 +26,21 @@ const padding = 64
 // resize returns a buffer of n bytes with any content, reusing buffer if it can.
 func resize(buffer []byte, n int) []byte {
 	if n+padding > cap(buffer) {
-		return make([]byte, n, n+n/8+padding)
+		return make([]byte, n, n+n/16+padding)
 	}
 	return buffer[:n]
+}
+
+// scratchBuffers hold bytes that are needed only while one page is loaded, so
+// that an open column has none of them.
+var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func takeScratch() *[]byte { return scratchBuffers.Get().(*[]byte) }
+
+func returnScratch(buffer *[]byte) {
+	if cap(*buffer) <= trustedSize/2 {
+		scratchBuffers.Put(buffer)
+	}
 }
 
 func checkCodec(codec format.CompressionCodec) error {
@@ -49,17 +61,20 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 // decompress returns exactly size bytes, in the memory of buffer if they fit.
 func decompress(codec format.CompressionCodec, buffer, src []byte, size int) (out []byte, err error) {
 	switch {
+	case codec == format.Uncompressed:
+		out = resize(buffer, len(src))
+		copy(out, src)
+		return out, nil
 	case size == 0:
 		return buffer[:0], nil
-	case codec == format.Zstd:
+	case codec == format.Zstd && size <= trustedSize:
 		out, err = decompressZstd(buffer, src, size)
-	case codec == format.Gzip:
-		var r *gzip.Reader
-		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
+	case canStream(codec):
+		var r io.ReadCloser
+		if r, err = openStream(codec, bytes.NewReader(src)); err == nil {
+			defer r.Close()
 			out, err = readStream(buffer, r, size)
 		}
-	case codec == format.Brotli:
-		out, err = readStream(buffer, brotli.NewReader(bytes.NewReader(src)), size)
 	case size > 256*len(src):
 		err = errors.New("it is too short") // neither Snappy nor LZ4 packs tighter
 	case codec == format.Snappy:
@@ -82,19 +97,33 @@ func decompress(codec format.CompressionCodec, buffer, src []byte, size int) (ou
 }
 
 func decompressZstd(buffer, src []byte, size int) ([]byte, error) {
-	if size > trustedSize {
-		r, err := zstd.NewReader(bytes.NewReader(src), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxPageBytes))
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		return readStream(buffer, r, size)
-	}
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return nil, err
 	}
 	return decoder.DecodeAll(src, resize(buffer, size)[:0])
+}
+
+// canStream reports whether a page can be decompressed a piece at a time.
+func canStream(codec format.CompressionCodec) bool {
+	return codec == format.Uncompressed || codec == format.Zstd || codec == format.Gzip || codec == format.Brotli
+}
+
+func openStream(codec format.CompressionCodec, src io.Reader) (io.ReadCloser, error) {
+	switch codec {
+	case format.Zstd:
+		r, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxPageBytes))
+		if err != nil {
+			return nil, err
+		}
+		return r.IOReadCloser(), nil
+	case format.Gzip:
+		return gzip.NewReader(src)
+	case format.Brotli:
+		return io.NopCloser(brotli.NewReader(src)), nil
+	default:
+		return io.NopCloser(src), nil
+	}
 }
 
 // readStream reads r to its end, or to one byte past size. It takes memory only

@@ -117,7 +117,11 @@ func withoutChecksums(t testing.TB, data []byte) []byte {
 				t.Fatal(err)
 			}
 			for pages.remaining() > 0 {
-				header, body, err := pages.read()
+				header, err := pages.readHeader()
+				if err != nil {
+					t.Fatal(err)
+				}
+				body, err := pages.readBody(header, new([]byte))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -155,10 +159,7 @@ func FuzzRead(f *testing.F) {
 		} else if err != nil {
 			return
 		}
-		var rows int64
-		for _, n := range file.RowGroups() {
-			rows += n
-		}
+		rows := file.rowCount()
 		if rows > 10_000 { // columns that the file lacks would be read that far
 			return
 		}

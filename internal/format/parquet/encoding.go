@@ -100,6 +100,22 @@ func appendRuns[T uint8 | int32](dst []T, h *hybridDecoder, n, limit int) ([]T, 
 	return dst, nil
 }
 
+// discard passes over the next n values.
+func (h *hybridDecoder) discard(n int) error {
+	for n > 0 {
+		if err := h.advance(); err != nil {
+			return err
+		}
+		count := min(n, h.repeats+len(h.unpacked))
+		if n -= count; h.repeats > 0 {
+			h.repeats -= count
+		} else {
+			h.unpacked = h.unpacked[count:]
+		}
+	}
+	return nil
+}
+
 // cutPrefixed splits off a run of bytes that follows its 4-byte length.
 func cutPrefixed(data []byte) (run, rest []byte, err error) {
 	if len(data) < 4 || int(binary.LittleEndian.Uint32(data)) > len(data)-4 {

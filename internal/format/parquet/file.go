@@ -15,6 +15,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -34,15 +35,14 @@ type File struct {
 	dataEnd int64 // where the footer starts
 	root    *element
 	groups  []rowGroup
+
+	createdBy string
+	orders    []columnOrder // one for each leaf, or none
 }
 
 // Open reads fields from every row group of a file.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-	f, err := OpenFile(r, size)
-	if err != nil {
-		return nil, err
-	}
-	return f.Read(fields, 0, len(f.groups))
+	return Select(r, size, fields, selection.All)
 }
 
 // OpenFile reads and checks the footer.
@@ -63,14 +63,14 @@ func OpenFile(r io.ReaderAt, size int64) (_ *File, err error) {
 	if err := checkGroups(&meta, leaves); err != nil {
 		return nil, err
 	}
-	return &File{source: r, dataEnd: size - 8 - int64(len(data)), root: root, groups: meta.RowGroups}, nil
+	return &File{source: r, dataEnd: size - 8 - int64(len(data)), root: root, groups: meta.RowGroups,
+		createdBy: meta.CreatedBy, orders: meta.ColumnOrders}, nil
 }
 
-// RowGroups returns the number of rows in each row group.
-func (f *File) RowGroups() []int64 {
-	rows := make([]int64, len(f.groups))
-	for i, g := range f.groups {
-		rows[i] = g.NumRows
+// rowCount returns the rows of all the row groups.
+func (f *File) rowCount() (rows int64) {
+	for i := range f.groups {
+		rows += f.groups[i].NumRows
 	}
 	return rows
 }
@@ -79,7 +79,8 @@ func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
 	if size < 12 {
 		return nil, corrupt("it has only %d bytes", size)
 	}
-	tail := make([]byte, min(size, 32<<10)) // most footers come with this one read
+	// Most footers come with this one read, which is a small share of a file that is then skipped.
+	tail := make([]byte, min(size, max(size/128, 2<<10), 64<<10))
 	if err := readFull(r, tail, size-int64(len(tail))); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func TestPyarrowAndDuckDBReadOurFileAndWeReadTheirCopies(t *testing.T) {
 	})
 	batch := ct.Random(8, fields, 2500)
 	copies := strings.Fields(string(harness.Python(t, "parquet_copy.py", save(t, writeFile(t, fields, batch)))))
-	if len(copies) != 11 {
+	if len(copies) != 12 {
 		t.Fatalf("the copies are %v", copies)
 	}
 	for _, path := range copies {

@@ -10,11 +10,8 @@ import (
 )
 
 const (
-	// readAhead is read beyond what is needed, for the next header and small pages.
-	readAhead = 32 << 10
-
-	// prefetchBytes of a column chunk are asked for ahead of the decoder.
-	prefetchBytes = 1 << 20
+	// headerBytes is read for a page header, which most often is enough.
+	headerBytes = 256
 
 	maxHeaderBytes = 16 << 20 // statistics may hold two whole values
 )
@@ -23,15 +20,31 @@ const (
 // A row group's chunks are read side by side, which looks random from below.
 type prefetcher interface{ Prefetch(offset, length int64) }
 
-// pageReader streams the pages of one column chunk.
+// lookahead is how many bytes of a chunk are taken beyond what is needed.
+type lookahead struct {
+	read     int64 // for the next header and small pages
+	prefetch int64
+}
+
+// lookaheadFor shares a fixed amount among the chunks that are read side by side.
+func lookaheadFor(chunks int) lookahead {
+	share := int64(max(chunks, 1))
+	return lookahead{read: min(max(1<<20/share, headerBytes), 32<<10), prefetch: min(32<<20/share, 1<<20)}
+}
+
+// pageReader reads the pages of one column chunk, and holds none of them.
 type pageReader struct {
 	source     io.ReaderAt
 	meta       *chunkMeta
-	next, end  int64 // the range of the file that is still to be read
+	start, end int64 // of the chunk
+	offset     int64 // of the next byte to consume
+
+	ahead      lookahead
+	wanted     int64 // the offset beyond which nothing is taken ahead of need
 	prefetched int64 // the offset up to which a prefetch has been asked for
 
-	unread       []byte // within buffer
-	buffer, page []byte
+	buffer   []byte
+	bufferAt int64
 }
 
 func (p *pageReader) open(f *File, meta *chunkMeta) error {
@@ -42,91 +55,118 @@ func (p *pageReader) open(f *File, meta *chunkMeta) error {
 	if start < int64(len(magic)) || meta.CompressedBytes < 0 || meta.CompressedBytes > f.dataEnd-start {
 		return corrupt("%d bytes at offset %d lie outside the file", meta.CompressedBytes, start)
 	}
-	p.source, p.meta, p.unread = f.source, meta, nil
-	p.next, p.end, p.prefetched = start, start+meta.CompressedBytes, start
-	p.prefetch()
+	*p = pageReader{source: f.source, meta: meta, start: start, end: start + meta.CompressedBytes, offset: start, ahead: p.ahead}
 	return checkCodec(meta.Codec)
+}
+
+// fromStart returns a second reader of the chunk, which takes nothing ahead.
+func (p *pageReader) fromStart() *pageReader {
+	return &pageReader{source: p.source, meta: p.meta, start: p.start, end: p.end, offset: p.start}
 }
 
 func (p *pageReader) prefetch() {
 	source, ok := p.source.(prefetcher)
-	if ok && p.prefetched < min(p.next+prefetchBytes/2, p.end) {
-		from := max(p.prefetched, p.next)
-		p.prefetched = min(from+prefetchBytes, p.end)
+	from := max(p.prefetched, p.offset)
+	if ok && from < min(p.offset+p.ahead.prefetch/2, p.wanted) {
+		p.prefetched = min(from+p.ahead.prefetch, p.wanted)
 		source.Prefetch(from, p.prefetched-from)
 	}
 }
 
 // remaining returns the bytes of the chunk that have not been consumed.
-func (p *pageReader) remaining() int64 { return int64(len(p.unread)) + p.end - p.next }
+func (p *pageReader) remaining() int64 { return p.end - p.offset }
 
-// fill makes at least n bytes unread, or all that remain.
-func (p *pageReader) fill(n int) error {
-	if n <= len(p.unread) || p.next == p.end {
-		return nil
+// buffered returns what has been read from offset on.
+func (p *pageReader) buffered() []byte {
+	if at := p.offset - p.bufferAt; at >= 0 && at < int64(len(p.buffer)) {
+		return p.buffer[at:]
 	}
-	p.buffer = resize(p.buffer, int(min(int64(n+readAhead), p.remaining())))
-	fresh := p.buffer[copy(p.buffer, p.unread):]
-	if err := readFull(p.source, fresh, p.next); err != nil {
-		return err
-	}
-	p.unread, p.next = p.buffer, p.next+int64(len(fresh))
-	p.prefetch()
 	return nil
 }
 
+// readInto returns n bytes from offset or all that remain, and those that are read ahead.
+func (p *pageReader) readInto(buffer []byte, n int) ([]byte, error) {
+	ahead := min(p.ahead.read, max(p.wanted-p.offset-int64(n), 0))
+	have := p.buffered()
+	buffer = resize(buffer, int(min(int64(n)+ahead, p.remaining())))
+	copied := copy(buffer, have)
+	return buffer, readFull(p.source, buffer[copied:], p.offset+int64(copied))
+}
+
+// readHeader leaves offset at the page's body.
 func (p *pageReader) readHeader() (*pageHeader, error) {
 	if p.remaining() == 0 {
 		return nil, corrupt("the pages end before the values do")
 	}
-	for want := 256; ; want = 4 * len(p.unread) {
-		if err := p.fill(want); err != nil {
-			return nil, err
+	for want := headerBytes; ; want = 4 * len(p.buffered()) {
+		if int64(len(p.buffered())) < min(int64(want), p.remaining()) {
+			buffer, err := p.readInto(p.buffer, want)
+			if err != nil {
+				return nil, err
+			}
+			p.buffer, p.bufferAt = buffer, p.offset
 		}
-		header := new(pageHeader)
-		size, err := decodeThrift(p.unread, header)
+		header, data := new(pageHeader), p.buffered()
+		size, err := decodeThrift(data, header)
 		if err == nil {
-			p.unread = p.unread[size:]
-			return header, nil
+			p.offset += int64(size)
+			return header, p.checkHeader(header)
 		}
 		short := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-		if !short || p.next == p.end || len(p.unread) > maxHeaderBytes {
+		if !short || int64(len(data)) == p.remaining() || len(data) > maxHeaderBytes {
 			return nil, corrupt("page header: %s", err)
 		}
 	}
 }
 
-// read returns the next page as it is stored. It is valid until the next call.
-func (p *pageReader) read() (*pageHeader, []byte, error) {
-	header, err := p.readHeader()
-	if err != nil {
-		return nil, nil, err
-	}
-	stored, size := int(header.CompressedBytes), int(header.UncompressedBytes)
+func (p *pageReader) checkHeader(h *pageHeader) error {
+	stored, size := int64(h.CompressedBytes), int64(h.UncompressedBytes)
 	switch {
-	case stored < 0 || int64(stored) > p.remaining() || size < 0 || int64(size) > p.meta.UncompressedBytes:
-		return nil, nil, corrupt("a page of %d bytes, %d as stored, does not fit its column chunk", size, stored)
-	case max(size, stored) > maxPageBytes:
-		return nil, nil, errPageTooLarge
+	case stored < 0 || stored > p.remaining() || size < 0 || size > p.meta.UncompressedBytes:
+		return corrupt("a page of %d bytes, %d as stored, does not fit its column chunk", size, stored)
+	case h.Type == format.DictionaryPage && h.Dictionary.Valid, h.isData(), h.Type == format.IndexPage:
+		return nil
+	default:
+		return corrupt("a page has type %d and no header to match", h.Type)
 	}
-	if err := p.fill(stored); err != nil {
-		return nil, nil, err
-	}
-	body := p.unread[:stored]
-	p.unread = p.unread[stored:]
-	if header.CRC.Valid && uint32(header.CRC.V) != crc32.ChecksumIEEE(body) {
-		return nil, nil, corrupt("a page fails its checksum")
-	}
-	return header, body, nil
 }
 
-var errPageTooLarge = fmt.Errorf("a Parquet page is over the limit of %d MiB or %d values", maxPageBytes>>20, maxPageValues)
-
-// decompress returns bytes that are valid until the next page is read.
-func (p *pageReader) decompress(body []byte, size int) (_ []byte, err error) {
-	if p.meta.Codec == format.Uncompressed {
-		return body, nil
-	}
-	p.page, err = decompress(p.meta.Codec, p.page, body, size)
-	return p.page, err
+func (h *pageHeader) isData() bool {
+	return h.Type == format.DataPage && h.Data.Valid || h.Type == format.DataPageV2 && h.DataV2.Valid
 }
+
+// contents returns what both versions of a data page's header have.
+func (h *pageHeader) contents() (entries int32, encoding format.Encoding, stats *statistics) {
+	if h.Type == format.DataPageV2 {
+		return h.DataV2.V.NumValues, h.DataV2.V.Encoding, h.DataV2.V.Statistics
+	}
+	return h.Data.V.NumValues, h.Data.V.Encoding, h.Data.V.Statistics
+}
+
+func (p *pageReader) skipBody(h *pageHeader) { p.offset += int64(h.CompressedBytes) }
+
+// readBody returns a page as it is stored. It is valid until the next read, or
+// until scratch is used again.
+func (p *pageReader) readBody(h *pageHeader, scratch *[]byte) (_ []byte, err error) {
+	if max(h.UncompressedBytes, h.CompressedBytes) > maxPageBytes {
+		return nil, errPageTooLarge
+	}
+	stored, data := int(h.CompressedBytes), p.buffered()
+	if len(data) < stored {
+		if *scratch, err = p.readInto(*scratch, stored); err != nil {
+			return nil, err
+		}
+		data = *scratch
+		p.buffer, p.bufferAt = append(p.buffer[:0], data[stored:]...), p.offset+int64(stored)
+	}
+	p.skipBody(h)
+	if h.CRC.Valid && uint32(h.CRC.V) != crc32.ChecksumIEEE(data[:stored]) {
+		return nil, errChecksum
+	}
+	return data[:stored], nil
+}
+
+var (
+	errChecksum     = corrupt("a page fails its checksum")
+	errPageTooLarge = fmt.Errorf("a Parquet page is over the limit of %d MiB or %d values", maxPageBytes>>20, maxPageValues)
+)

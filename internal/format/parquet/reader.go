@@ -6,35 +6,34 @@ import (
 	"os"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/spec"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 )
 
-// batchBytes is about the most memory in a batch of more than one row.
-const batchBytes = 4 << 20
+// rowRange is the rows from from up to, but not including, to.
+type rowRange struct{ from, to int64 }
 
-// Read reads fields from the row groups from fromGroup up to, but not including,
-// toGroup. Fields are matched by name, also inside ROW. One that the file lacks is
-// NULL, or an error if it is NOT NULL. With no fields the batches only count rows.
-func (f *File) Read(fields []spec.Field, fromGroup, toGroup int) (column.Reader, error) {
-	if fromGroup < 0 || fromGroup > toGroup || toGroup > len(f.groups) {
-		return nil, fmt.Errorf("row groups %d to %d are not among the file's %d", fromGroup, toGroup, len(f.groups))
-	}
-	var b binder
-	columns, err := b.bindFields(f.root, fields, levels{})
-	if err != nil {
-		return nil, err
-	}
-	return &reader{file: f, columns: columns, leaves: b.leaves, nextGroup: fromGroup, endGroup: toGroup}, nil
-}
+func (r rowRange) len() int64 { return r.to - r.from }
 
 type reader struct {
-	file                *File
-	columns             []*assembler
-	leaves              []*leafReader
-	nextGroup, endGroup int
-	rowsLeft            int64 // in the group before nextGroup
-	err                 error // once set, the answer to every call
+	file      *File
+	fields    []*fieldReader
+	leaves    int
+	selection selection.Selection
+	memory    int64 // see LimitMemory
+
+	nextGroup            int
+	groupStart, groupEnd int64      // in the file, of the group before nextGroup
+	ranges               []rowRange // of that group, still to be given
+	aimedTo              int64      // the end of the rows that the leaves know to be wanted
+
+	held     int64 // bytes of pages and dictionaries
+	released int64 // those that did not fit when the fields were last filled
+
+	position, given int64
+	err             error // once set, the answer to every call
 }
+
+func (r *reader) Position() int64 { return r.position }
 
 func (r *reader) Next() (*column.Batch, error) {
 	var batch *column.Batch
@@ -51,56 +50,156 @@ func (r *reader) Close() error {
 
 func (r *reader) next() (_ *column.Batch, err error) {
 	defer recoverInto(&err)
-	for r.rowsLeft == 0 {
-		if r.nextGroup == r.endGroup {
+	for len(r.ranges) == 0 && err == nil {
+		if r.nextGroup == len(r.file.groups) || r.groupEnd >= r.selection.To {
+			r.fields = nil // a merge keeps a reader that has ended
 			return nil, io.EOF
 		}
-		group := &r.file.groups[r.nextGroup]
-		r.nextGroup++
-		if r.rowsLeft = group.NumRows; r.rowsLeft > 0 {
-			if err := r.eachLeaf(func(l *leafReader) error { return l.open(r.file, group) }); err != nil {
-				return nil, err
-			}
-		}
+		err = r.openGroup()
 	}
-	rows, err := r.readLeaves()
+	var batch *column.Batch
+	if err == nil {
+		batch, err = r.readBatch()
+	}
 	if err != nil {
-		return nil, err
-	}
-	batch := &column.Batch{Len: rows, Columns: make([]*column.Vector, len(r.columns))}
-	for i, a := range r.columns {
-		if batch.Columns[i], err = a.assemble(rows); err != nil {
-			return nil, err
-		}
+		return nil, fmt.Errorf("row group %d, %w", r.nextGroup-1, err)
 	}
 	return batch, nil
 }
 
-// readLeaves decodes as many rows as every column has room for.
-func (r *reader) readLeaves() (rows int, err error) {
-	rows = int(min(r.rowsLeft, column.BatchRows))
-	budget := max(batchBytes/max(len(r.leaves), 1), 32*column.BatchRows)
-	if err := r.eachLeaf(func(l *leafReader) (err error) {
-		rows, err = l.rowsWithin(rows, budget)
-		return err
-	}); err != nil {
-		return 0, err
-	}
-	r.rowsLeft -= int64(rows)
-	return rows, r.eachLeaf(func(l *leafReader) error {
-		err := l.read(rows)
-		if err == nil && r.rowsLeft == 0 && !l.exhausted() {
-			return corrupt("the rows end before the values do")
-		}
-		return err
-	})
+// selected returns the rows of a group, which starts at a position, that lie in the selection's range.
+func (r *reader) selected(group *rowGroup, start int64) rowRange {
+	return rowRange{max(r.selection.From, start) - start, min(max(r.selection.To, start)-start, group.NumRows)}
 }
 
-func (r *reader) eachLeaf(do func(*leafReader) error) error {
-	for _, l := range r.leaves {
-		if err := do(l); err != nil {
-			return fmt.Errorf("row group %d, column %s: %w", r.nextGroup-1, l, err)
+func (r *reader) openGroup() (err error) {
+	group := &r.file.groups[r.nextGroup]
+	r.nextGroup, r.groupStart, r.groupEnd, r.aimedTo = r.nextGroup+1, r.groupEnd, r.groupEnd+group.NumRows, 0
+	rows := r.selected(group, r.groupStart)
+	if rows.len() <= 0 || !r.groupMayMatch(group) {
+		return nil
+	}
+	for _, c := range r.fields {
+		if c.rowBytes == 0 {
+			c.rowBytes = c.estimateRow(group)
+		}
+		if err := c.eachLeaf(func(l *leafReader) error { return l.open(r.file, group) }); err != nil {
+			return err
+		}
+	}
+	r.ranges, err = r.matchingRanges(rows)
+	return err
+}
+
+// underLimit reports whether the caller is expected to stop before long.
+func (r *reader) underLimit() bool { return r.given < r.selection.Limit }
+
+// aim tells the leaves which rows come next. Past the limit that is as many again as have been given.
+func (r *reader) aim(rows rowRange) error {
+	if r.underLimit() {
+		rows.to = rows.from + min(rows.len(), r.selection.Limit-r.given)
+	} else if r.selection.Limit > 0 {
+		rows.to = rows.from + min(rows.len(), max(r.given, column.BatchRows))
+	}
+	r.aimedTo = rows.to
+	for _, c := range r.fields {
+		if err := c.eachLeaf(func(l *leafReader) error { return l.aim(rows) }); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *reader) readBatch() (*column.Batch, error) {
+	rows := &r.ranges[0]
+	if rows.from >= r.aimedTo {
+		if err := r.aim(*rows); err != nil {
+			return nil, err
+		}
+	}
+	ready, err := r.fill(rowRange{rows.from, r.aimedTo})
+	if err != nil {
+		return nil, err
+	}
+	batch := &column.Batch{Len: min(ready, column.BatchRows), Columns: make([]*column.Vector, len(r.fields))}
+	if fit := r.rowsIn(r.batchBudget()); batch.Len > fit+fit/4 {
+		batch.Len = fit
+	}
+	for i, c := range r.fields {
+		batch.Columns[i] = c.take(batch.Len)
+	}
+	r.position, r.given = r.groupStart+rows.from, r.given+int64(batch.Len)
+	if rows.from += int64(batch.Len); rows.len() == 0 {
+		r.ranges = r.ranges[1:]
+	}
+	return batch, nil
+}
+
+// rowsIn returns how many rows are expected to fit some bytes, but at least one.
+func (r *reader) rowsIn(bytes int) int {
+	rowBytes := 0
+	for _, c := range r.fields {
+		rowBytes += c.rowBytes
+	}
+	return max(bytes/max(rowBytes, 1), 1)
+}
+
+// fill decodes the fields that have nothing pending, and returns how many of the
+// rows every field then has. A field that falls short leaves the others a surplus.
+func (r *reader) fill(rows rowRange) (ready int, err error) {
+	budget := r.batchBudget()
+	ready = min(r.rowsIn(budget), column.BatchRows)
+	if r.released > 0 || r.underLimit() {
+		budget = r.windowBudget(r.released)
+		ready = r.rowsIn(budget)
+	}
+	ready = int(min(int64(ready), rows.len()))
+	filled := 0
+	for _, c := range r.fields {
+		if c.pending != nil {
+			ready = min(ready, c.pending.Len)
+		}
+	}
+	room, released := budget+budget/4, int64(0)
+	for _, c := range r.fields {
+		if c.pending != nil {
+			continue
+		}
+		size, err := c.fill(rowRange{rows.from, rows.from + int64(ready)}, max(room, budget/len(r.fields)))
+		if err != nil {
+			return 0, err
+		}
+		ready, room, filled = c.pending.Len, room-size, filled+1
+		released += r.trim(c, rows.from+int64(ready))
+	}
+	if filled == len(r.fields) {
+		r.released = released
+	} else {
+		r.released = max(r.released, released)
+	}
+	return ready, nil
+}
+
+// trim releases the pages of a field that has been decoded up to a row, if they
+// are not expected to be needed again, or do not fit. It returns the bytes that did not fit.
+func (r *reader) trim(c *fieldReader, row int64) (released int64) {
+	r.held -= c.held
+	c.held = 0
+	for _, l := range c.leaves {
+		c.held += l.heldBytes()
+	}
+	finished := row == r.ranges[len(r.ranges)-1].to || r.underLimit() && r.given+row-r.ranges[0].from >= r.selection.Limit
+	// Releasing a field makes room only for others.
+	if fits := r.held+c.held <= r.memory/2 || r.held == 0; fits && !finished {
+		r.held += c.held
+		return 0
+	}
+	for _, l := range c.leaves {
+		l.release()
+	}
+	if !finished {
+		released = c.held
+	}
+	c.held = 0
+	return released
 }

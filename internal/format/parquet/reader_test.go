@@ -15,6 +15,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -156,7 +157,7 @@ func TestReadsOnlyTheChunksItNeeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	source.read = 0
-	r, err := f.Read(fields[1:2], 0, 1)
+	r, err := f.Select(fields[1:2], selection.All)
 	if err == nil {
 		_, err = ct.ReadAll(r)
 	}

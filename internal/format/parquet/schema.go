@@ -32,6 +32,14 @@ func (e *element) child(name string) *element {
 	return nil
 }
 
+func (e *element) childrenByName() map[string]*element {
+	byName := make(map[string]*element, len(e.children))
+	for _, child := range e.children {
+		byName[child.Name] = child
+	}
+	return byName
+}
+
 // describe names the stored type, for messages.
 func (e *element) describe() string {
 	text := "a group"

@@ -44,7 +44,13 @@ type columnChunk struct {
 	FilePath   string                 `thrift:"1,optional"`
 	FileOffset int64                  `thrift:"2,required"`
 	MetaData   thrift.Null[chunkMeta] `thrift:"3,optional"`
-	Crypto     thrift.Null[struct{}]  `thrift:"8,optional"`
+
+	OffsetIndexOffset int64 `thrift:"4,optional"`
+	OffsetIndexLength int32 `thrift:"5,optional"`
+	ColumnIndexOffset int64 `thrift:"6,optional"`
+	ColumnIndexLength int32 `thrift:"7,optional"`
+
+	Crypto thrift.Null[struct{}] `thrift:"8,optional"`
 }
 
 type chunkMeta struct {
@@ -61,6 +67,8 @@ type chunkMeta struct {
 }
 
 type statistics struct {
+	SignedMax thrift.Null[string] `thrift:"1,optional"` // deprecated: by signed comparison, whatever the type
+	SignedMin thrift.Null[string] `thrift:"2,optional"`
 	NullCount thrift.Null[int64]  `thrift:"3,optional"`
 	Max       thrift.Null[string] `thrift:"5,optional"`
 	Min       thrift.Null[string] `thrift:"6,optional"`
@@ -77,7 +85,7 @@ type pageHeader struct {
 	CRC               thrift.Null[int32]                       `thrift:"4,optional"`
 	Data              thrift.Null[dataPageHeader]              `thrift:"5,optional"`
 	Dictionary        thrift.Null[format.DictionaryPageHeader] `thrift:"7,optional"`
-	DataV2            thrift.Null[format.DataPageHeaderV2]     `thrift:"8,optional"`
+	DataV2            thrift.Null[dataPageHeaderV2]            `thrift:"8,optional"`
 }
 
 type dataPageHeader struct {
@@ -85,6 +93,29 @@ type dataPageHeader struct {
 	Encoding    format.Encoding `thrift:"2,required"`
 	DefEncoding format.Encoding `thrift:"3,required"`
 	RepEncoding format.Encoding `thrift:"4,required"`
+	Statistics  *statistics     `thrift:"5,optional"`
+}
+
+type dataPageHeaderV2 struct {
+	NumValues    int32             `thrift:"1,required"`
+	NumNulls     int32             `thrift:"2,required"`
+	NumRows      int32             `thrift:"3,required"`
+	Encoding     format.Encoding   `thrift:"4,required"`
+	DefBytes     int32             `thrift:"5,required"`
+	RepBytes     int32             `thrift:"6,required"`
+	IsCompressed thrift.Null[bool] `thrift:"7,optional"`
+	Statistics   *statistics       `thrift:"8,optional"`
+}
+
+type offsetIndex struct {
+	Pages []format.PageLocation `thrift:"1,required"`
+}
+
+type columnIndex struct {
+	NullPages  []bool   `thrift:"1,required"`
+	Min        []string `thrift:"2,required"`
+	Max        []string `thrift:"3,required"`
+	NullCounts []int64  `thrift:"5,optional"`
 }
 
 var compact = new(thrift.CompactProtocol)

@@ -12,6 +12,7 @@ import (
 	library "github.com/parquet-go/parquet-go"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -95,10 +96,10 @@ func TestRowGroupsCanBeReadApart(t *testing.T) {
 		v.AppendInt(int64(i))
 	}
 	f := openFile(t, writeFile(t, fields, &column.Batch{Len: v.Len, Columns: []*column.Vector{v}}))
-	if got := f.RowGroups(); !slices.Equal(got, []int64{groupRows, 3}) {
+	if got := []int64{f.groups[0].NumRows, f.groups[1].NumRows}; !slices.Equal(got, []int64{groupRows, 3}) {
 		t.Fatalf("row groups have %v rows", got)
 	}
-	r, err := f.Read(fields, 1, 2)
+	r, err := f.Select(fields, selection.Selection{Rows: -1, From: groupRows, To: groupRows + 9})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,8 +108,6 @@ func TestRowGroupsCanBeReadApart(t *testing.T) {
 		t.Fatal(err)
 	}
 	ct.SameLines(t, ct.Lines(batches...), []string{"[524288]", "[524289]", "[524290]"})
-	_, err = f.Read(fields, 1, 3)
-	wantError(t, err, "not among")
 }
 
 func TestSchemaIsPaimons(t *testing.T) {

@@ -27,6 +27,7 @@ def main(path: str) -> None:
         codec: {"compression": codec} for codec in ("none", "snappy", "gzip", "brotli", "lz4", "zstd")
     }
     forms["v2"] = {"data_page_version": "2.0", "write_page_checksum": True}
+    forms["index"] = {"write_page_index": True}
     forms["encodings"] = {"use_dictionary": False, "column_encoding": by_column}
     forms["old"] = {"use_deprecated_int96_timestamps": True, "use_compliant_nested_type": False}
     for name, options in forms.items():
