@@ -130,5 +130,5 @@ func (b *batch) End(frame *outbox.Frame) (next outbox.Filter) {
 		rest.add(c, b.files[c.File])
 		delete(b.paths, c.Path)
 	}
-	return filter(rest.touches)
+	return entryFilter(rest.touches)
 }

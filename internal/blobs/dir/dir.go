@@ -10,6 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
@@ -22,8 +23,9 @@ type dir struct {
 	m      *Manager
 	table  catalog.Table
 	column string
-	view   *plan.View // nil for the latest
-	last   *lastIndex // of the latest, if it has no overlay
+	view   *plan.View   // nil for the latest
+	filter *filter.Expr // nil for all rows
+	last   *lastIndex   // of the latest, if it has no overlay
 
 	path, name string // as in entry
 	modTime    time.Time
@@ -40,7 +42,7 @@ var _ interface {
 	node.ConditionalCreator
 } = (*dir)(nil)
 
-func (d *dir) takesWrites() bool { return d.m.outbox != nil && d.view == nil }
+func (d *dir) takesWrites() bool { return d.m.outbox != nil && d.view == nil && d.filter == nil }
 
 // expired is the Attr.Expires of all that is writable below a blob directory. A
 // name can be removed or renamed under another spelling, so the kernel may keep none.
@@ -60,11 +62,8 @@ func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
 	switch {
 	case d.row != nil:
 		return d.modTime, nil
-	case d.view != nil:
-		return commitTime(d.view.Snapshot), nil
 	case !d.takesWrites():
-		latest, err := d.table.LatestSnapshot(ctx)
-		return commitTime(latest), err
+		return d.committedTime(ctx)
 	}
 	err = d.transact(ctx, func(x *txn) error {
 		ix, err := x.index()
@@ -74,6 +73,14 @@ func (d *dir) ModTime(ctx context.Context) (t time.Time, err error) {
 		return err
 	})
 	return t, err
+}
+
+func (d *dir) committedTime(ctx context.Context) (time.Time, error) {
+	if d.view != nil {
+		return commitTime(d.view.Snapshot), nil
+	}
+	latest, err := d.table.LatestSnapshot(ctx)
+	return commitTime(latest), err
 }
 
 func commitTime(s *spec.Snapshot) time.Time {
@@ -111,14 +118,21 @@ func (d *dir) subdir(path, name string, modTime time.Time, committed *blobindex.
 
 // readOnlyIndex serves a directory that has no overlay.
 func (d *dir) readOnlyIndex(ctx context.Context) (*blobindex.Index, error) {
+	open := func(view *plan.View) (*blobindex.Index, error) {
+		ix, err := blobindex.Open(ctx, view, d.column, d.m.config.Sources)
+		if err != nil {
+			return nil, err
+		}
+		return ix.Where(d.filter), nil
+	}
 	if d.view != nil {
-		return blobindex.Open(ctx, d.view, d.column, d.m.config.Sources)
+		return open(d.view)
 	}
 	view, err := plan.Latest(ctx, d.table, d.m.config.Policy)
 	if err != nil {
 		return nil, err
 	}
-	return d.last.of(view, func() (*blobindex.Index, error) { return blobindex.Open(ctx, view, d.column, d.m.config.Sources) })
+	return d.last.of(view, func() (*blobindex.Index, error) { return open(view) })
 }
 
 func (d *dir) transact(ctx context.Context, body func(*txn) error) error {
@@ -180,7 +194,8 @@ func (d *dir) lookupReadOnly(ctx context.Context, name string) (node.Node, error
 	if err != nil {
 		return nil, err
 	}
-	in := blobindex.Directory{Shape: ix.Shape, Path: d.path, Stored: d.name, Exists: ix.In(ctx, d.path)}
+	// Rows that a filter leaves out still decide how a name is spelled.
+	in := blobindex.Directory{Shape: ix.Shape, Path: d.path, Stored: d.name, Exists: ix.Where(nil).In(ctx, d.path)}
 	in.List = func() (*blobindex.Listing, error) { return ix.List(ctx, d.path) }
 	path, stored, err := in.Spell(name)
 	if err != nil {
@@ -211,6 +226,9 @@ func (d *dir) List(ctx context.Context) (node.Listing, error) {
 		l = &listing{dir: d, path: d.path, name: d.name}
 		if l.ix, err = d.readOnlyIndex(ctx); err == nil {
 			l.committed, err = l.ix.List(ctx, d.path)
+		}
+		if err == nil && d.filter != nil {
+			err = l.spellAsUnfiltered(ctx)
 		}
 	}
 	if err != nil {

@@ -29,6 +29,8 @@ func (d *dir) checkTakesWrites() error {
 	switch {
 	case d.view != nil:
 		return errPast
+	case d.filter != nil:
+		return errFiltered
 	case d.m.outbox == nil:
 		return errReadOnly
 	}

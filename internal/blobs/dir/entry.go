@@ -61,8 +61,8 @@ func (e *entry) Readiness() outbox.Readiness {
 	return r
 }
 
-// filter makes an outbox.Filter for an overlay's queue.
-func filter(matches func(*entry) bool) outbox.Filter {
+// entryFilter makes an outbox.Filter for an overlay's queue.
+func entryFilter(matches func(*entry) bool) outbox.Filter {
 	return func(c outbox.Change) bool { return matches(c.(*entry)) }
 }
 

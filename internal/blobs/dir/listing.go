@@ -2,6 +2,7 @@ package blobdir
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -26,6 +27,7 @@ type listing struct {
 	spellings     map[string]string    // as in overlay
 	findEscapable sync.Once
 	escapable     map[string]bool
+	unfiltered    *listing // if a filter may have left out an entry that decides how another is spelled
 
 	overlay *overlay // nil if the files take no writes
 	edits   uint64   // overlay.edits at the time
@@ -152,8 +154,20 @@ func (l *listing) listedName(segment string) string {
 	if dirs, _ := l.ix.Split(l.path); len(dirs) < l.ix.Levels() {
 		return cmp.Or(l.spellings[paths.Join(l.path, segment)], blobindex.ListedPartition(segment))
 	}
-	name, _ := blobindex.ListedName(segment, l.hasSegment)
+	name, _ := blobindex.ListedName(segment, cmp.Or(l.unfiltered, l).hasSegment)
 	return name
+}
+
+// spellAsUnfiltered gives a filtered listing the names of the whole one. Only those with an escaped tilde can differ.
+func (l *listing) spellAsUnfiltered(ctx context.Context) error {
+	for i := range l.Len() {
+		if segment := l.segment(i); blobindex.Unescape(segment) != segment {
+			all, err := l.ix.Where(nil).List(ctx, l.path)
+			l.unfiltered = &listing{committed: all}
+			return err
+		}
+	}
+	return nil
 }
 
 // hasSegment is a blobindex.Exists that never fails. It knows only the segments

@@ -71,8 +71,8 @@ func (o *overlay) syncSiblings(ctx context.Context, matches func(*entry) bool) e
 	for _, other := range o.m.allOverlays() {
 		same := other.target
 		same.Field = o.target.Field
-		if other != o && same == o.target && other.queue.Has(filter(matches)) {
-			if err := other.queue.SyncAlone(ctx, filter(matches)); err != nil {
+		if other != o && same == o.target && other.queue.Has(entryFilter(matches)) {
+			if err := other.queue.SyncAlone(ctx, entryFilter(matches)); err != nil {
 				return err
 			}
 		}
@@ -82,12 +82,12 @@ func (o *overlay) syncSiblings(ctx context.Context, matches func(*entry) bool) e
 
 // sync commits the closed versions of the entries that match.
 func (o *overlay) sync(ctx context.Context, matches func(*entry) bool) error {
-	return o.queue.Sync(ctx, filter(matches))
+	return o.queue.Sync(ctx, entryFilter(matches))
 }
 
 // below matches the entries at and below a directory, which may have been given a row id since.
 func (o *overlay) below(dir string) outbox.Filter {
-	return filter(func(e *entry) bool {
+	return entryFilter(func(e *entry) bool {
 		shown, aliased := o.aliases[dir]
 		return paths.Within(e.path, dir) || aliased && paths.Within(e.path, shown)
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
@@ -36,7 +37,8 @@ type Index struct {
 	*Shape
 	view    *plan.View
 	sources Sources
-	cacheID string // the table, branch and column
+	cacheID string       // the table, branch and column
+	filter  *filter.Expr // nil for all rows
 }
 
 // Entry is a file or a directory.
@@ -94,8 +96,11 @@ func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 	rowName, element, inRow := strings.Cut(rest, "/")
 	if !ix.RowsAreDirs() {
 		rowName, inRow = rest, false
-		if isDir, err := r.anyValue(ctx, r.names.prefixed(r.names.all(), rest+"/")); isDir || err != nil {
-			return nilOnError(&Entry{Name: name}, err)
+		below := r.names.prefixed(r.names.all(), rest+"/")
+		if isDir, err := r.anyValue(ctx, below); err != nil || isDir && !r.selects(below) {
+			return nil, err
+		} else if isDir {
+			return &Entry{Name: name}, nil
 		}
 	}
 	it, found, err := r.named(ctx, rowName)
@@ -104,7 +109,7 @@ func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 	}
 	entry := r.entry(it, name)
 	if inRow {
-		return entry.Row.lookup(ctx, element)
+		return entry.Row.Lookup(ctx, element)
 	}
 	return &entry, nil
 }

@@ -117,8 +117,11 @@ func (ix *Index) listPartitions(ctx context.Context, prefix string) (*Listing, e
 }
 
 // haveFiles reports whether some partitions have a value. The manifests nearly
-// always show that; it reads no names in any case.
+// always show that; without a filter it reads no names in any case.
 func (ix *Index) haveFiles(ctx context.Context, parts []*part) (bool, error) {
+	if ix.filter != nil {
+		return ix.haveSelected(ctx, parts)
+	}
 	l := newLoader(ix)
 	var undecided []*group
 	for _, p := range parts {
@@ -150,6 +153,7 @@ func (ix *Index) haveFiles(ctx context.Context, parts []*part) (bool, error) {
 func (f *blobFile) hasRecords() bool { return f.entry.File.Size > f.entry.File.RowCount+5 }
 
 // children visits the rows of each name in a directory, and those below each subdirectory.
+// It passes over a name of which the filter leaves no row.
 func (r *resolver) children(prefix string, visit func(name string, rows span, isDir bool) error) error {
 	for within := r.names.prefixed(r.names.all(), prefix); within.from < within.to; {
 		path := r.names.path(within.from)
@@ -161,8 +165,10 @@ func (r *resolver) children(prefix string, visit func(name string, rows span, is
 		for !isDir && rows.to < within.to && r.names.path(rows.to) == path {
 			rows.to++
 		}
-		if err := visit(name, rows, isDir); err != nil {
-			return err
+		if r.selects(rows) {
+			if err := visit(name, rows, isDir); err != nil {
+				return err
+			}
 		}
 		within.from = rows.to
 	}
@@ -175,7 +181,7 @@ func (r *resolver) preload(ctx context.Context, prefix string) (int, error) {
 	count := 0
 	err := r.children(prefix, func(_ string, rows span, isDir bool) error {
 		for at := rows.from; at < rows.to; at++ {
-			if r.live(at) {
+			if r.live(at) && r.selects(span{at, at + 1}) {
 				g, position := r.locate(at)
 				tasks = r.need(tasks, g, position)
 				if count++; isDir { // its first value shows that it exists
@@ -199,13 +205,19 @@ func (r *resolver) list(ctx context.Context, prefix string) (*Listing, error) {
 	items := make([]listed, 0, most)
 	err = r.children(prefix, func(_ string, rows span, isDir bool) error {
 		if isDir {
-			exists, err := r.anyValue(ctx, rows)
+			exists, err := r.selected != nil, error(nil) // a selected row has a value
+			if !exists {
+				exists, err = r.anyValue(ctx, rows)
+			}
 			if exists {
 				items = append(items, listed{item{at: rows.from}, listedDir})
 			}
 			return err
 		}
 		for at := rows.from; at < rows.to; at++ {
+			if !r.selects(span{at, at + 1}) {
+				continue
+			}
 			it, err := r.resolve(ctx, at)
 			if err != nil {
 				return err

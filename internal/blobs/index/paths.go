@@ -20,17 +20,21 @@ func Paths(ctx context.Context, view *plan.View, name string) (*read.PathColumn,
 	if err != nil {
 		return nil, err
 	}
-	identity := []string{plan.RowID}
-	if ix.keyed() {
-		identity = ix.nameColumns()
-	}
 	return &read.PathColumn{
-		Inputs: slices.Concat(view.Schema.PartitionKeys, identity),
+		Inputs: ix.locatingColumns(),
 		Open: func(ctx context.Context) func(*column.Batch) (*column.Vector, error) {
 			r := &pathReader{ix: ix, ctx: ctx}
 			return r.paths
 		},
 	}, nil
+}
+
+// locatingColumns returns the partition keys, followed by the row id or the columns that name a row.
+func (s *Shape) locatingColumns() []string {
+	if s.keyed() {
+		return slices.Concat(s.Schema.PartitionKeys, s.nameColumns())
+	}
+	return slices.Concat(s.Schema.PartitionKeys, []string{plan.RowID})
 }
 
 // pathReader makes the paths of one split's rows.
@@ -40,7 +44,7 @@ type pathReader struct {
 	resolver *resolver // of the partition that was last seen
 }
 
-// paths takes the partition keys, followed by the row id or the columns that name a row.
+// paths takes the locatingColumns.
 func (r *pathReader) paths(b *column.Batch) (*column.Vector, error) {
 	ix, top := r.ix, "blobs/"
 	if Columns(ix.Schema)[0].ID != ix.Column.ID {

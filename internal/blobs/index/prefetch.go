@@ -103,6 +103,9 @@ func (f *File) siblings(ctx context.Context) (func(at int) (*File, error), int) 
 		return nil, 0
 	}
 	return func(at int) (*File, error) {
+		if !r.selects(span{at, at + 1}) {
+			return nil, nil
+		}
 		it, err := r.resolve(ctx, at)
 		if err != nil || it.isNull() {
 			return nil, err

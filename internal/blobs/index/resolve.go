@@ -4,13 +4,16 @@ import (
 	"context"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/RoaringBitmap/roaring/v2"
 )
 
 // resolver answers one call about one partition directory.
 type resolver struct {
 	*loader
-	part  *part
-	names *names
+	part     *part
+	names    *names
+	selected *roaring.Bitmap // as Index.selection gives it
 }
 
 // item is a row that has been resolved, by its place in the order of names.
@@ -20,7 +23,7 @@ type item struct {
 	external *external // for a descriptor or a view
 }
 
-// newResolver returns nil if there is no such partition.
+// newResolver returns nil if there is no such partition, or the filter leaves nothing of it.
 func (ix *Index) newResolver(ctx context.Context, dirs []string) (*resolver, error) {
 	planned, err := ix.plan(ctx)
 	if err != nil {
@@ -30,8 +33,12 @@ func (ix *Index) newResolver(ctx context.Context, dirs []string) (*resolver, err
 	if len(parts) == 0 {
 		return nil, nil
 	}
+	selected, err := ix.selection(ctx, parts[0])
+	if err != nil || selected != nil && selected.IsEmpty() {
+		return nil, err
+	}
 	names, err := ix.loadNames(ctx, parts[0])
-	return nilOnError(&resolver{loader: newLoader(ix), part: parts[0], names: names}, err)
+	return nilOnError(&resolver{loader: newLoader(ix), part: parts[0], names: names, selected: selected}, err)
 }
 
 func (r *resolver) locate(at int) (*group, int) {
@@ -112,6 +119,9 @@ func (r *resolver) named(ctx context.Context, path string) (item, bool, error) {
 		}
 		if it.isNull() {
 			continue
+		}
+		if !r.selects(span{it.at, it.at + 1}) {
+			break
 		}
 		if suffixed {
 			if lost, err := r.losesClash(ctx, it.at); !lost || err != nil {

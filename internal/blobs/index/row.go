@@ -171,7 +171,8 @@ func (r *Row) Elements(ctx context.Context) ([]Element, error) {
 	return out, nil
 }
 
-func (r *Row) lookup(ctx context.Context, name string) (*Entry, error) {
+// Lookup finds an element by the name that Elements gives it. It returns nil if there is none.
+func (r *Row) Lookup(ctx context.Context, name string) (*Entry, error) {
 	all, err := r.elements(ctx)
 	if err != nil {
 		return nil, err
