@@ -173,6 +173,7 @@ func TestViewsOfTablesThatJavaWrote(t *testing.T) {
 func TestListingAViewReadsOnlyFooters(t *testing.T) {
 	writing, reading, counts := onS3(t, "name STRING", "label STRING", "data BLOB")
 	const commits, each, size = 2, 200, 32 << 10
+	const footerBlocks = 2 * 256 << 10 // the cache fetches whole blocks, and a footer may straddle two
 	for c := range commits {
 		var rows []rowedit.Row
 		for i := range each {
@@ -195,8 +196,7 @@ func TestListingAViewReadsOnlyFooters(t *testing.T) {
 			blobBytes += call.Length
 		}
 	}
-	t.Logf("%d requests, for %d bytes of blob files", counts.Total(), blobBytes)
-	if files != 2*commits*each-8 || counts.Total() > 6*commits || blobBytes <= 0 || blobBytes > commits*64<<10 {
+	if files != 2*commits*each-8 || counts.Total() > 6*commits || blobBytes <= 0 || blobBytes > commits*footerBlocks {
 		t.Errorf("listing %d files took %d requests, for %d bytes of blob files", files, counts.Total(), blobBytes)
 	}
 }
