@@ -34,7 +34,7 @@ func (l *leafWriter) fillConstant(v *column.Vector, rows int64) (err error) {
 		if value, err = l.encode(nil, v, []int{0}); err != nil {
 			return fmt.Errorf("column %s: %w", l, err)
 		}
-		l.bounds.add(l.Type.V, value)
+		l.bounds = boundsOf(l.element, value)
 		if def = l.def; l.Type.V != format.Boolean { // Arrow reads no dictionary of booleans
 			dictionary := thrift.New(format.DictionaryPageHeader{NumValues: 1, Encoding: format.Plain})
 			if err := l.appendPage(pageHeader{Type: format.DictionaryPage, Dictionary: dictionary}, value); err != nil {

@@ -31,6 +31,7 @@ type leafWriter struct {
 
 	// The page being filled. Booleans take a byte each until it ends.
 	defs, reps, plain []byte
+	pageNulls         int64
 
 	pendingChunk
 }
@@ -41,6 +42,7 @@ type pendingChunk struct {
 	entries, nulls, size, rawSize int64
 	dictionaryBytes               int64 // of its first page, if that is a dictionary
 	bounds                        bounds
+	index                         chunkIndex
 }
 
 func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratch) (err error) {
@@ -52,7 +54,7 @@ func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratc
 		}
 	}
 	scratch.positions = positions
-	l.nulls += int64(len(entries) - len(positions))
+	l.pageNulls += int64(len(entries) - len(positions))
 	if l.plain, err = l.encode(l.plain, v, positions); err != nil {
 		return fmt.Errorf("column %s: %w", l, err)
 	}
@@ -68,7 +70,8 @@ func releaseBuffer(buffer *[]byte) {
 	}
 }
 
-func (l *leafWriter) endPage() (err error) {
+// endPage is given the number of rows in the chunk before this page.
+func (l *leafWriter) endPage(firstRow int64) (err error) {
 	page := pageBuffers.Get().(*[]byte)
 	defer releaseBuffer(page)
 	if *page, err = appendLevels((*page)[:0], l.reps, l.rep); err != nil {
@@ -89,8 +92,13 @@ func (l *leafWriter) endPage() (err error) {
 	if len(*page) > maxPageBytes || len(l.defs) > maxPageValues {
 		return fmt.Errorf("column %s: %w", l, errPageTooLarge)
 	}
+	start := l.size
 	err = l.appendDataPage(format.Plain, len(l.defs), *page)
-	l.bounds.add(l.Type.V, l.plain)
+	b := boundsOf(l.element, l.plain)
+	l.bounds.merge(l.element, b)
+	location := format.PageLocation{Offset: start, CompressedPageSize: int32(l.size - start), FirstRowIndex: firstRow}
+	l.index.add(location, int64(len(l.defs)), l.pageNulls, b)
+	l.nulls, l.pageNulls = l.nulls+l.pageNulls, 0
 	l.defs, l.reps, l.plain = emptied(l.defs), emptied(l.reps), emptied(l.plain)
 	return err
 }
@@ -144,7 +152,7 @@ func (l *leafWriter) endChunk(offset int64) chunkMeta {
 		meta.Encodings = append(meta.Encodings, format.RLEDictionary)
 		meta.DictionaryOffset, meta.DataOffset = offset, offset+l.dictionaryBytes
 	}
-	if b := l.bounds; b.known && max(len(b.least), len(b.most)) <= maxBoundBytes {
+	if b := l.bounds; b.usable() {
 		meta.Statistics.Min, meta.Statistics.Max = thrift.New(string(b.least)), thrift.New(string(b.most))
 	}
 	l.pendingChunk = pendingChunk{}
@@ -158,32 +166,45 @@ type bounds struct {
 	least, most []byte
 }
 
-func (b *bounds) add(physical format.Type, plain []byte) {
-	var next func() []byte
-	var compare func(x, y []byte) int
-	switch physical {
-	case format.Int32:
-		next = func() (value []byte) { value, plain = plain[:4], plain[4:]; return value }
-		compare = func(x, y []byte) int { return int(int32(le.Uint32(x))) - int(int32(le.Uint32(y))) }
-	case format.Int64:
-		next = func() (value []byte) { value, plain = plain[:8], plain[8:]; return value }
-		compare = func(x, y []byte) int { return cmp.Compare(int64(le.Uint64(x)), int64(le.Uint64(y))) }
-	case format.ByteArray:
-		next = func() (value []byte) { value, plain, _ = cutPrefixed(plain); return value }
-		compare = bytes.Compare
-	default:
-		return
-	}
-	for len(plain) > 0 {
-		if value := next(); !b.known {
-			b.known, b.least, b.most = true, value, value
+func (b *bounds) usable() bool { return b.known && max(len(b.least), len(b.most)) <= maxBoundBytes }
+
+// boundOrders has the comparison of each physical type that gets bounds.
+var boundOrders = map[format.Type]func(x, y []byte) int{
+	format.Int32:     func(x, y []byte) int { return cmp.Compare(int32(le.Uint32(x)), int32(le.Uint32(y))) },
+	format.Int64:     func(x, y []byte) int { return cmp.Compare(int64(le.Uint64(x)), int64(le.Uint64(y))) },
+	format.ByteArray: bytes.Compare,
+}
+
+// boundsOf looks at the PLAIN values of a leaf.
+func boundsOf(e *element, plain []byte) (b bounds) {
+	compare, width := boundOrders[e.Type.V], e.width()
+	for compare != nil && len(plain) > 0 {
+		var value []byte
+		if width == 0 {
+			value, plain, _ = cutPrefixed(plain)
+		} else {
+			value, plain = plain[:width], plain[width:]
+		}
+		if !b.known {
+			b = bounds{true, value, value}
 		} else if compare(value, b.most) > 0 {
 			b.most = value
 		} else if compare(value, b.least) < 0 {
 			b.least = value
 		}
 	}
-	b.least, b.most = bytes.Clone(b.least), bytes.Clone(b.most) // the page's memory is reused
+	// The page's memory is reused. One byte over the limit still orders a value against all that are within it.
+	keep := func(value []byte) []byte { return bytes.Clone(value[:min(len(value), maxBoundBytes+1)]) }
+	return bounds{b.known, keep(b.least), keep(b.most)}
+}
+
+func (b *bounds) merge(e *element, other bounds) {
+	if !b.known {
+		*b = other
+	} else if compare := boundOrders[e.Type.V]; other.known {
+		b.least = slices.MinFunc([][]byte{b.least, other.least}, compare)
+		b.most = slices.MaxFunc([][]byte{b.most, other.most}, compare)
+	}
 }
 
 // plainEncoder appends the values at the given positions, none of them NULL.

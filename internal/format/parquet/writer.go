@@ -38,7 +38,9 @@ type Writer struct {
 	columns []*shredder
 	leaves  []*leafWriter
 
-	groupBytes int64 // the limit
+	groupBytes int64        // the limit
+	indexed    bool         // a portable file is not, since stitching would drop its index
+	indexes    []chunkIndex // of each chunk so far
 
 	pageRows, groupRows int
 	pageBytes           int64
@@ -48,17 +50,17 @@ type Writer struct {
 }
 
 // NewWriter starts a data file with the physical types and field ids that Java
-// Paimon gives it (ParquetSchemaConverter), compressed with zstd.
+// Paimon gives it (ParquetSchemaConverter), compressed with zstd and with a page index.
 func NewWriter(w io.Writer, fields []spec.Field) (*Writer, error) {
-	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd}, dataGroupBytes)
+	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd})
 }
 
 // NewPortableWriter starts a file with the schema t. Strings are made valid UTF-8.
 func NewPortableWriter(w io.Writer, t *Target) (*Writer, error) {
-	return newWriter(w, t.fields, &schemaBuilder{target: t, codec: t.codec}, portableGroupBytes)
+	return newWriter(w, t.fields, &schemaBuilder{target: t, codec: t.codec})
 }
 
-func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder, groupBytes int64) (*Writer, error) {
+func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder) (*Writer, error) {
 	if len(fields) == 0 {
 		return nil, errors.New("a Parquet file needs at least one column")
 	}
@@ -72,7 +74,11 @@ func newWriter(w io.Writer, fields []spec.Field, b *schemaBuilder, groupBytes in
 	for range b.leaves {
 		meta.ColumnOrders = append(meta.ColumnOrders, columnOrder{TypeDefined: thrift.New(struct{}{})})
 	}
-	return &Writer{out: w, footer: meta, columns: columns, leaves: b.leaves, groupBytes: groupBytes}, nil
+	out := &Writer{out: w, footer: meta, columns: columns, leaves: b.leaves, groupBytes: dataGroupBytes, indexed: true}
+	if b.portable() {
+		out.groupBytes, out.indexed = portableGroupBytes, false
+	}
+	return out, nil
 }
 
 // createdBy has the form that parquet-mr must be able to parse before it trusts
@@ -121,7 +127,7 @@ func (w *Writer) flush(last bool) error {
 		for _, l := range w.leaves {
 			group.Go(func() (err error) {
 				defer safe.Recover(&err)
-				return l.endPage()
+				return l.endPage(int64(w.groupRows))
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -146,6 +152,9 @@ func (w *Writer) endGroup() error {
 			if err := w.emit(page); err != nil {
 				return err
 			}
+		}
+		if w.indexed {
+			w.indexes = append(w.indexes, l.index)
 		}
 		meta := l.endChunk(w.offset - l.size)
 		group.TotalByteSize += meta.UncompressedBytes
@@ -184,6 +193,9 @@ func (w *Writer) Close() error {
 
 func (w *Writer) finish() error {
 	if err := w.flush(true); err != nil {
+		return err
+	}
+	if err := w.writeIndexes(); err != nil {
 		return err
 	}
 	data, err := w.footer.encode()
