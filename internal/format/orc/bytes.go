@@ -18,16 +18,21 @@ type byteValues struct {
 	indexes        *runs[int64] // nil without one
 	dictionarySize int64
 	dictionary     *column.Vector // loaded on first use
+	owner          *stripe        // whose row groups share the dictionary
 }
 
 func (b *byteValues) start(s *stripe) error {
-	*b = byteValues{stored: b.stored, lengths: s.openInts(b.stored, lengthStream, false)}
-	if e := s.encodings[b.stored.id]; e.kind&dictionaryBit != 0 {
-		b.data, b.dictionarySize = s.open(b.stored, dictionaryStream), e.dictionarySize
-		b.indexes = s.openInts(b.stored, dataStream, false)
-	} else {
-		b.data = s.open(b.stored, dataStream)
+	t, e := b.stored, s.encodings[b.stored.id]
+	if e.kind&dictionaryBit == 0 {
+		*b = byteValues{stored: t, data: s.open(t, dataStream)}
+		b.lengths = s.openInts(t, lengthStream, false)
+		return nil
 	}
+	if b.owner != s || b.dictionary == nil {
+		*b = byteValues{stored: t, owner: s, dictionarySize: e.dictionarySize}
+		b.data, b.lengths = s.openWhole(t, dictionaryStream), s.ints(t, s.openWhole(t, lengthStream), false)
+	}
+	b.indexes = s.openInts(t, dataStream, false)
 	return nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 // values decodes the non-NULL values of one column.
 type values interface {
-	// start moves to a stripe.
+	// start moves to a stripe, or to the row group that it seeks.
 	start(s *stripe) error
 	// measure takes from budget the bytes and elements of the next n values,
 	// without consuming them, and returns what is left. It gives up with a
@@ -89,10 +89,31 @@ func (c *columnReader) start(s *stripe) error {
 		return c.named(err)
 	}
 	c.nulls = nil
-	if present := s.open(c.stored, presentStream); present.more() {
-		c.nulls = bitRuns(present, false, true)
+	s.places.begin(c.stored)
+	if present, listed := s.extents[streamKey{int64(c.stored.id), presentStream}]; listed {
+		if nulls := openBits(s, c.stored, presentStream, false, true); present.end > present.offset {
+			c.nulls = nulls
+		}
 	}
-	return c.named(c.values.start(s))
+	err := c.values.start(s)
+	s.places.end(c.stored)
+	return c.named(err)
+}
+
+// appendStored appends the columns of the file that c reads.
+func (c *columnReader) appendStored(types []*orcType) []*orcType {
+	if c.values == nil {
+		return types
+	}
+	inner, _ := c.values.(children)
+	if list, isList := c.values.(*listValues); isList {
+		inner = list.elements
+	}
+	types = append(types, c.stored)
+	for _, child := range inner {
+		types = child.appendStored(types)
+	}
+	return types
 }
 
 func countFalse(flags []bool) (n int) {

@@ -19,6 +19,7 @@ const (
 
 	// javaWriter is ORC's own Java library in Footer.writer, and that field's default.
 	javaWriter = 0
+	cppWriter  = 1
 )
 
 // file is an ORC file whose footer has been read.
@@ -27,6 +28,7 @@ type file struct {
 	size    int64
 	tail    []byte
 	codec   *codec // nil if uncompressed
+	spare   []byte // holds a compressed chunk that is larger than its stream's window
 	root    *orcType
 	stripes []stripeInfo
 
@@ -34,8 +36,12 @@ type file struct {
 	// to 18 digits as plain integers.
 	intDecimals bool
 
-	writer       int64 // the library that wrote the file
-	instantShift *zone // whose offset the writer took off each instant
+	writer        int64 // the library that wrote the file
+	writerVersion int64 // which of that library's faults had been fixed
+	instantShift  *zone // whose offset the writer took off each instant
+
+	groupRows int64  // between entries of the row index; 0 without one
+	metadata  extent // the stripes' statistics
 }
 
 type stripeInfo struct {
@@ -53,25 +59,48 @@ func openFile(source io.ReaderAt, size int64) (*file, error) {
 	}
 	last := len(f.tail) - 1
 	postscriptLength := int(f.tail[last])
-	if postscriptLength > last || !bytes.HasSuffix(f.tail[last-postscriptLength:last], []byte(magic)) {
-		return nil, errors.New("no postscript at the end: the file is cut short, or is not ORC")
+	if postscriptLength > last {
+		return nil, errNoPostscript
 	}
-	footerLength, err := f.parsePostscript(f.tail[last-postscriptLength : last])
+	postscript := f.tail[last-postscriptLength : last]
+	if bytes.HasSuffix(postscript, []byte(magic)) {
+		return f, f.readFooter(postscript)
+	}
+	// Hive 0.11 put the magic only at the start, where a file that is cut short has it too.
+	head, err := f.read(0, int64(len(magic)))
 	if err != nil {
-		return nil, fmt.Errorf("postscript: %w", err)
+		return nil, err
 	}
-	footerOffset := size - 1 - int64(postscriptLength) - footerLength
+	if string(head) != magic {
+		return nil, errNoPostscript
+	}
+	if err := f.readFooter(postscript); err != nil {
+		// Not wrapped: stray bytes must not pass for a feature that is not supported.
+		return nil, fmt.Errorf("%w (%s)", errNoPostscript, err.Error())
+	}
+	return f, nil
+}
+
+var errNoPostscript = errors.New("no postscript at the end: the file is cut short, or is not ORC")
+
+func (f *file) readFooter(postscript []byte) error {
+	footerLength, metadataLength, err := f.parsePostscript(postscript)
+	if err != nil {
+		return fmt.Errorf("postscript: %w", err)
+	}
+	footerOffset := f.size - 1 - int64(len(postscript)) - footerLength
+	f.metadata = extent{footerOffset - metadataLength, footerOffset}
 	footer, err := f.readMessage(footerOffset, footerLength)
 	if err == nil {
 		err = f.parseFooter(footer, footerOffset)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("footer: %w", err)
+		return fmt.Errorf("footer: %w", err)
 	}
-	return f, nil
+	return nil
 }
 
-func (f *file) parsePostscript(message []byte) (footerLength int64, err error) {
+func (f *file) parsePostscript(message []byte) (footerLength, metadataLength int64, err error) {
 	var (
 		p           protoParser
 		compression int64
@@ -88,17 +117,21 @@ func (f *file) parsePostscript(message []byte) (footerLength int64, err error) {
 			blockSize = p.count(field)
 		case 4:
 			version = p.repeated(version, field)
+		case 5:
+			metadataLength = p.count(field)
+		case 6:
+			f.writerVersion = p.count(field)
 		}
 	}
 	if p.err != nil {
-		return 0, p.err
+		return 0, 0, p.err
 	}
 	f.intDecimals = slices.Equal(version, []uint64{1, 9999})
 	if len(version) > 0 && version[0] != 0 && !f.intDecimals {
-		return 0, refusal.Errorf(syscall.ENOTSUP, "format version %v is not supported", version)
+		return 0, 0, refusal.Errorf(syscall.ENOTSUP, "format version %v is not supported", version)
 	}
 	f.codec, err = newCodec(compression, blockSize)
-	return footerLength, err
+	return footerLength, metadataLength, err
 }
 
 func (f *file) parseFooter(message []byte, end int64) error {
@@ -115,6 +148,8 @@ func (f *file) parseFooter(message []byte, end int64) error {
 			types = append(types, parseType(&p, field.bytes, len(types)))
 		case 6:
 			rows = p.count(field)
+		case 8:
+			f.groupRows = p.count(field)
 		case 9:
 			f.writer = p.count(field)
 		case 10:
@@ -190,7 +225,6 @@ func (f *file) readInto(data []byte, offset int64) error {
 
 // readMessage returns a footer, decompressed.
 func (f *file) readMessage(offset, length int64) ([]byte, error) {
-	errTooLarge := fmt.Errorf("it passes the limit of %d MiB", maxFooterBytes>>20)
 	if length > maxFooterBytes {
 		return nil, errTooLarge
 	}
@@ -198,15 +232,7 @@ func (f *file) readMessage(offset, length int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var message []byte
-	for s := (&stream{file: f, stored: stored}); s.more(); {
-		if err := s.fill(); err != nil {
-			return nil, err
-		}
-		if len(message)+len(s.data) > maxFooterBytes {
-			return nil, errTooLarge
-		}
-		message, s.data = append(message, s.data...), nil
-	}
-	return message, nil
+	return (&stream{file: f, stored: stored}).readMessage()
 }
+
+var errTooLarge = fmt.Errorf("it passes the limit of %d MiB", maxFooterBytes>>20)

@@ -23,9 +23,9 @@ type intValues struct {
 func (r *intValues) start(s *stripe) error {
 	switch r.stored.kind {
 	case kindBoolean:
-		r.data = bitRuns[int64](s.open(r.stored, dataStream), 1, 0)
+		r.data = openBits[int64](s, r.stored, dataStream, 1, 0)
 	case kindByte:
-		r.data = tinyIntRuns(s.open(r.stored, dataStream))
+		r.data = s.seekRun(r.stored, tinyIntRuns(s.open(r.stored, dataStream)))
 	default:
 		r.data = s.openInts(r.stored, dataStream, true)
 	}
@@ -87,7 +87,7 @@ func (r *decimalValues) start(s *stripe) error {
 	if s.file.intDecimals && r.stored.precision <= 18 {
 		// These are in version 2, whatever encoding the stripe names.
 		d := &intDecoder{in: s.open(r.stored, dataStream), signed: true}
-		r.ints = &runs[int64]{appendRun: d.appendRunV2}
+		r.ints = s.seekRun(r.stored, &runs[int64]{appendRun: d.appendRunV2})
 	} else {
 		r.data, r.scales = s.open(r.stored, dataStream), s.openInts(r.stored, secondaryStream, true)
 	}

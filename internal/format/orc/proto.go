@@ -40,6 +40,8 @@ func (p *protoParser) fields(message []byte) iter.Seq[protoField] {
 			switch wireType {
 			case protowire.VarintType:
 				f.number, _ = protowire.ConsumeVarint(message[tagSize:])
+			case protowire.Fixed64Type:
+				f.number, _ = protowire.ConsumeFixed64(message[tagSize:])
 			case protowire.BytesType:
 				f.bytes, _ = protowire.ConsumeBytes(message[tagSize:])
 			}

@@ -7,6 +7,9 @@
 // through them together, so it holds a chunk of each, and a stripe's
 // dictionaries, never a whole stripe.
 //
+// The row index has, for every 10,000 rows or so, the place in each stream and the
+// statistics of each column. Those row groups and whole stripes can be skipped.
+//
 // Each batch is first measured, by looking ahead at lengths, and then read. So a
 // batch of large rows is cut down, and a row past the limit refused, before any
 // memory is taken for it.
@@ -19,6 +22,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -48,48 +52,49 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-	return OpenShifted(r, size, fields, time.UTC)
+	return Select(r, size, fields, selection.Selection{}, time.UTC)
 }
 
-// OpenShifted is Open for a table with orc.timestamp-ltz.legacy.type, whose JVM
-// is in zone. Paimon's FieldWriterFactory then takes the zone's offset off each
-// instant. Writers that are not Java store true instants, so theirs are left alone.
-func OpenShifted(r io.ReaderAt, size int64, fields []spec.Field, zone *time.Location) (column.Reader, error) {
-	f, err := openFile(r, size)
-	if err != nil {
-		return nil, fmt.Errorf("orc: %w", err)
-	}
-	if f.writer == javaWriter {
-		f.instantShift = newZone(zone)
-	}
-	root, err := newColumnReader(f.root, &spec.DataType{Kind: spec.Row, Fields: fields})
-	if err != nil {
-		return nil, fmt.Errorf("orc: %w", err)
-	}
-	return &reader{file: f, root: root, stripe: -1, batchRows: column.BatchRows}, nil
-}
+// span is the rows from one position to before another.
+type span struct{ from, to int64 }
 
 type reader struct {
-	file      *file
-	root      *columnReader
-	stripe    int
-	rowsLeft  int64 // in the stripe
-	batchRows int   // what the next batch tries
+	file   *file
+	root   *columnReader
+	chosen selection.Selection
+	wanted span     // in the file
+	stats  [][]byte // of each stripe; nil until they are needed
+
+	stripe      int
+	stripeStart int64   // its position in the file
+	opened      *stripe // nil until it is needed
+	spans       []span  // what is still wanted of it, by positions in it
+	next        int64   // the position in it that the streams are at; -1 before they are opened
+
+	position  int64
+	batchRows int // what the next batch tries
 	err       error
 }
 
+// Position implements selection.Reader.
+func (r *reader) Position() int64 { return r.position }
+
 func (r *reader) Next() (*column.Batch, error) {
-	for r.err == nil && r.rowsLeft == 0 {
-		if r.stripe++; r.stripe == len(r.file.stripes) {
+	for r.err == nil && len(r.spans) == 0 {
+		if r.stripe >= 0 {
+			r.stripeStart += r.file.stripes[r.stripe].rows
+		}
+		if r.stripe++; r.stripe == len(r.file.stripes) || r.stripeStart >= r.wanted.to {
 			r.err = io.EOF
 		} else {
-			r.fail(r.startStripe(r.file.stripes[r.stripe]))
+			r.opened, r.next = nil, -1
+			r.fail(r.chooseSpans())
 		}
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
-	batch, err := r.readBatch()
+	batch, err := r.readWanted()
 	r.fail(err)
 	return batch, r.err
 }
@@ -100,23 +105,30 @@ func (r *reader) fail(err error) {
 	}
 }
 
-func (r *reader) startStripe(info stripeInfo) error {
-	r.rowsLeft = info.rows
-	if info.rows == 0 || len(r.root.wanted.Fields) == 0 {
-		return nil
+func (r *reader) openStripe() (_ *stripe, err error) {
+	if r.opened == nil {
+		r.opened, err = r.file.openStripe(r.file.stripes[r.stripe])
 	}
-	s, err := r.file.openStripe(info)
-	if err != nil {
-		return err
-	}
-	if err := r.root.start(s); err != nil {
-		return err
-	}
-	return s.fetchSmall()
+	return r.opened, err
 }
 
-func (r *reader) readBatch() (*column.Batch, error) {
-	n, err := r.rowsThatFit()
+func (r *reader) readWanted() (*column.Batch, error) {
+	wanted := &r.spans[0]
+	if r.next != wanted.from {
+		if err := r.moveTo(*wanted); err != nil {
+			return nil, err
+		}
+	}
+	batch, err := r.readBatch(wanted.to)
+	if r.position, wanted.from = r.stripeStart+wanted.from, r.next; wanted.from == wanted.to {
+		r.spans = r.spans[1:]
+	}
+	return batch, err
+}
+
+// readBatch reads some of the rows before a position in the stripe.
+func (r *reader) readBatch(end int64) (*column.Batch, error) {
+	n, err := r.rowsThatFit(end - r.next)
 	if err != nil {
 		return nil, err
 	}
@@ -127,12 +139,12 @@ func (r *reader) readBatch() (*column.Batch, error) {
 	if rows.Nulls != nil {
 		return nil, errors.New("a whole row is null")
 	}
-	r.rowsLeft -= int64(n)
+	r.next += int64(n)
 	return &column.Batch{Len: n, Columns: rows.Children}, nil
 }
 
-func (r *reader) rowsThatFit() (int, error) {
-	for n := int(min(r.rowsLeft, int64(r.batchRows))); n > 0; n /= 2 {
+func (r *reader) rowsThatFit(rowsLeft int64) (int, error) {
+	for n := int(min(rowsLeft, int64(r.batchRows))); n > 0; n /= 2 {
 		budget := int64(batchBytes)
 		if n == 1 {
 			budget = maxRowBytes
@@ -142,7 +154,7 @@ func (r *reader) rowsThatFit() (int, error) {
 			return 0, err
 		}
 		if left >= 0 {
-			if int64(n) < r.rowsLeft {
+			if int64(n) < rowsLeft {
 				r.batchRows = min(2*n, column.BatchRows)
 			}
 			return n, nil

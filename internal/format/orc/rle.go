@@ -10,16 +10,20 @@ import (
 // lets a batch be sized before its memory is taken.
 type runs[T any] struct {
 	decoded  []T
-	position int
+	position int // in decoded; after a seek, past its end
 	// appendRun decodes one more run, of at least one value.
 	appendRun func([]T) ([]T, error)
 }
 
 // peek returns the next n values, valid until the next call, without consuming them.
 func (r *runs[T]) peek(n int) ([]T, error) {
+	if n == 0 {
+		return nil, nil
+	}
 	if len(r.decoded)-r.position < n {
-		r.decoded, r.position = slices.Delete(r.decoded, 0, r.position), 0
-		for len(r.decoded) < n {
+		used := min(r.position, len(r.decoded))
+		r.decoded, r.position = slices.Delete(r.decoded, 0, used), r.position-used
+		for len(r.decoded)-r.position < n {
 			decoded, err := r.appendRun(r.decoded)
 			if err != nil {
 				return nil, err

@@ -13,7 +13,6 @@ import (
 )
 
 func TestOnlyJavasInstantsAreShifted(t *testing.T) {
-	const cppWriter = 1
 	shifted := formattest.Format{Open: func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
 		return OpenShifted(r, size, fields, must.Get(javazone.Load("America/New_York")))
 	}}

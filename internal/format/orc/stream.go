@@ -6,18 +6,30 @@ import (
 	"slices"
 )
 
-// windowBytes is how much of a stream is fetched at a time.
-const windowBytes = 256 << 10
+// A stream is fetched a window at a time. A stripe's streams share allWindowsBytes.
+const (
+	minWindowBytes  = 4 << 10
+	windowBytes     = 256 << 10
+	allWindowsBytes = 8 << 20
+)
+
+// chunkHeaderBytes come before each chunk of a compressed file.
+const chunkHeaderBytes = 3
 
 var errStreamEnd = errors.New("a stream ends before its last value")
 
-// stream reads one of a stripe's streams from start to end, a chunk at a time.
+// stream reads one of a stripe's streams from some place to its end, a chunk at a time.
 // The zero stream is empty, as is one that a stripe leaves out.
 type stream struct {
 	file        *file
 	offset, end int64  // what is not yet fetched
 	stored      []byte // fetched, not yet decompressed
 	data        []byte // decompressed, not yet consumed
+
+	skip        int    // decompressed bytes before the first that is wanted
+
+	// step is the size of the next fetch, which doubles up to maxStep.
+	step, maxStep int
 
 	window, chunk []byte // the buffers behind stored and data, when they are the stream's own
 }
@@ -30,44 +42,91 @@ func (s *stream) fetch(n int) ([]byte, error) {
 		if int64(n-have) > s.end-s.offset {
 			return nil, errStreamEnd
 		}
-		size := int(min(int64(max(n-have, windowBytes)), s.end-s.offset))
+		size := int(min(int64(max(n-have, s.step)), s.end-s.offset))
 		s.window = slices.Grow(append(s.window[:0], s.stored...), size)[:have+size]
 		if err := s.file.readInto(s.window[have:], s.offset); err != nil {
 			return nil, err
 		}
-		s.stored, s.offset = s.window, s.offset+int64(size)
+		s.stored, s.offset, s.step = s.window, s.offset+int64(size), min(2*s.step, s.maxStep)
 	}
 	taken := s.stored[:n]
 	s.stored = s.stored[n:]
 	return taken, nil
 }
 
+// fetchCompressed is fetch for a chunk that is decompressed at once. One that is
+// larger than the window passes through the file's buffer, which all streams share.
+func (s *stream) fetchCompressed(n int) ([]byte, error) {
+	have := len(s.stored)
+	if n <= max(have, s.maxStep) {
+		return s.fetch(n)
+	}
+	if int64(n-have) > s.end-s.offset {
+		return nil, errStreamEnd
+	}
+	// The next header comes along, to save a request.
+	f, size := s.file, int(min(int64(n-have+chunkHeaderBytes), s.end-s.offset))
+	f.spare = slices.Grow(append(f.spare[:0], s.stored...), size)[:have+size]
+	if err := f.readInto(f.spare[have:], s.offset); err != nil {
+		return nil, err
+	}
+	s.window = append(s.window[:0], f.spare[n:]...)
+	s.stored, s.offset = s.window, s.offset+int64(size)
+	return f.spare[:n], nil
+}
+
 // fill replaces data, which has been consumed, with the next chunk. That may be empty.
-func (s *stream) fill() (err error) {
+func (s *stream) fill() error {
+	if err := s.nextChunk(); err != nil {
+		return err
+	}
+	skipped := min(s.skip, len(s.data))
+	s.data, s.skip = s.data[skipped:], s.skip-skipped
+	return nil
+}
+
+func (s *stream) nextChunk() (err error) {
 	if !s.more() {
 		return errStreamEnd
 	}
 	if s.file.codec == nil {
 		n := len(s.stored)
 		if n == 0 {
-			n = int(min(s.end-s.offset, windowBytes))
+			n = int(min(s.end-s.offset, int64(max(s.step, 1))))
 		}
 		s.data, err = s.fetch(n)
 		return err
 	}
-	header, err := s.fetch(3)
+	header, err := s.fetch(chunkHeaderBytes)
 	if err != nil {
 		return err
 	}
 	isOriginal, length := header[0]&1 == 1, int(header[0])>>1|int(header[1])<<7|int(header[2])<<15
-	stored, err := s.fetch(length)
-	if err != nil || isOriginal {
-		s.data = stored
+	if isOriginal {
+		s.data, err = s.fetch(length)
+		return err
+	}
+	stored, err := s.fetchCompressed(length)
+	if err != nil {
 		return err
 	}
 	s.chunk, err = s.file.codec.decompress(s.chunk, stored)
 	s.data = s.chunk
 	return err
+}
+
+// readMessage returns the whole stream, which is a footer or an index.
+func (s *stream) readMessage() (message []byte, _ error) {
+	for s.more() {
+		if err := s.fill(); err != nil {
+			return nil, err
+		}
+		if len(message)+len(s.data) > maxFooterBytes {
+			return nil, errTooLarge
+		}
+		message, s.data = append(message, s.data...), nil
+	}
+	return message, nil
 }
 
 // ReadByte implements io.ByteReader.

@@ -10,7 +10,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
-// streamKind is Stream.Kind of the ORC specification. Later kinds are indexes.
+// streamKind is Stream.Kind of the ORC specification. Later kinds are Bloom filters.
 type streamKind int64
 
 const (
@@ -20,6 +20,7 @@ const (
 	dictionaryStream
 	_
 	secondaryStream
+	indexStream
 )
 
 // The bits of ColumnEncoding.Kind: DIRECT, DICTIONARY, DIRECT_V2, DICTIONARY_V2.
@@ -50,6 +51,9 @@ type stripe struct {
 	encodings  []encoding
 	writerZone string
 	opened     []*stream
+
+	index  map[int][]indexEntry // by column; those that have been loaded
+	places places               // where the streams that are opened next begin
 }
 
 func (f *file) openStripe(info stripeInfo) (*stripe, error) {
@@ -58,7 +62,7 @@ func (f *file) openStripe(info stripeInfo) (*stripe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("footer: %w", err)
 	}
-	s := &stripe{file: f, extents: map[streamKey]extent{}}
+	s := &stripe{file: f, extents: map[streamKey]extent{}, index: map[int][]indexEntry{}}
 	var p protoParser
 	offset := info.offset
 	for field := range p.fields(footer) {
@@ -68,7 +72,7 @@ func (f *file) openStripe(info stripeInfo) (*stripe, error) {
 			if length > end-offset || key.column >= maxColumns {
 				return nil, errors.New("a stream lies outside the stripe or its columns")
 			}
-			if key.kind <= secondaryStream {
+			if key.kind <= indexStream {
 				s.extents[key] = extent{offset, offset + length}
 			}
 			offset += length
@@ -125,33 +129,70 @@ func (s *stripe) checkEncoding(t *orcType) error {
 	return nil
 }
 
-// open makes no request.
-func (s *stripe) open(t *orcType, kind streamKind) *stream {
+// openWhole opens a stream at its start. Like all that open one, it makes no request.
+func (s *stripe) openWhole(t *orcType, kind streamKind) *stream {
 	e := s.extents[streamKey{int64(t.id), kind}]
 	opened := &stream{file: s.file, offset: e.offset, end: e.end}
 	s.opened = append(s.opened, opened)
 	return opened
 }
 
-func (s *stripe) openInts(t *orcType, kind streamKind, signed bool) *runs[int64] {
-	d := &intDecoder{in: s.open(t, kind), signed: signed}
+// open opens a stream at the row group that is sought. A column must open its
+// streams in the order in which the row index has their places.
+func (s *stripe) open(t *orcType, kind streamKind) *stream {
+	opened := s.openWhole(t, kind)
+	opened.offset += s.places.next(t, opened.end-opened.offset)
+	if s.file.codec != nil {
+		opened.skip = int(s.places.next(t, maxBlockSize))
+	}
+	return opened
+}
+
+func (s *stripe) ints(t *orcType, in *stream, signed bool) *runs[int64] {
+	d := &intDecoder{in: in, signed: signed}
 	if s.encodings[t.id].kind&version2Bit != 0 {
 		return &runs[int64]{appendRun: d.appendRunV2}
 	}
 	return &runs[int64]{appendRun: d.appendRunV1}
 }
 
-// fetchSmall reads the open streams that fit one window, neighbours together.
-func (s *stripe) fetchSmall() error {
-	small := slices.DeleteFunc(s.opened, func(st *stream) bool { return !st.more() || st.end-st.offset > windowBytes })
+func (s *stripe) openInts(t *orcType, kind streamKind, signed bool) *runs[int64] {
+	return s.seekRun(t, s.ints(t, s.open(t, kind), signed))
+}
+
+// seekRun passes over the values of a run that come before the row group.
+func (s *stripe) seekRun(t *orcType, r *runs[int64]) *runs[int64] {
+	r.position = int(s.places.next(t, maxRunValues))
+	return r
+}
+
+func openBits[T any](s *stripe, t *orcType, kind streamKind, set, unset T) *runs[T] {
+	r := bitRuns(s.open(t, kind), set, unset)
+	r.position = 8 * int(s.places.next(t, maxRunValues))
+	r.position += int(s.places.next(t, 8))
+	return r
+}
+
+// fetchSmall sizes the windows of the streams that were just opened, and reads those
+// that fit one, neighbours together. share is about how much of each is wanted.
+func (s *stripe) fetchSmall(share float64) error {
+	opened := slices.DeleteFunc(s.opened, func(st *stream) bool { return !st.more() })
 	s.opened = nil
+	window := min(max(allWindowsBytes/max(len(opened), 1), minWindowBytes), windowBytes)
+	small := slices.DeleteFunc(opened, func(st *stream) bool {
+		left := st.end - st.offset
+		st.step, st.maxStep = int(min(share*float64(left)+minWindowBytes, float64(window))), window
+		return left > int64(st.step)
+	})
 	slices.SortFunc(small, func(a, b *stream) int { return cmp.Compare(a.offset, b.offset) })
+	// The gaps stay in memory with the streams.
+	maxGap := int64(min(window, maxGapBytes))
 	for len(small) > 0 {
-		start, n := small[0].offset, 1
-		for n < len(small) && small[n].offset-small[n-1].end <= maxGapBytes && small[n].end-start <= maxMergedBytes {
-			n++
+		start, end, n := small[0].offset, small[0].end, 1
+		for ; n < len(small) && small[n].offset-end <= maxGap && small[n].end-start <= maxMergedBytes; n++ {
+			end = max(end, small[n].end)
 		}
-		data, err := s.file.read(start, small[n-1].end-start)
+		data, err := s.file.read(start, end-start)
 		if err != nil {
 			return err
 		}
