@@ -188,3 +188,8 @@ func newNestedFormatter(t *spec.DataType) formatter {
 		return append(dst, brackets[1])
 	}
 }
+
+// DoubleText is Java's Double.toString.
+func DoubleText(f float64) string {
+	return string(formatFloat(nil, &column.Vector{Type: &spec.DataType{Kind: spec.Double}, Floats: []float64{f}}, 0))
+}

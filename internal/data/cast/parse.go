@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/javazone"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -30,7 +31,30 @@ var (
 )
 
 func fromText(to *spec.DataType) rule {
-	var parse func(out *column.Vector, text string) error
+	parse := parserAtUTC(to)
+	if parse == nil {
+		return nil
+	}
+	return func(out, in *column.Vector, i int) error { return parse(out, string(in.Bytes(i))) }
+}
+
+// Parser returns the cast from text to a type, for one value, in a JVM in zone. It
+// appends nothing if it fails. It is nil for a type that is text, binary or nested.
+func Parser(to *spec.DataType, zone *time.Location) func(out *column.Vector, text string) error {
+	parse := parserAtUTC(to)
+	if to.Kind != spec.TimestampLTZ || zone == time.UTC {
+		return parse
+	}
+	return func(out *column.Vector, text string) error {
+		err := parse(out, text)
+		if err == nil {
+			out.Ints[out.Len-1] = javazone.Instant(zone, out.Ints[out.Len-1])
+		}
+		return err
+	}
+}
+
+func parserAtUTC(to *spec.DataType) (parse func(out *column.Vector, text string) error) {
 	switch {
 	case to.Kind == spec.Boolean:
 		parse = parseBoolean
@@ -46,10 +70,8 @@ func fromText(to *spec.DataType) rule {
 		parse = parseTime
 	case isTimestamp(to):
 		parse = parseTimestamp
-	default:
-		return nil
 	}
-	return func(out, in *column.Vector, i int) error { return parse(out, string(in.Bytes(i))) }
+	return parse
 }
 
 func parseBoolean(out *column.Vector, text string) error {

@@ -31,6 +31,7 @@ type file struct {
 	spare   []byte // holds a compressed chunk that is larger than its stream's window
 	root    *orcType
 	stripes []stripeInfo
+	rows int64
 
 	// intDecimals is set in the unstable 2.0 format, which stores decimals of up
 	// to 18 digits as plain integers.
@@ -138,7 +139,6 @@ func (f *file) parseFooter(message []byte, end int64) error {
 	var (
 		p     protoParser
 		types []*orcType
-		rows  int64
 	)
 	for field := range p.fields(message) {
 		switch field.id {
@@ -147,7 +147,7 @@ func (f *file) parseFooter(message []byte, end int64) error {
 		case 4:
 			types = append(types, parseType(&p, field.bytes, len(types)))
 		case 6:
-			rows = p.count(field)
+			f.rows = p.count(field)
 		case 8:
 			f.groupRows = p.count(field)
 		case 9:
@@ -162,7 +162,7 @@ func (f *file) parseFooter(message []byte, end int64) error {
 	if p.err != nil {
 		return p.err
 	}
-	position := int64(len(magic))
+	position, rows := int64(len(magic)), f.rows
 	for i, s := range f.stripes {
 		if s.offset < position {
 			return fmt.Errorf("stripe %d overlaps what comes before it", i)

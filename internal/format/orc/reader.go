@@ -52,7 +52,7 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-	return Select(r, size, fields, selection.Selection{}, time.UTC)
+	return Select(r, size, fields, selection.All, time.UTC)
 }
 
 // span is the rows from one position to before another.
@@ -62,7 +62,7 @@ type reader struct {
 	file   *file
 	root   *columnReader
 	chosen selection.Selection
-	wanted span     // in the file
+	tested map[int]*columnReader // by field; nil if nothing is skipped by statistics
 	stats  [][]byte // of each stripe; nil until they are needed
 
 	stripe      int
@@ -84,7 +84,7 @@ func (r *reader) Next() (*column.Batch, error) {
 		if r.stripe >= 0 {
 			r.stripeStart += r.file.stripes[r.stripe].rows
 		}
-		if r.stripe++; r.stripe == len(r.file.stripes) || r.stripeStart >= r.wanted.to {
+		if r.stripe++; r.stripe == len(r.file.stripes) || r.stripeStart >= r.chosen.To {
 			r.err = io.EOF
 		} else {
 			r.opened, r.next = nil, -1

@@ -85,9 +85,6 @@ func fieldsByID(message []byte) map[int]protoField {
 // columnStats decodes the ColumnStatistics of some rows of a top-level column.
 // writerZone is the stripe's.
 func (f *file) columnStats(c *columnReader, message []byte, rows int64, writerZone string) (filter.Stats, bool) {
-	if c.stored == nil {
-		return filter.Stats{Nulls: rows, Rows: rows}, true
-	}
 	fields := fieldsByID(message)
 	values, counted := fields[1]
 	if !counted || values.isBytes || values.number > uint64(rows) || len(c.stored.children) > 0 {
