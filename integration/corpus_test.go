@@ -53,7 +53,6 @@ func TestCorpus(t *testing.T) {
 
 // refusedEngineTables are the tables that must be refused, with words of the refusal. All others must be read right.
 var refusedEngineTables = map[string]string{
-	"f21.fmt_csv":   `file format "csv" is not supported`,
 	"f21.var_shred": "a shredded",
 }
 

@@ -20,7 +20,7 @@ func TestOpenChoosesByExtension(t *testing.T) {
 }
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
-	for name, want := range map[string]string{"data-0.lance": `"lance"`, "data-0.csv.gz": `"csv"`, "a.orc/data": `""`} {
+	for name, want := range map[string]string{"data-0.lance": `"lance"`, "data-0.text.gz": `"text"`, "a.orc/data": `""`} {
 		var refused *refusal.Error
 		_, err := Open(name, nil, 0, nil, selection.All, Options{})
 		if !errors.As(err, &refused) || refused.Errno != syscall.ENOTSUP || !strings.Contains(err.Error(), want) {

@@ -31,7 +31,7 @@ type file struct {
 	spare   []byte // holds a compressed chunk that is larger than its stream's window
 	root    *orcType
 	stripes []stripeInfo
-	rows int64
+	rows    int64
 
 	// intDecimals is set in the unstable 2.0 format, which stores decimals of up
 	// to 18 digits as plain integers.

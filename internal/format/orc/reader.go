@@ -19,7 +19,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/selection"
@@ -37,7 +36,7 @@ const (
 )
 
 // batchBytes is the most that a batch of several rows takes.
-const batchBytes = 8 << 20
+const batchBytes = 4 << 20
 
 // Fields returns the file's own schema. Every field is nullable, and its ID is
 // its ORC column number.
@@ -52,7 +51,7 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-	return Select(r, size, fields, selection.All, time.UTC)
+	return Select(r, size, fields, Options{}, selection.All)
 }
 
 // span is the rows from one position to before another.
@@ -63,7 +62,7 @@ type reader struct {
 	root   *columnReader
 	chosen selection.Selection
 	tested map[int]*columnReader // by field; nil if nothing is skipped by statistics
-	stats  [][]byte // of each stripe; nil until they are needed
+	stats  [][]byte              // of each stripe; nil until they are needed
 
 	stripe      int
 	stripeStart int64   // its position in the file

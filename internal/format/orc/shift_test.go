@@ -7,6 +7,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/javazone"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/internal/testkit/formattest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
@@ -14,7 +15,7 @@ import (
 
 func TestOnlyJavasInstantsAreShifted(t *testing.T) {
 	shifted := formattest.Format{Open: func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-		return OpenShifted(r, size, fields, must.Get(javazone.Load("America/New_York")))
+		return Select(r, size, fields, Options{InstantZone: must.Get(javazone.Load("America/New_York"))}, selection.All)
 	}}
 	for _, c := range []struct {
 		kind         kind

@@ -13,6 +13,10 @@ const (
 	allWindowsBytes = 8 << 20
 )
 
+func windowOf(streams int) int {
+	return min(max(allWindowsBytes/max(streams, 1), minWindowBytes), windowBytes)
+}
+
 // chunkHeaderBytes come before each chunk of a compressed file.
 const chunkHeaderBytes = 3
 
@@ -26,7 +30,7 @@ type stream struct {
 	stored      []byte // fetched, not yet decompressed
 	data        []byte // decompressed, not yet consumed
 
-	skip        int    // decompressed bytes before the first that is wanted
+	skip int // decompressed bytes before the first that is wanted
 
 	// step is the size of the next fetch, which doubles up to maxStep.
 	step, maxStep int

@@ -178,7 +178,7 @@ func openBits[T any](s *stripe, t *orcType, kind streamKind, set, unset T) *runs
 func (s *stripe) fetchSmall(share float64) error {
 	opened := slices.DeleteFunc(s.opened, func(st *stream) bool { return !st.more() })
 	s.opened = nil
-	window := min(max(allWindowsBytes/max(len(opened), 1), minWindowBytes), windowBytes)
+	window := windowOf(len(opened))
 	small := slices.DeleteFunc(opened, func(st *stream) bool {
 		left := st.end - st.offset
 		st.step, st.maxStep = int(min(share*float64(left)+minWindowBytes, float64(window))), window

@@ -15,14 +15,14 @@ import (
 
 // The values of csv.mode, which says what a malformed value does to its row.
 const (
-	permissive    = "permissive" // it and all later values are NULL
+	permissive    = "permissive" // the value is NULL
 	dropMalformed = "dropmalformed"
 	failFast      = "failfast"
 )
 
-// OpenCSV reads fields, which are found by name among options.Columns. One that is not there is NULL.
-func OpenCSV(name string, source io.ReaderAt, size int64, fields []spec.Field, options Options) (column.Reader, error) {
-	parser, parserErr := newCSVParser(fields, options)
+// OpenCSV reads fields, which are found by name among the file's columns. One that is not there is NULL.
+func OpenCSV(name string, source io.ReaderAt, size int64, columns, fields []spec.Field, options Options) (column.Reader, error) {
+	parser, parserErr := newCSVParser(columns, fields, options)
 	lineEnd, lineEndErr := options.nonEmpty("\n", "csv.line-delimiter", "lineSep")
 	hasHeader, headerErr := options.flag("csv.include-header", "header")
 	if err := cmp.Or(parserErr, lineEndErr, headerErr); err != nil {
@@ -47,37 +47,37 @@ type csvParser struct {
 	mode        string
 	modeIsSet   bool
 
-	columns []csvColumn // the file's, as far as they can change what is read
-	sources []int       // the column of each field, or -1
+	columns []csvColumn
+	sources []int // the column of each field, or -1
 }
 
 type csvColumn struct {
 	spec.Field
 	parse  parser
-	output int            // the first field that has it, or -1
+	wanted bool
 	trial  *column.Vector // takes a value that is only checked
 }
 
-func newCSVParser(fields []spec.Field, options Options) (_ *csvParser, err error) {
+func newCSVParser(columns, fields []spec.Field, options Options) (_ *csvParser, err error) {
 	p := &csvParser{sources: make([]int, len(fields))}
 	if p.splitter, err = newSplitter(options); err != nil {
 		return nil, err
 	}
+	p.splitter.most = len(columns)
 	_, p.nullLiteral = options.get("", "csv.null-literal", "nullvalue")
 	key, mode := options.get(permissive, "csv.mode", "mode")
 	_, p.modeIsSet = options.Table[key]
 	if p.mode = strings.ToLower(mode); !slices.Contains([]string{permissive, dropMalformed, failFast}, p.mode) {
 		return nil, badOption(key, mode, "permissive, dropmalformed or failfast")
 	}
-	positions := make(map[string]int, len(options.Columns))
-	for i, f := range options.Columns {
+	for _, f := range columns {
 		parse, err := newParser(f.Type, options.Zone)
 		if err != nil {
 			return nil, fmt.Errorf("csv: column %q: %w", f.Name, err)
 		}
-		p.columns, positions[f.Name] = append(p.columns, csvColumn{Field: f, parse: parse, output: -1}), i
+		p.columns = append(p.columns, csvColumn{Field: f, parse: parse})
 	}
-	last := -1
+	positions := column.Positions(columns)
 	for i, f := range fields {
 		position, held := positions[f.Name]
 		if !held {
@@ -88,13 +88,7 @@ func newCSVParser(fields []spec.Field, options Options) (_ *csvParser, err error
 		if c.Type.Kind != f.Type.Kind || c.Type.Precision != f.Type.Precision || c.Type.Scale != f.Type.Scale {
 			return nil, fmt.Errorf("csv: column %q: a stored %s cannot be read as %s", f.Name, c.Type, f.Type)
 		}
-		if p.sources[i], last = position, max(last, position); c.output < 0 {
-			c.output = i
-		}
-	}
-	p.splitter.most = len(p.columns)
-	if p.mode == permissive {
-		p.columns = p.columns[:last+1]
+		p.sources[i], c.wanted = position, true
 	}
 	return p, nil
 }
@@ -103,55 +97,51 @@ var errOpenQuote = refusal.Errorf(syscall.ENOTSUP, "it ends inside quotes, and a
 	"give the files another csv.line-delimiter, or set csv.mode=permissive to take each line for a row, as Java does")
 
 func (p *csvParser) appendRow(out []*column.Vector, line string) (isRow bool, _ error) {
-	values, inQuotes := p.splitter.split(line)
+	cells, inQuotes := p.splitter.split(line)
 	if inQuotes && (!p.modeIsSet || p.mode == failFast) {
 		return false, errOpenQuote
 	}
-	values = values[:min(len(values), len(p.columns))]
-	if p.mode == dropMalformed {
-		for i, value := range values {
-			if p.columns[i].check(value, p.nullLiteral) != nil {
-				return false, nil
-			}
+	// Columns that are not wanted count too, so that every query sees the same rows.
+	for i := 0; i < len(cells) && p.mode != permissive; i++ {
+		c := &p.columns[i]
+		if p.isNull(cells[i]) || c.wanted && p.mode == failFast {
+			continue
 		}
-	}
-	parsed := 0
-	for ; parsed < len(values); parsed++ {
-		c, value := &p.columns[parsed], values[parsed]
-		var err error
-		switch {
-		case c.output < 0:
-			err = c.check(value, p.nullLiteral)
-		case value == p.nullLiteral:
-			out[c.output].AppendNull()
-		default:
-			err = c.parse(out[c.output], value)
-		}
-		if err != nil && p.mode == failFast {
-			// The value stays out of the message, which others may read.
-			return false, fmt.Errorf("column %q is not a value of type %s: %w", c.Name, c.Type, err)
-		}
-		if err != nil {
-			break
+		if err := c.check(cells[i].text); err != nil && p.mode == failFast {
+			return false, c.malformed(err)
+		} else if err != nil {
+			return false, nil
 		}
 	}
 	for i, source := range p.sources {
-		if source < 0 || source >= parsed {
+		if source < 0 || source >= len(cells) || p.isNull(cells[source]) {
 			out[i].AppendNull()
-		} else if first := out[p.columns[source].output]; first != out[i] {
-			out[i].AppendFrom(first, first.Len-1)
+			continue
+		}
+		c := &p.columns[source]
+		if err := c.parse(out[i], cells[source].text); err != nil && p.mode == failFast {
+			return false, c.malformed(err)
+		} else if err != nil {
+			out[i].AppendNull()
 		}
 	}
 	return true, nil
 }
 
+func (p *csvParser) isNull(c cell) bool { return !c.quoted && c.text == p.nullLiteral }
+
+// malformed leaves the value out, since others may read the message.
+func (c *csvColumn) malformed(cause error) error {
+	return fmt.Errorf("column %q is not a value of type %s, and the table has csv.mode=failfast: %w", c.Name, c.Type, cause)
+}
+
 // check parses a value without keeping it.
-func (c *csvColumn) check(value, nullLiteral string) error {
-	if value == nullLiteral || c.Type.Kind == spec.VarChar || c.Type.Kind == spec.Char {
+func (c *csvColumn) check(text string) error {
+	if c.Type.Kind == spec.VarChar || c.Type.Kind == spec.Char {
 		return nil
 	}
 	if c.trial == nil || c.trial.Len == 64 || len(c.trial.Data) > 0 {
 		c.trial = column.New(c.Type, 0)
 	}
-	return c.parse(c.trial, value)
+	return c.parse(c.trial, text)
 }

@@ -7,16 +7,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/spec"
 )
 
 // Options are what a table knows of a text file.
 type Options struct {
 	Table map[string]string // the table's options, of which csv.* and json.* count
 	Zone  *time.Location    // of the wall clock in which instants are written; nil is UTC
-
-	// Columns are those of a CSV file, in order.
-	Columns []spec.Field
 }
 
 // get returns the first of an option's keys that is set, or else its default.

@@ -19,12 +19,18 @@ type splitter struct {
 	separator, quote, escape rune
 	most                     int // the values after these are not looked at
 
-	values []string
-	value  []byte
+	cells []cell
+	value []byte
+}
+
+// cell is a value's text. One that began with a quote is never the null literal.
+type cell struct {
+	text   string
+	quoted bool
 }
 
 func newSplitter(options Options) (splitter, error) {
-	separator, separatorErr := options.character(",", "csv.field-delimiter", "field-delimiter", "seq", "delimiter")
+	separator, separatorErr := options.character(",", "csv.field-delimiter", "field-delimiter", "seq", "delimiter", "sep")
 	quote, quoteErr := options.character(`"`, "csv.quote-character", "quote")
 	escape, escapeErr := options.character(`\`, "csv.escape-character", "escape")
 	err := cmp.Or(separatorErr, quoteErr, escapeErr)
@@ -43,32 +49,32 @@ func isBlank(text string) bool { return strings.TrimLeftFunc(text, isSpace) == "
 
 // split returns a line's values, valid until the next call. A blank line has none. If
 // the line ends inside quotes, its last value is left out.
-func (s *splitter) split(line string) (values []string, inQuotes bool) {
-	s.values = s.values[:0]
+func (s *splitter) split(line string) (cells []cell, inQuotes bool) {
+	s.cells = s.cells[:0]
 	switch {
 	case isBlank(line):
 	case strings.ContainsRune(line, s.quote) || strings.ContainsRune(line, s.escape):
 		inQuotes = s.splitQuoted(line)
 	default:
 		for value := range strings.SplitSeq(line, string(s.separator)) {
-			if len(s.values) == s.most {
+			if len(s.cells) == s.most {
 				break
 			}
-			s.values = append(s.values, value)
+			s.cells = append(s.cells, cell{text: value})
 		}
 	}
-	return s.values, inQuotes
+	return s.cells, inQuotes
 }
 
 func (s *splitter) splitQuoted(line string) (inQuotes bool) {
 	const none = -1
 	var (
-		inValue  bool
-		previous rune
-		position int // in UTF-16 units, as Java counts
+		inValue, quoted bool
+		previous        rune
+		position        int // in UTF-16 units, as Java counts
 	)
 	s.value = s.value[:0]
-	for line != "" && len(s.values) < s.most {
+	for line != "" && len(s.cells) < s.most {
 		c, size := utf8.DecodeRuneInString(line)
 		next, nextSize := utf8.DecodeRuneInString(line[size:])
 		if nextSize == 0 {
@@ -92,16 +98,18 @@ func (s *splitter) splitQuoted(line string) (inQuotes bool) {
 					s.value = utf8.AppendRune(s.value, c)
 				}
 			}
+			quoted = quoted || !inQuotes && len(s.value) == 0
 			inQuotes, inValue = !inQuotes, !inValue
 		case c == s.separator && !inQuotes:
-			s.values, s.value, inValue = append(s.values, string(s.value)), s.value[:0], false
+			s.cells = append(s.cells, cell{string(s.value), quoted})
+			s.value, inValue, quoted = s.value[:0], false, false
 		default:
 			s.value, inValue = append(s.value, line[:size]...), true
 		}
 		line, previous, position = line[size:], c, position+utf16.RuneLen(c)
 	}
-	if len(s.values) < s.most && !inQuotes {
-		s.values = append(s.values, string(s.value))
+	if len(s.cells) < s.most && !inQuotes {
+		s.cells = append(s.cells, cell{string(s.value), quoted})
 	}
 	return inQuotes
 }

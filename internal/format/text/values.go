@@ -56,12 +56,14 @@ func parseBase64(out *column.Vector, text string) error {
 	return nil
 }
 
-// parseBoolean takes every other word for false, as Boolean.parseBoolean does.
 func parseBoolean(out *column.Vector, text string) error {
-	if strings.EqualFold(text, "true") {
+	switch {
+	case strings.EqualFold(text, "true"):
 		out.AppendInt(1)
-	} else {
+	case strings.EqualFold(text, "false"):
 		out.AppendInt(0)
+	default:
+		return errors.New("it is neither true nor false")
 	}
 	return nil
 }

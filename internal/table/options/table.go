@@ -21,6 +21,9 @@ func HasSnapshots(s *spec.Schema) bool {
 	return kind == "table" || kind == "materialized-table"
 }
 
+// IsFormatTable reports whether a table is plain files in one format, in a directory for each partition.
+func IsFormatTable(s *spec.Schema) bool { return Type.Of(s) == "format-table" }
+
 // What a catalog does with a table.
 var (
 	Path                 = Key("path")
@@ -49,11 +52,16 @@ var (
 	ExternalPaths      = Key("data-file.external-paths")
 	IndexInDataDir     = Flag{Key: "index-file-in-data-file-dir"}
 	LegacyORCInstants  = Flag{"orc.timestamp-ltz.legacy.type", true}
+	ThinMode           = Flag{Key: "data-file.thin-mode"}
+	OnlyValuesInPaths  = Flag{Key: "format-table.partition-path-only-value"}
 	TargetFileSize     = Size{"target-file-size", 256 << 20} // the default is that of a table with no primary key
 	TargetFileRows     = Int{"target-file-row-num", math.MaxInt64}
 	ManifestSize       = Size{"manifest.target-file-size", 8 << 20}
 	ManifestMergeCount = Int{"manifest.merge-min-count", 30}
 )
+
+// MalformedText are the options that say what a bad line of a csv or json file does. Package format/text has the others.
+var MalformedText = []Key{"csv.mode", "mode", "json.ignore-parse-errors"}
 
 // The values of MergeEngine.
 const (

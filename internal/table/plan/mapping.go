@@ -10,7 +10,6 @@ import (
 	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
-	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -32,9 +31,6 @@ type Output struct {
 
 // source prepares a read of fields from a file whose schema is loaded.
 func (p *planner) source(e *manifest.Entry, fields []spec.Field) (Source, error) {
-	if err := format.Check(e.File.Name); err != nil {
-		return Source{}, err
-	}
 	key := strconv.AppendInt(make([]byte, 0, 128), e.File.SchemaID, 10)
 	for _, f := range fields {
 		key = strconv.AppendInt(append(key, ','), int64(f.ID), 10)
@@ -50,15 +46,11 @@ func (p *planner) source(e *manifest.Entry, fields []spec.Field) (Source, error)
 		}
 		p.mappings[string(key)] = m
 	}
-	return Source{Branch: p.view, Entry: e, Mapping: m, limit: p.limit}, nil
+	return Source{Branch: p.view, Entry: e, Mapping: m, limit: p.limit}, m.Options.Check(e.File.Name)
 }
 
 func newMapping(view *View, written *spec.Schema, file *manifest.FileMeta, fields []spec.Field) (*Mapping, error) {
-	m := &Mapping{}
-	// The option that a file was written under says how it is stored, whatever it is now.
-	if options.LegacyORCInstants.Of(written) {
-		m.Options.ORCInstantZone = view.Zone()
-	}
+	m := &Mapping{Options: fileOptions(view, written, file)}
 	inFile := StoredFields(written, file)
 	for _, f := range fields {
 		out := Output{Field: f, Partition: slices.Index(view.Schema.PartitionKeys, f.Name), Stored: -1}

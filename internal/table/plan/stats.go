@@ -77,6 +77,10 @@ func (p *planner) statsOf(e *manifest.Entry, f spec.Field) (filter.Stats, bool) 
 	if !sameType(stored.Type, f.Type) {
 		return filter.Stats{}, false
 	}
+	// Statistics are taken before a value becomes text, from which it may come back as another or as NULL.
+	if kind := format.Of(file.Name); (kind == "csv" || kind == "json") && !isInteger(f.Type.Kind) {
+		return filter.Stats{}, false
+	}
 	source, names := file.KeyStats, fieldNames(BucketKeys(schema))
 	if !slices.Contains(names, stored.Name) {
 		source, names = file.ValueStats, ValueStatsColumns(schema, file)

@@ -194,7 +194,7 @@ func TestRefusals(t *testing.T) {
 		key, _, _ := strings.Cut(option, "=")
 		tabletest.New(t, `m {"type":"MAP","key":"STRING","value":"INT"}`, option).Fails(all, syscall.ENOTSUP, key)
 	}
-	for _, extension := range []string{"lance", "vortex", "mosaic", "row", "csv", "json", "text", "csv.gz"} {
+	for _, extension := range []string{"lance", "vortex", "mosaic", "row", "text", "text.gz"} {
 		tb := tabletest.New(t, "id INT")
 		tb.Commit(tb.Write(nil, "data-%d."+extension, []string{"1"}))
 		tb.Fails(all, syscall.ENOTSUP, strings.TrimSuffix(extension, ".gz"))
