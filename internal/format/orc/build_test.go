@@ -1,6 +1,7 @@
 package orc
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -35,13 +36,13 @@ type testColumn struct {
 type testFile struct {
 	rows               int
 	columns            []testColumn
-	zone               string
+	name, zone         string
 	footer, postscript []byte // more fields, which override
 }
 
 func (f testFile) bytes() []byte {
 	var data, stripeFooter []byte
-	types := message(4, message(1, int(kindStruct), 2, 1, 3, "c"))
+	types := message(4, message(1, int(kindStruct), 2, 1, 3, cmp.Or(f.name, "c")))
 	encodings := message(2, message(1, 0))
 	for i, c := range f.columns {
 		id := i + 1
@@ -51,7 +52,7 @@ func (f testFile) bytes() []byte {
 		}
 		types = append(types, message(4, t)...)
 		encodings = append(encodings, message(2, message(1, c.encoding, 2, c.dictionarySize))...)
-		for kind := range secondaryStream + 1 {
+		for kind := range indexStream + 1 {
 			data = append(data, c.streams[kind]...)
 			stripeFooter = append(stripeFooter, message(1, message(1, int(kind), 2, id, 3, len(c.streams[kind])))...)
 		}

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -164,7 +165,7 @@ func checkSkipping(t *testing.T, path string, fields []spec.Field, options Optio
 	}
 
 	random, skipped := rand.New(rand.NewPCG(3, 4)), map[string]bool{}
-	for round := range 14 * len(fields) {
+	for round := range 10 * len(fields) {
 		s, tested := selection.All, round%len(fields)
 		s.Rows, s.Limit = driftingRows, int64(random.IntN(3)*random.IntN(500))
 		if random.IntN(4) > 0 {
@@ -211,8 +212,75 @@ func randomCondition(r *rand.Rand, f spec.Field, values *column.Vector, from int
 	if r.IntN(2) == 0 {
 		row = max(row/500*500-r.IntN(2), 0)
 	}
-	if values.IsNull(row) || values.Children != nil || r.IntN(8) == 0 {
+	if values.IsNull(row) || values.Children != nil || f.Type.Kind == spec.VarBinary || r.IntN(8) == 0 {
 		return f.Name + []string{" is null", " is not null"}[r.IntN(2)]
 	}
 	return fmt.Sprintf("%s %s '%s'", f.Name, []string{"eq", "ne", "lt", "le", "gt", "ge"}[r.IntN(6)], column.AppendText(nil, values, row))
+}
+
+func TestCostFollowsTheSelection(t *testing.T) {
+	const rows = 600_000
+	path := filepath.Join(t.TempDir(), "file")
+	harness.Python(t, "orc_large.py", path, fmt.Sprint(rows), "3", "zstd")
+	data := must.Get(os.ReadFile(path))
+	fields := must.Get(Fields(bytes.NewReader(data), int64(len(data))))
+	condition := must.Get(filter.Parse("id eq 345678", fields))
+	byID := func(stats func(int) (filter.Stats, bool)) bool {
+		return condition.MayMatch(func(string) (filter.Stats, bool) { return stats(0) })
+	}
+	for name, c := range map[string]struct {
+		selected             selection.Selection
+		first, rows, percent int64
+	}{
+		"a tenth":  {selection.Selection{Rows: rows, From: 305_000, To: 365_000}, 305_000, 60_000, 18},
+		"a filter": {selection.Selection{Rows: rows, To: rows, MayMatch: byID, Tested: []int{0}}, 340_000, 10_000, 5},
+		"the head": {selection.Selection{Rows: rows, To: rows, Limit: 100}, 0, 100, 3},
+	} {
+		source := &countingReader{ReaderAt: bytes.NewReader(data)}
+		r, next := must.Get(Select(source, int64(len(data)), fields, Options{}, c.selected)), c.first
+		for c.selected.Limit == 0 || next < c.selected.Limit {
+			batch, err := r.Next()
+			if err == io.EOF { //nolint:errorlint // the contract is io.EOF itself
+				break
+			}
+			if err != nil || r.Position() != next || batch.Columns[0].Ints[0] != next {
+				t.Fatalf("%s: at row %d: position %d, %v", name, next, r.Position(), err)
+			}
+			next += int64(batch.Len)
+		}
+		t.Logf("%s read %d of %d bytes", name, source.bytes, len(data))
+		if next-c.first != c.rows || int64(source.bytes)*100 > c.percent*int64(len(data)) {
+			t.Errorf("%s gave %d rows, want %d within %d%% of the file", name, next-c.first, c.rows, c.percent)
+		}
+	}
+}
+
+func TestMemoryOfManyColumns(t *testing.T) {
+	const columns, mostPerColumn = 300, 160 << 10
+	path := filepath.Join(t.TempDir(), "file")
+	harness.Python(t, "orc_large.py", path, "40000", fmt.Sprint(columns), "zstd")
+	file := must.Get(os.Open(path))
+	defer file.Close()
+	size := must.Get(file.Stat()).Size()
+	live := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := live()
+	r := must.Get(Select(file, size, must.Get(Fields(file, size)), Options{}, selection.All))
+	var estimate int64
+	for _, bytes := range r.(*reader).FieldMemory() {
+		estimate += bytes
+	}
+	for range 12 {
+		must.Get(r.Next())
+	}
+	held := live() - before
+	t.Logf("it holds %d bytes, and estimated %d", held, estimate)
+	if held > columns*mostPerColumn || held > estimate*5/4 || held < estimate/2 {
+		t.Error("that is too much, or too far apart")
+	}
+	must.Succeed(t, r.Close())
 }

@@ -32,13 +32,18 @@ type stream struct {
 
 	skip int // decompressed bytes before the first that is wanted
 
-	// step is the size of the next fetch, which doubles up to maxStep.
-	step, maxStep int
+	maxStep  int   // the window's size
+	expected int64 // about where the wanted rows end
 
 	window, chunk []byte // the buffers behind stored and data, when they are the stream's own
 }
 
 func (s *stream) more() bool { return len(s.data) > 0 || len(s.stored) > 0 || s.offset < s.end }
+
+// step is the size of the next fetch. It reaches to the expected end, and past that grows with the excess.
+func (s *stream) step() int {
+	return int(max(min(max(s.expected-s.offset, s.offset-s.expected), int64(s.maxStep)), minWindowBytes))
+}
 
 // fetch takes the next n stored bytes, valid until the next call.
 func (s *stream) fetch(n int) ([]byte, error) {
@@ -46,12 +51,12 @@ func (s *stream) fetch(n int) ([]byte, error) {
 		if int64(n-have) > s.end-s.offset {
 			return nil, errStreamEnd
 		}
-		size := int(min(int64(max(n-have, s.step)), s.end-s.offset))
+		size := int(min(int64(max(n-have, s.step())), s.end-s.offset))
 		s.window = slices.Grow(append(s.window[:0], s.stored...), size)[:have+size]
 		if err := s.file.readInto(s.window[have:], s.offset); err != nil {
 			return nil, err
 		}
-		s.stored, s.offset, s.step = s.window, s.offset+int64(size), min(2*s.step, s.maxStep)
+		s.stored, s.offset = s.window, s.offset+int64(size)
 	}
 	taken := s.stored[:n]
 	s.stored = s.stored[n:]
@@ -96,7 +101,7 @@ func (s *stream) nextChunk() (err error) {
 	if s.file.codec == nil {
 		n := len(s.stored)
 		if n == 0 {
-			n = int(min(s.end-s.offset, int64(max(s.step, 1))))
+			n = int(min(s.end-s.offset, int64(s.step())))
 		}
 		s.data, err = s.fetch(n)
 		return err

@@ -181,8 +181,8 @@ func (s *stripe) fetchSmall(share float64) error {
 	window := windowOf(len(opened))
 	small := slices.DeleteFunc(opened, func(st *stream) bool {
 		left := st.end - st.offset
-		st.step, st.maxStep = int(min(share*float64(left)+minWindowBytes, float64(window))), window
-		return left > int64(st.step)
+		st.expected, st.maxStep = st.offset+int64(share*float64(left))+minWindowBytes, window
+		return left > int64(st.step())
 	})
 	slices.SortFunc(small, func(a, b *stream) int { return cmp.Compare(a.offset, b.offset) })
 	// The gaps stay in memory with the streams.

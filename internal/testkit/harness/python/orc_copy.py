@@ -17,5 +17,5 @@ LAYOUTS: list[dict[str, Any]] = [
 
 table = orc.read_table(sys.argv[1], columns=sys.argv[2:])
 for number, layout in enumerate(LAYOUTS):
-    options = {"stripe_size": 200_000, "row_index_stride": 500, "batch_size": 700} | layout
+    options = {"stripe_size": 60_000, "row_index_stride": 500, "batch_size": 700} | layout
     orc.write_table(table, f"{sys.argv[1]}.{number}", **options)
