@@ -58,6 +58,13 @@ func (d *deferredInode) orResult(n node.Node) node.Node {
 	return n
 }
 
+// keepResult keeps the file that an earlier lookup found ready, for when the tree has forgotten its size.
+func (d *deferredInode) keepResult() {
+	if file, ready := d.node().(node.File); ready {
+		d.file.CompareAndSwap(nil, &file)
+	}
+}
+
 func (d *deferredInode) Getattr(kernel context.Context, _ gofs.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	ctx, end := begin(kernel)
 	defer end()

@@ -94,6 +94,7 @@ func (d *dirInode) attach(ctx context.Context, name string, bound *binding, out 
 	}
 	if child, ok := known.Operations().(*deferredInode); ok {
 		shown := *bound
+		child.keepResult()
 		shown.node = child.orResult(bound.node)
 		d.fsys.fillEntry(&shown, out)
 	} else {

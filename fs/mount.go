@@ -46,6 +46,9 @@ type Options struct {
 	ListData  []string // formats, such as "csv", whose data files are listed
 	AllowURI  []string // further prefixes that descriptors and external paths may point into
 
+	// PartsLayout is a format, such as "csv", to show each table as its parts and nothing else.
+	PartsLayout string
+
 	// WriterZone is the time zone of the JVMs that write the tables; nil for UTC.
 	// Paimon stores some values, and names some partitions, by that zone.
 	WriterZone *time.Location
@@ -120,7 +123,7 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 func (o Options) treeConfig() tree.Config {
 	return tree.Config{
 		Catalog: o.Catalog, Table: o.Table, Cache: o.Cache,
-		Root: o.Root, RawLayout: o.RawLayout, ListData: o.ListData, AllowURI: o.AllowURI,
+		Root: o.Root, RawLayout: o.RawLayout, PartsLayout: o.PartsLayout, ListData: o.ListData, AllowURI: o.AllowURI,
 		Writable: o.Writable, AllowDelete: o.AllowDelete, StateDir: o.StateDir, StagingSize: o.StagingSize,
 		HoldFinderFiles: o.HoldFinderFiles, WriterZone: o.WriterZone, Status: o.Status, CheckHealth: o.CheckHealth,
 	}

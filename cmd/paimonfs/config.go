@@ -97,19 +97,24 @@ func treeConfig(c *cli.Context) (config tree.Config, err error) {
 	if config.WriterZone, err = writerZone(c); err != nil {
 		return config, err
 	}
-	if config.RawLayout, err = rawLayout(c); err != nil {
+	if config.RawLayout, config.PartsLayout, err = layout(c); err != nil {
 		return config, err
 	}
 	config.StagingSize, err = sizeFlag(c, "staging-size")
 	return config, err
 }
 
-func rawLayout(c *cli.Context) (bool, error) {
-	layout := c.String("layout")
-	if !slices.Contains([]string{"", "tree", "raw"}, layout) {
-		return false, usagef("--layout is tree or raw, not %q", layout)
+func layout(c *cli.Context) (raw bool, parts string, _ error) {
+	switch layout := c.String("layout"); {
+	case layout == "" || layout == "tree" || layout == "raw":
+		return layout == "raw", "", nil
+	case !slices.Contains(tree.PartFormats, render.Format(layout)):
+		return false, "", usagef("--layout is tree, raw, csv, tsv, jsonl or parquet, not %q", layout)
+	case len(listData(c)) > 0:
+		return false, "", usagef("--layout %s shows parts and nothing else, and cannot go with --list-data", layout)
+	default:
+		return false, layout, nil
 	}
-	return layout == "raw", nil
 }
 
 func listData(c *cli.Context) []string {

@@ -50,7 +50,7 @@ func treeFlags(own ...cli.Flag) []cli.Flag {
 // layoutFlags choose what table directories list.
 func layoutFlags(own ...cli.Flag) []cli.Flag {
 	return append(own,
-		&cli.StringFlag{Name: "layout", Value: "tree", Usage: "tree, or raw to show each table as its storage directory"},
+		&cli.StringFlag{Name: "layout", Value: "tree", Usage: "tree; csv, tsv, jsonl or parquet to show each table as files of its rows; or raw, as its storage directory"},
 		&cli.StringFlag{Name: "list-data", Usage: "list the data files of these `FORMATS`, such as csv,jsonl; ls -l then renders them"},
 	)
 }

@@ -43,7 +43,7 @@ func TestUsageErrors(t *testing.T) {
 		"ls -w W --memory 1k":                "--memory must be at least 16 MiB",
 		"ls -w W --cache-size big":           "--cache-size: ",
 		"ls -w W --list-data doc":            `there is no format "doc"`,
-		"ls -w W --layout flat":              "--layout is tree or raw",
+		"ls -w W --layout flat":              "--layout is tree, raw, csv",
 		"ls -w W --writer-zone Mars/Olympus": "--writer-zone: ",
 		"ls -w W --log-level loud":           "--log-level is debug",
 		"ls -w W --log-format xml":           "--log-format is text or json",

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -78,8 +79,8 @@ func checkMountFlags(c *cli.Context, warehouse string) error {
 		return usagef("--allow-delete needs --writable")
 	case c.Bool("hold-finder-files") && !c.Bool("writable"):
 		return usagef("--hold-finder-files needs --writable")
-	case c.Bool("writable") && c.String("layout") == "raw":
-		return usagef("--layout raw is always read-only, and cannot go with --writable")
+	case c.Bool("writable") && !slices.Contains([]string{"", "tree"}, c.String("layout")):
+		return usagef("--layout %s is always read-only, and cannot go with --writable", c.String("layout"))
 	case c.String("table") != "" && warehouse != "":
 		return usagef("give either a warehouse or --table")
 	}
@@ -90,7 +91,8 @@ func checkMountFlags(c *cli.Context, warehouse string) error {
 func mountOptions(c *cli.Context, config tree.Config) fs.Options {
 	opts := fs.Options{
 		Catalog: config.Catalog, Table: config.Table, Cache: config.Cache, Status: config.Status, CheckHealth: config.CheckHealth,
-		Root: config.Root, RawLayout: config.RawLayout, ListData: config.ListData, AllowURI: config.AllowURI, WriterZone: config.WriterZone,
+		Root: config.Root, RawLayout: config.RawLayout, PartsLayout: config.PartsLayout,
+		ListData: config.ListData, AllowURI: config.AllowURI, WriterZone: config.WriterZone,
 		Writable: config.Writable, AllowDelete: config.AllowDelete, HoldFinderFiles: config.HoldFinderFiles,
 		StateDir: config.StateDir, StagingSize: config.StagingSize,
 		AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),

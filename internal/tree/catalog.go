@@ -129,7 +129,7 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 			return nil, refusal.ErrNotFound
 		}
 		_, err := d.tree.table(ctx, d.id(name))
-		if !errors.Is(err, catalog.ErrNotFound) || d.tree.config.RawLayout {
+		if !errors.Is(err, catalog.ErrNotFound) || !d.tree.showsViews() {
 			return d.tree.tableDir(d.id(name)), absentOrInvalid(err)
 		}
 		_, err = d.tree.config.Catalog.View(ctx, d.id(name))
@@ -137,12 +137,14 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 	})
 }
 
+func (t *Tree) showsViews() bool { return !t.config.RawLayout && t.config.PartsLayout == "" }
+
 // names lists the directory, and notes its time.
 func (d *databaseDir) names(ctx context.Context) (tables, views []string, err error) {
 	if tables, err = d.tree.config.Catalog.Tables(ctx, d.name); err != nil {
 		return nil, nil, absent(err)
 	}
-	if !d.tree.config.RawLayout {
+	if d.tree.showsViews() {
 		if views, err = d.tree.config.Catalog.Views(ctx, d.name); err != nil {
 			return nil, nil, err
 		}

@@ -123,7 +123,7 @@ func epochMillis(t time.Time) any {
 // it is rendered again whenever its pin has expired.
 func (t *Tree) catalogReport(ctx context.Context, name string, r report) (node.Node, error) {
 	return scope{tree: t, path: sysName}.rendered(ctx, name, func() (render.Job, error) {
-		return render.Job{Key: "report " + uuid.NewString(), Format: render.CSV, ModTime: time.Now(), Rows: r.plan(t)}, nil
+		return wholeJob("report "+uuid.NewString(), render.CSV, time.Now(), r.plan(t)), nil
 	})
 }
 

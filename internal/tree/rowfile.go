@@ -17,6 +17,7 @@ type Streamer interface {
 // pendingFile is a pinned file that is not rendered yet.
 type pendingFile struct {
 	deferred node.Deferred
+	renders  *render.Pool
 	pins     *pinTable
 	pin      *pin
 }
@@ -33,12 +34,7 @@ func (f pendingFile) Wait(ctx context.Context) (node.File, error) {
 }
 
 func (f pendingFile) Stream(ctx context.Context, w io.Writer) error {
-	job := f.pin.job
-	rows, err := job.Rows(ctx)
-	if err != nil {
-		return err
-	}
-	return render.Write(ctx, w, job.Format, rows, job.Limit)
+	return f.renders.Stream(ctx, w, f.pin.job)
 }
 
 // renderedFile is a pinned file whose size is known.
@@ -56,6 +52,39 @@ func (f renderedFile) Open(ctx context.Context) (node.Reader, error) {
 	return f.file.Open(ctx)
 }
 
+// fixedFile returns a rendered file whose name stands for its bytes, and so needs no pin.
+func (t *Tree) fixedFile(job render.Job) node.Node {
+	n := t.renders.File(job)
+	if deferred, pending := n.(node.Deferred); pending {
+		return pendingFixedFile{deferred, t.renders, job}
+	}
+	return fixedFile{n.(node.File)}
+}
+
+type pendingFixedFile struct {
+	node.Deferred
+	renders *render.Pool
+	job     render.Job
+}
+
+func (pendingFixedFile) Rendered() {}
+
+func (f pendingFixedFile) Wait(ctx context.Context) (node.File, error) {
+	file, err := f.Deferred.Wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return fixedFile{file}, nil
+}
+
+func (f pendingFixedFile) Stream(ctx context.Context, w io.Writer) error {
+	return f.renders.Stream(ctx, w, f.job)
+}
+
+type fixedFile struct{ node.File }
+
+func (fixedFile) Rendered() {}
+
 // pinnedNode returns the file of a pin, and notes in ctx how long the name may be cached.
 func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
 	t.pins.mu.Lock()
@@ -65,7 +94,7 @@ func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
 		// Another pin of the same job may have finished the render. A size that was shown must not go back to 0.
 		n = t.renders.File(p.job)
 		if _, pending := n.(node.Deferred); pending || n.Attr().Identity != deferred.Attr().Identity {
-			return pendingFile{deferred, t.pins, p}
+			return pendingFile{deferred, t.renders, t.pins, p}
 		}
 	}
 	if own := t.ownChangesExpire(); !own.IsZero() {

@@ -2,56 +2,66 @@ package tree
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/rows/parts"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
-	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/internal/tree/systable"
 )
 
 // headRows is the length of the head.* files.
 const headRows = 1000
 
-var (
-	headFormats   = []render.Format{render.CSV, render.TSV, render.JSONL}
-	systemFormats = []render.Format{render.CSV, render.JSONL}
-)
+var headFormats = []render.Format{render.CSV, render.TSV, render.JSONL}
 
 func splitFormat(name string) (stem string, format render.Format) {
 	stem, extension, _ := strings.Cut(name, ".")
 	return stem, render.Format(extension)
 }
 
-// lookupRows finds data.* and head.*. It returns nil and no error for any other name.
+// lookupRows finds data.*, head.* and parts/. It returns nil and no error for any other name.
 func (s scope) lookupRows(ctx context.Context, name string) (node.Node, error) {
-	stem, format := splitFormat(name)
-	job := render.Job{Format: format}
+	if name == partsName {
+		return s.partFormatsDir(), nil
+	}
+	plain, gzip := strings.CutSuffix(name, ".gz")
+	stem, format := splitFormat(plain)
+	job := render.Job{Form: render.Form{Format: format, Dialect: s.dialect, Gzip: gzip}}
 	switch {
+	case gzip && !format.IsText():
+		return nil, nil
 	case stem == "data" && slices.Contains(render.Formats, format):
 	case stem == "head" && slices.Contains(headFormats, format):
 		job.Limit = headRows
 	default:
 		return nil, nil
 	}
+	if err := render.CheckDialect(format, s.dialect); err != nil {
+		return nil, err
+	}
 	return s.rendered(ctx, name, func() (render.Job, error) {
-		view, err := s.view(ctx)
+		rows, err := s.source(ctx)
 		if err != nil {
 			return job, err
 		}
-		condition := ""
-		if s.query.Filter != nil {
-			condition = s.query.Filter.String()
+		job.Key, job.ModTime = rows.key, rows.modTime
+		job.Parts = func(ctx context.Context) (*parts.Set, error) { return rows.parts(ctx, format, job.Limit) }
+		if len(s.query.Partition) == 0 {
+			return job, nil
 		}
-		job.Key = fmt.Sprintf("rows %q %q %q %q", view.Key(), s.query.Partition, condition, s.query.Columns)
-		job.ModTime = snapshotTime(view.Snapshot)
-		job.Rows = func(ctx context.Context) (*column.Rows, error) {
-			return read.RowsWithPaths(ctx, view, s.query, blobindex.Paths)
+		// A partition's file is known by its own parts, so that commits to the others leave it alone.
+		set, err := job.Parts(ctx)
+		if err != nil {
+			return job, err
+		}
+		identity := set.Identity(job.Form.Identity(set.Fields))
+		job.Key = set.Origin + " " + identity
+		if len(set.Parts) > 0 {
+			job.ModTime = stamped(set.ModTime(), identity)
+		} else {
+			job.Key = rows.key
 		}
 		return job, nil
 	})
@@ -64,15 +74,8 @@ func (s scope) rendered(ctx context.Context, name string, plan func() (render.Jo
 	if pinned != nil {
 		return s.tree.pinnedNode(ctx, pinned), nil
 	}
-	// A finished render must not outlive the caller's right to read the table.
-	if s.id.Object != "" {
-		table, err := s.table(ctx)
-		if err == nil {
-			err = table.Authorize(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := s.authorize(ctx); err != nil {
+		return nil, err
 	}
 	job, err := plan()
 	if err != nil {
@@ -80,6 +83,18 @@ func (s scope) rendered(ctx context.Context, name string, plan func() (render.Jo
 	}
 	job.Path = key.path
 	return s.tree.pinnedNode(ctx, s.tree.pins.offer(key, commits, job, s.tree.renders.File(job))), nil
+}
+
+// authorize keeps a finished render from outliving the right to read its table.
+func (s scope) authorize(ctx context.Context) error {
+	if s.id.Object == "" {
+		return nil
+	}
+	table, err := s.table(ctx)
+	if err != nil {
+		return err
+	}
+	return table.Authorize(ctx)
 }
 
 // listedRows returns the data files that are configured to be listed. A table
@@ -95,23 +110,4 @@ func (s scope) listedRows(ctx context.Context) node.Entries {
 		}
 	}
 	return entries
-}
-
-// systemDir is system/, which opens Paimon's system tables.
-func (s scope) systemDir() node.Dir {
-	s = s.below("system")
-	return onDemandDir(func(ctx context.Context, name string) (node.Node, error) {
-		stem, format := splitFormat(name)
-		if stem = strings.ToLower(stem); !slices.Contains(systable.Names, stem) || !slices.Contains(systemFormats, format) {
-			return nil, unlessProbe(name, nearMiss("system/ opens %s, where NAME is one of %s", withFormats("NAME", systemFormats), enumerate(systable.Names)))
-		}
-		return s.rendered(ctx, name, func() (render.Job, error) {
-			view, err := s.view(ctx)
-			if err != nil {
-				return render.Job{}, err
-			}
-			key, rows, err := systable.Rows(ctx, view, stem)
-			return render.Job{Key: fmt.Sprintf("system %s %q", stem, key), Format: format, ModTime: snapshotTime(view.Snapshot), Rows: rows}, err
-		})
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -21,6 +22,9 @@ type scope struct {
 	// at finds the snapshot under at/; nil means the latest.
 	at    func(context.Context, catalog.Table) (*spec.Snapshot, error)
 	query plan.Query
+
+	names   []string // of the selected columns in the output; nil for their own
+	dialect dialect.Dialect
 }
 
 // below returns the scope of a subdirectory, for the caller to narrow.

@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
@@ -30,6 +31,9 @@ func (t *Tree) tableDir(id catalog.Identifier) node.Dir {
 	s := t.tableScope(id)
 	if t.config.RawLayout {
 		return &rawDir{scope: s}
+	}
+	if t.config.PartsLayout != "" {
+		return s.partsDir(render.Format(t.config.PartsLayout))
 	}
 	return &tableDir{scope: s}
 }
@@ -133,7 +137,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	case "at":
 		return &atDir{scope: d.scope}, nil
 	case "system":
-		return d.systemDir(), nil
+		return &systemDir{scope: d.below(name)}, nil
 	}
 	if found, err := findEntry(d.historyEntries(), name); err == nil {
 		return found, nil
@@ -155,7 +159,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return nil, s.broken
 	}
 	if err != nil {
-		err = missingBeside(name, entries, "at", "where", "select", "system", "files")
+		err = missingBeside(name, entries, "at", "where", "select", "system", "files", partsName)
 	}
 	return found, err
 }

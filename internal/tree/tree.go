@@ -31,12 +31,16 @@ type Config struct {
 	Table   catalog.Table
 	Cache   *cache.Cache
 
-	Root      string
-	RawLayout bool
-	ListData  []string
-	AllowURI  []string
+	Root        string
+	RawLayout   bool
+	PartsLayout string
+	ListData    []string
+	AllowURI    []string
 
 	WriterZone *time.Location
+
+	// PartBytes is about the most text in a part; 0 for the usual. Tests lower it.
+	PartBytes int64
 
 	Writable    bool
 	AllowDelete bool
@@ -63,6 +67,7 @@ type Tree struct {
 	policy  *access.Policy
 	renders *render.Pool
 	pins    *pinTable
+	listed  listedParts
 	times   *dirTimes
 	outbox  *outbox.Outbox // nil unless writable
 	blobs   *blobdir.Manager
@@ -104,6 +109,12 @@ func (c Config) check() error {
 		return fmt.Errorf("root %q is not DB or DB/TABLE", c.Root)
 	case c.Writable && c.RawLayout:
 		return errors.New("the raw layout is always read-only")
+	case c.PartsLayout != "" && !slices.Contains(PartFormats, render.Format(c.PartsLayout)):
+		return fmt.Errorf("cannot show tables as parts in %q; the formats are %v", c.PartsLayout, PartFormats)
+	case c.PartsLayout != "" && (c.RawLayout || len(c.ListData) > 0):
+		return errors.New("a layout of parts shows nothing else, so it cannot go with the raw layout or with listed data files")
+	case c.PartsLayout != "" && c.Writable:
+		return errors.New("a layout of parts is always read-only")
 	case c.Writable && c.StateDir == "":
 		return errors.New("a writable tree needs a state directory")
 	}

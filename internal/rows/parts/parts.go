@@ -4,6 +4,9 @@ package parts
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"time"
 
@@ -79,6 +82,25 @@ func (s *Set) Rows() *column.Rows {
 		rows.Splits = append(rows.Splits, part.Rows.Splits...)
 	}
 	return rows
+}
+
+// Identity names the whole set, given a function that names a part.
+func (s *Set) Identity(of func(*Part) string) string {
+	h := sha256.New()
+	for i := range s.Parts {
+		fmt.Fprintln(h, of(&s.Parts[i]))
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// ModTime returns the latest of the parts'.
+func (s *Set) ModTime() (latest time.Time) {
+	for _, part := range s.Parts {
+		if part.ModTime.After(latest) {
+			latest = part.ModTime
+		}
+	}
+	return latest
 }
 
 // Only returns the set of part i alone.

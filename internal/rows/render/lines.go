@@ -76,15 +76,6 @@ func newJSONLines(names *column.Vector) *lineFormat {
 	return f
 }
 
-// shortestRow returns the bytes that every row has at least.
-func (f *lineFormat) shortestRow() int64 {
-	size := len(f.end)
-	for _, text := range f.before {
-		size += len(text)
-	}
-	return int64(size)
-}
-
 func writeLines(ctx context.Context, w io.Writer, f *lineFormat, src *source) error {
 	// The header waits for the first rows, so a table that cannot be read gives no output.
 	header := f.header

@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
-	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/rows/parts"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
@@ -42,10 +43,13 @@ func withPool(t *testing.T, test func(t *testing.T, p *Pool, dir string)) {
 	})
 }
 
+// jobOf has one part for each split.
 func jobOf(key string, splits ...column.Split) Job {
-	return Job{Key: key, Path: key, Format: CSV, ModTime: time.Unix(5, 0), Rows: func(context.Context) (*column.Rows, error) {
-		return &column.Rows{Fields: counterFields, Splits: splits}, nil
-	}}
+	set := &parts.Set{Fields: counterFields}
+	for i, split := range splits {
+		set.Parts = append(set.Parts, parts.Part{Identity: fmt.Sprint(key, i), Rows: &column.Rows{Splits: []column.Split{split}}})
+	}
+	return Job{Key: key, Path: key, Form: Form{Format: CSV}, ModTime: time.Unix(5, 0), Parts: func(context.Context) (*parts.Set, error) { return set, nil }}
 }
 
 // slowJob counts to n, one row a second.
@@ -120,7 +124,7 @@ func TestWaitersShareOneRender(t *testing.T) {
 
 		job.Limit = 2
 		wantCount(t, p.File(job), 2)
-		job.Format = JSONL
+		job.Form.Format = JSONL
 		if got, _ := read(t.Context(), p.File(job)); got != "{\"n\":0}\n{\"n\":1}\n" {
 			t.Errorf("another format gives %q", got)
 		}
@@ -145,7 +149,7 @@ func TestARenderOutlastsInterruptsButNotItsWaiters(t *testing.T) {
 		if err := waitFor(t, n, time.Second); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatal(err)
 		}
-		time.Sleep(abandonAfter + time.Millisecond)
+		time.Sleep(2*abandonAfter + time.Millisecond) // the file, and then its piece
 		if status := p.Status(); len(status) != 0 {
 			t.Errorf("still rendering: %v", status)
 		}
@@ -166,7 +170,7 @@ func TestAFailureIsRepeatedOnlyBriefly(t *testing.T) {
 		time.Sleep(failureLife)
 		wantCount(t, p.File(quickJob("a", 3)), 3)
 
-		if _, err := read(t.Context(), p.File(Job{Key: "b", Rows: func(context.Context) (*column.Rows, error) { panic("in planning") }})); err == nil {
+		if _, err := read(t.Context(), p.File(Job{Key: "b", Parts: func(context.Context) (*parts.Set, error) { panic("in planning") }})); err == nil {
 			t.Error("a panic passes for a render")
 		}
 	})
@@ -175,8 +179,10 @@ func TestAFailureIsRepeatedOnlyBriefly(t *testing.T) {
 func TestLongRendersQueueButHoldUpNoSmallOne(t *testing.T) {
 	withPool(t, func(t *testing.T, p *Pool, _ string) {
 		var long sync.WaitGroup
-		for i := range cap(p.fullSlots) + 3 {
-			long.Go(func() { wantCount(t, p.File(slowJob(fmt.Sprint(i), 100)), 100) })
+		for i := range cap(p.largeSlots) + 3 {
+			job := slowJob(fmt.Sprint(i), 100)
+			must.Get(job.Parts(t.Context())).Parts[0].Bytes = 2 * smallPiece
+			long.Go(func() { wantCount(t, p.File(job), 100) })
 		}
 		time.Sleep(10 * time.Second)
 		queued := 0
@@ -194,43 +200,6 @@ func TestLongRendersQueueButHoldUpNoSmallOne(t *testing.T) {
 			t.Errorf("%d renders were queued, and the small ones took %v", queued, took)
 		}
 		long.Wait()
-	})
-}
-
-func TestTooLargeForTheCache(t *testing.T) {
-	withPool(t, func(t *testing.T, p *Pool, _ string) {
-		var c counter
-		endless := c.split(1e6, 1000, time.Second, io.EOF)
-		_, err := read(t.Context(), p.File(Job{Key: "known", Format: CSV, Rows: func(context.Context) (*column.Rows, error) {
-			return &column.Rows{Fields: counterFields, Splits: []column.Split{endless}, AtLeast: 2 * testDiskSize}, nil
-		}}))
-		wantErrno(t, err, syscall.EFBIG, "partitions/", "where/", "paimonfs cat")
-		if c.opened.Load() != 0 {
-			t.Error("rows were read, though their number was enough to know")
-		}
-		_, err = read(t.Context(), p.File(jobOf("found out", endless)))
-		wantErrno(t, err, syscall.EFBIG, setting.CacheSize.String())
-		wantCount(t, p.File(quickJob("fits", 100_000)), 100_000)
-	})
-}
-
-func TestAnEvictedRenderIsMadeAgainButAnOpenOneStays(t *testing.T) {
-	const rows = 100_000 // over half the cache
-	withPool(t, func(t *testing.T, p *Pool, _ string) {
-		a, b := p.File(quickJob("a", rows)), p.File(quickJob("b", rows))
-		wantCount(t, a, rows)
-		wantCount(t, b, rows)
-		f, _ := wait(t.Context(), a)
-		r, err := f.Open(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantStarted(t, p, 3)
-		_, err = read(t.Context(), b)
-		wantErrno(t, err, syscall.EFBIG, "open")
-		r.Close()
-		time.Sleep(failureLife)
-		wantCount(t, b, rows)
 	})
 }
 
@@ -276,10 +245,10 @@ func TestRecordsAreBounded(t *testing.T) {
 	withPool(t, func(t *testing.T, p *Pool, _ string) {
 		forgotten := p.File(quickJob("a", 3))
 		for i := range maxRecords {
-			p.recordOf(fmt.Sprint(i))
+			p.File(Job{Key: fmt.Sprint(i)})
 		}
-		if len(p.records) != maxRecords {
-			t.Errorf("%d records", len(p.records))
+		if len(p.records.byKey) != maxRecords {
+			t.Errorf("%d records", len(p.records.byKey))
 		}
 		wantCount(t, forgotten, 3)
 		wantCount(t, p.File(quickJob("a", 3)), 3)

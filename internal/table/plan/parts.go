@@ -46,7 +46,7 @@ func (p *planner) takeParts(partition partitionID) (parts []Part) {
 	p.splits = nil
 	slices.SortStableFunc(splits, func(a, b Split) int { return bytes.Compare(a.placed().position, b.placed().position) })
 	alone := func(s Split) bool { return s.placed().cut || s.placed().bytes >= limit/aloneShare }
-	prefix := partitionOrder(partition.dirs)
+	prefix := p.partitionOrder(partition)
 	for len(splits) > 0 {
 		n := slices.IndexFunc(splits, alone)
 		if n < 0 {
@@ -116,14 +116,18 @@ func commonPrefix(a, b []byte) (n int) {
 }
 
 // partitionOrder returns what the Order of each of a partition's parts starts with.
-func partitionOrder(dirs []string) string {
-	if len(dirs) == 0 {
+func (p *planner) partitionOrder(partition partitionID) string {
+	if len(partition.dirs) == 0 {
 		return ""
 	}
 	var key []byte
-	for _, dir := range dirs {
+	for _, dir := range partition.dirs {
 		_, value, _ := strings.Cut(dir, "=")
 		key = append(append(key, value...), 0)
+	}
+	// NULL and blank values share a directory.
+	if bytes.Contains(key, []byte(p.view.Layout.DefaultName)) {
+		key = append(key, partition.row...)
 	}
 	return sortKey(key, maxPartitionKey) + "-"
 }

@@ -172,6 +172,21 @@ func (v *View) Zone() *time.Location { return v.policy.Zone() }
 // after a restart.
 func (v *View) Key() string { return v.key() }
 
+// Written returns when the view's snapshot or schema was made, whichever is later,
+// and text that tells the view from the table's others wherever the table is.
+func (v *View) Written() (moment time.Time, version string) {
+	for _, branch := range v.branches() {
+		millis := branch.Schema.TimeMillis
+		if version += fmt.Sprintln(branch.Schema.ID); branch.Snapshot != nil {
+			millis, version = max(millis, branch.Snapshot.TimeMillis), version+branch.Snapshot.DeltaManifestList
+		}
+		if millis > 0 && time.UnixMilli(millis).After(moment) {
+			moment = time.UnixMilli(millis)
+		}
+	}
+	return moment, version
+}
+
 // Origin names where the view's files are read from, and by what right.
 func (v *View) Origin() string {
 	if v.policy == nil {

@@ -85,7 +85,7 @@ func TestStatisticsSkipFiles(t *testing.T) {
 	none := tb.File("30,b")
 	none.File.ValueStatsCols, none.File.ValueStats = []string{}, manifest.Stats{}
 	tb.Commit(tb.Unlink(tb.File("1,m", "5,n")), tb.File("6,a", "9,b"), dense, none)
-	tb.Expect(tb.Where("name = 'b'"), "9,b", "30,b")
+	tb.Expect(tb.Where("name = 'b'"), "30,b", "9,b")
 	tb.Expect(tb.Where("name is null"))
 	tb.Fails(tb.Where("id > 5"), syscall.EIO, dense.File.Name)
 }
