@@ -65,7 +65,7 @@ func wait(ctx context.Context, n node.Node) (node.File, error) {
 	return n.(node.File), nil
 }
 
-func read(ctx context.Context, n node.Node) (string, error) {
+func readAll(ctx context.Context, n node.Node) (string, error) {
 	f, err := wait(ctx, n)
 	if err != nil {
 		return "", err
@@ -85,7 +85,7 @@ func read(ctx context.Context, n node.Node) (string, error) {
 
 func wantCount(t *testing.T, n node.Node, rows int) {
 	t.Helper()
-	if got, err := read(t.Context(), n); err != nil || got != countTo(rows) {
+	if got, err := readAll(t.Context(), n); err != nil || got != countTo(rows) {
 		t.Errorf("got %.40q, %v; want %d rows", got, err, rows)
 	}
 }
@@ -125,7 +125,7 @@ func TestWaitersShareOneRender(t *testing.T) {
 		job.Limit = 2
 		wantCount(t, p.File(job), 2)
 		job.Form.Format = JSONL
-		if got, _ := read(t.Context(), p.File(job)); got != "{\"n\":0}\n{\"n\":1}\n" {
+		if got, _ := readAll(t.Context(), p.File(job)); got != "{\"n\":0}\n{\"n\":1}\n" {
 			t.Errorf("another format gives %q", got)
 		}
 	})
@@ -162,7 +162,7 @@ func TestAFailureIsRepeatedOnlyBriefly(t *testing.T) {
 	withPool(t, func(t *testing.T, p *Pool, _ string) {
 		failure := errors.New("the store is down")
 		for range 2 {
-			if _, err := read(t.Context(), p.File(jobOf("a", new(counter).split(1, 1, 0, failure)))); !errors.Is(err, failure) {
+			if _, err := readAll(t.Context(), p.File(jobOf("a", new(counter).split(1, 1, 0, failure)))); !errors.Is(err, failure) {
 				t.Errorf("got %v", err)
 			}
 		}
@@ -170,7 +170,7 @@ func TestAFailureIsRepeatedOnlyBriefly(t *testing.T) {
 		time.Sleep(failureLife)
 		wantCount(t, p.File(quickJob("a", 3)), 3)
 
-		if _, err := read(t.Context(), p.File(Job{Key: "b", Parts: func(context.Context) (*parts.Set, error) { panic("in planning") }})); err == nil {
+		if _, err := readAll(t.Context(), p.File(Job{Key: "b", Parts: func(context.Context) (*parts.Set, error) { panic("in planning") }})); err == nil {
 			t.Error("a panic passes for a render")
 		}
 	})
@@ -211,19 +211,19 @@ func TestOtherBytesAreNeverServedUnderAnOldIdentity(t *testing.T) {
 				return ct.Split(ct.Batch(t, counterFields, []string{value}))(ctx)
 			})
 			old := p.File(job)
-			if _, err := read(t.Context(), old); err != nil {
+			if _, err := readAll(t.Context(), old); err != nil {
 				t.Fatal(err)
 			}
 			if err := os.RemoveAll(dir); err != nil {
 				t.Fatal(err)
 			}
 			if value = "2"; byAnotherProcess { // of the same size
-				_, _ = read(t.Context(), openPool(t, dir).File(job))
+				_, _ = readAll(t.Context(), openPool(t, dir).File(job))
 			}
-			_, err := read(t.Context(), old)
+			_, err := readAll(t.Context(), old)
 			wantErrno(t, err, syscall.ESTALE)
 			fresh := p.File(job)
-			if got, err := read(t.Context(), fresh); got != "n\n2\n" || fresh.Attr().Identity == old.Attr().Identity {
+			if got, err := readAll(t.Context(), fresh); got != "n\n2\n" || fresh.Attr().Identity == old.Attr().Identity {
 				t.Errorf("got %q, %v, under identity %s", got, err, fresh.Attr().Identity)
 			}
 		})
@@ -234,7 +234,7 @@ func TestCloseEndsRenders(t *testing.T) {
 	withPool(t, func(t *testing.T, p *Pool, _ string) {
 		time.AfterFunc(time.Second, p.Close)
 		for _, key := range []string{"under way", "later"} {
-			if _, err := read(t.Context(), p.File(slowJob(key, 100))); !errors.Is(err, errClosed) {
+			if _, err := readAll(t.Context(), p.File(slowJob(key, 100))); !errors.Is(err, errClosed) {
 				t.Errorf("%s: %v", key, err)
 			}
 		}
