@@ -118,7 +118,7 @@ func TestRowLimit(t *testing.T) {
 }
 
 func TestBatchSizes(t *testing.T) {
-	for valueSize, want := range map[int][]int{1: {column.BatchRows, 4}, 3 << 20: {3, 2}} {
+	for valueSize, want := range map[int][]int{1: {column.BatchRows, 4}, 3 << 19: {3, 2}} {
 		count := want[0] + want[1]
 		file := oneColumn(`"string"`, int64(count), bytes.Repeat(sized(strings.Repeat("x", valueSize)), count))
 		r, err := Open(bytes.NewReader(file), int64(len(file)), []spec.Field{formattest.Field("c", "STRING")})
