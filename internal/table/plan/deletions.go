@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/table/deletion"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 )
@@ -13,6 +14,9 @@ import (
 type Deletion struct {
 	Index *manifest.IndexEntry
 	Range manifest.DeletionRange
+
+	// Vector is set, in place of Index, if the positions are in no file.
+	Vector *deletion.Vector
 }
 
 type fileKey struct {
@@ -59,7 +63,7 @@ func (v *View) deletions(ctx context.Context) (deletions, error) {
 				if found[key] != nil {
 					return nil, 0, fmt.Errorf("index manifest %s gives %s two deletion vectors", location, r.DataFile)
 				}
-				found[key] = &Deletion{index, r}
+				found[key] = &Deletion{Index: index, Range: r}
 			}
 		}
 		return found, int64(1+len(found)) * 256, nil

@@ -23,6 +23,9 @@ func loadDeleted(ctx context.Context, v *plan.View, d *plan.Deletion) (*deletion
 	if d == nil {
 		return nil, nil
 	}
+	if d.Vector != nil {
+		return d.Vector, nil
+	}
 	key := fmt.Sprintf("read:deleted:%s:%s:%d", v.Table.Info().Location, d.Index.Name, d.Range.Offset)
 	return cache.Load(ctx, v.Table.Files().Cache(), key, func(ctx context.Context) (*deletion.Vector, int64, error) {
 		file, location, err := openIndex(ctx, v, d.Index)
