@@ -42,6 +42,7 @@ var (
 	LegacyPartitionNames = Flag{"partition.legacy-name", true}
 	Bucket               = Int{"bucket", -1}
 	BucketKey            = List{"bucket-key"}
+	BucketFunction       = enum("bucket-function.type", "default", "mod", "hive")
 )
 
 // Where files are, and what they hold.

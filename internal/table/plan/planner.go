@@ -28,7 +28,8 @@ type planner struct {
 	deletions deletions
 	schemas   map[int64]*spec.Schema
 	mappings  map[string]*Mapping
-	keyed     *keyedPlan // nil without a primary key
+	keyed     *keyedPlan    // nil without a primary key
+	buckets   *bucketFilter // nil until the first partition
 
 	splits  []Split
 	atLeast int64
@@ -99,8 +100,11 @@ func (p *planner) addPartition(ctx context.Context, partition partitionFiles) er
 	if err := cmp.Or(ctx.Err(), p.loadSchemas(ctx, partition.entries)); err != nil {
 		return err
 	}
-	for _, bucket := range byBucket(partition.entries) {
-		var err error
+	entries, err := p.inWantedBuckets(ctx, partition.entries)
+	if err != nil {
+		return err
+	}
+	for _, bucket := range byBucket(entries) {
 		switch {
 		case p.keyed != nil:
 			err = p.keyed.addBucket(bucket)
