@@ -194,6 +194,9 @@ type Partition struct {
 	LastFileCreationTime int64             `json:"lastFileCreationTime"` // epoch ms
 	TotalBuckets         int               `json:"totalBuckets"`
 	Done                 bool              `json:"done,omitempty"`
+
+	// Options may have the path of a format table's partition that is not in the table's directory.
+	Options map[string]string `json:"options,omitempty"`
 }
 
 // Commit is a snapshot whose data files and manifests are already durable.

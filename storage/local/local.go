@@ -155,7 +155,12 @@ func (r *reader) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return r.section.Read(p)
+	n, err := r.section.Read(p)
+	// A file can be overwritten in place, and its time moves before its bytes do.
+	if now, statErr := r.file.Stat(); statErr == nil && (now.Size() != r.info.Size() || !now.ModTime().Equal(r.info.ModTime())) {
+		return 0, fmt.Errorf("read %s: %w", r.file.Name(), storage.ErrChanged)
+	}
+	return n, err
 }
 
 func (r *reader) Version() string { return describe(r.info).Version }

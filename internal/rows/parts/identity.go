@@ -106,6 +106,9 @@ func Describe(ctx context.Context, h hash.Hash, split plan.Split) error {
 			rows = *s.Rows
 		}
 		fmt.Fprintf(h, "file %q %d %d %d %d %v\n", file.Name, file.Size, file.RowCount, file.SchemaID, file.CreationTime.UnixNano(), rows)
+		if file.Version != "" {
+			fmt.Fprintf(h, "version %q %d\n", file.Version, file.MinSequence)
+		}
 		if file.FirstRowID != nil {
 			fmt.Fprintln(h, "row id", *file.FirstRowID)
 		}

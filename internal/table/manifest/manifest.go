@@ -76,6 +76,7 @@ type FileMeta struct {
 	ExternalPath             string
 	FirstRowID               *int64
 	WriteCols                []string // names in the file's schema; nil means all
+	Version                  string   // as in storage.Info, for a file of a format table, whose name may be used again
 	WriteColsSequences       []int64
 }
 

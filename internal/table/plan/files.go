@@ -72,6 +72,9 @@ func (v *View) Files(ctx context.Context) ([]*manifest.Entry, error) {
 
 // liveFiles returns the selected partitions that have files in this branch, in order.
 func (v *View) liveFiles(ctx context.Context, sel selection) ([]partitionFiles, error) {
+	if v.IsFormatTable() {
+		return v.listedFiles(sel)
+	}
 	list, err := v.manifests.List(ctx, v.Snapshot)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ func (v *View) Partitions(ctx context.Context, q Query) ([]Partition, error) {
 	if !possible {
 		return nil, nil
 	}
+	if v.IsFormatTable() {
+		return v.folderPartitions(ctx, sel)
+	}
 	// The answer for a single partition is not cached. It costs only a binary search
 	// in each manifest, and a walk of the tree would fill the cache with such answers.
 	if len(sel.dirs) > 0 && len(sel.dirs) == len(sel.fields) {

@@ -106,6 +106,8 @@ func (p *planner) addPartition(ctx context.Context, partition partitionFiles) er
 	}
 	for _, bucket := range byBucket(entries) {
 		switch {
+		case p.view.IsFormatTable():
+			err = p.addListed(bucket)
 		case p.keyed != nil:
 			err = p.keyed.addBucket(bucket)
 		case options.DataEvolution.Of(p.view.Schema):

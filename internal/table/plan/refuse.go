@@ -14,7 +14,12 @@ func unsupported(format string, args ...any) error {
 	return refusal.Errorf(syscall.ENOTSUP, format, args...)
 }
 
+var errFormatTable = unsupported("a table with type=format-table has no snapshots: only its present rows and partitions can be read")
+
 func checkTableType(schema *spec.Schema) error {
+	if options.IsFormatTable(schema) {
+		return errFormatTable
+	}
 	if !options.HasSnapshots(schema) {
 		return unsupported("a table with type=%s has no snapshots to read rows from; see its files/", options.Type.Of(schema))
 	}

@@ -37,7 +37,7 @@ func (v *View) catalogPartitions(ctx context.Context, q Query,
 	ask func(context.Context, []string, *spec.Predicate) ([]catalog.Partition, error),
 ) ([]Partition, error) {
 	sel, possible := v.selection(q)
-	if !possible || !v.latest || v.other != nil || len(sel.fields) == 0 || v.Layout.NamedByWallClock() {
+	if !possible || !v.latest || v.IsFormatTable() || v.other != nil || len(sel.fields) == 0 || v.Layout.NamedByWallClock() {
 		return v.Partitions(ctx, q)
 	}
 	if err := v.Table.Authorize(ctx); err != nil {

@@ -40,6 +40,7 @@ type View struct {
 	manifests manifest.Dir
 	latest    bool
 	key       func() string
+	listing   *listing // only for a format table, from Listed
 
 	// other is the branch that scan.fallback-branch or scan.primary-branch names.
 	// A partition that both have comes from other only if otherWins.
@@ -201,7 +202,7 @@ func (v *View) Same(w *View) bool {
 	if v == nil || w == nil {
 		return v == w
 	}
-	return v.Schema == w.Schema && v.Snapshot == w.Snapshot && v.policy == w.policy && v.latest == w.latest &&
+	return v.Schema == w.Schema && v.Snapshot == w.Snapshot && v.policy == w.policy && v.latest == w.latest && v.listing == w.listing &&
 		v.Table.Files() == w.Table.Files() && v.Table.Info() == w.Table.Info() && v.other.Same(w.other)
 }
 
@@ -210,6 +211,9 @@ func (v *View) computeKey() string {
 	parts := []any{v.Table.Info().Location, v.Schema, v.latest && options.Pinning(v.Schema) != "", v.Zone().String()}
 	if s := v.Snapshot; s != nil {
 		parts = append(parts, s.BaseManifestList, s.DeltaManifestList, s.IndexManifest)
+	}
+	if v.listing != nil {
+		parts = append(parts, v.listing.digest)
 	}
 	// Rows that were read from an allowed place must not outlive the permission.
 	if v.policy != nil {

@@ -31,7 +31,7 @@ func openData(ctx context.Context, v *plan.View, e *manifest.Entry) (file *cache
 	if err != nil {
 		return nil, "", err
 	}
-	return openFirst(ctx, v, locations, e.File.Size, e.File.ExternalPath != "")
+	return openFirst(ctx, v, locations, e.File.Size, e.File.Version, e.File.ExternalPath != "")
 }
 
 func openIndex(ctx context.Context, v *plan.View, e *manifest.IndexEntry) (file *cache.File, location string, err error) {
@@ -39,19 +39,19 @@ func openIndex(ctx context.Context, v *plan.View, e *manifest.IndexEntry) (file 
 	if err != nil {
 		return nil, "", err
 	}
-	return openFirst(ctx, v, locations, e.Size, e.ExternalPath != "")
+	return openFirst(ctx, v, locations, e.Size, "", e.ExternalPath != "")
 }
 
 // openFirst opens the first location that exists. To choose it reads the last
 // byte, and with it the footer that the caller is about to ask for.
-func openFirst(ctx context.Context, v *plan.View, locations []string, size int64, external bool) (*cache.File, string, error) {
+func openFirst(ctx context.Context, v *plan.View, locations []string, size int64, version string, external bool) (*cache.File, string, error) {
 	var missing error
 	for _, location := range locations {
 		location, err := v.Permit(ctx, location, external)
 		if err != nil {
 			return nil, "", err
 		}
-		file := v.Table.Files().Open(location, size, "")
+		file := v.Table.Files().Open(location, size, version)
 		if len(locations) == 1 || size == 0 {
 			return file, location, nil
 		}
