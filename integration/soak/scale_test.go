@@ -32,6 +32,7 @@ var jobs = []job{
 	{"tables", 10_000, manyTables},
 	{"partitions", 100_000, manyPartitions},
 	{"snapshots", 10_000, manySnapshots},
+	{"columns", 30_000, manyColumns},
 }
 
 // cost is what a job took of the daemon.
