@@ -96,7 +96,7 @@ Examples:
 			}
 			return withTree(c, func(t *tree.Tree) error {
 				for _, path := range c.Args().Slice() {
-					if err := t.Copy(c.Context, c.App.Writer, path); err != nil {
+					if err := t.Copy(c.Context, interruptible{c.Context, c.App.Writer}, path); err != nil {
 						return err
 					}
 				}

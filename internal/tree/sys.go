@@ -63,7 +63,7 @@ func (t *Tree) Status() status.Status {
 		Started:  t.started.UTC().Truncate(time.Second),
 		Writable: t.config.Writable,
 		Cache:    t.config.Cache.Stats(),
-		Renders:  status.Renders{Started: t.renders.Started(), Running: t.renders.Status()},
+		Renders:  status.Renders{Started: t.renders.Started(), Running: t.renders.Status(), Memory: t.renders.Memory()},
 		Writes:   t.outbox.Status(),
 	}
 }

@@ -23,7 +23,7 @@ import (
 type Opener func([]spec.Field, selection.Selection) (selection.Reader, error)
 
 // Measured is a reader that knows, before its first batch, about how many bytes it
-// will hold for each field, not counting the batches.
+// will hold for each field.
 type Measured interface{ FieldMemory() []int64 }
 
 // Limited is a reader that can be told, before its first batch, to hold no more than some bytes.
@@ -102,19 +102,21 @@ func (r *reader) openFile() (err error) {
 		return err
 	}
 	r.file, r.need = file, unmeasuredBytes
+	limit := r.group.fileBytes
+	limited, isLimited := file.(Limited)
+	if isLimited {
+		limited.LimitMemory(limit)
+	}
 	measured, ok := file.(Measured)
 	if !ok {
 		return nil
 	}
-	needs, limit := measured.FieldMemory(), r.group.fileBytes
+	needs := measured.FieldMemory()
 	r.need = 0
 	for _, need := range needs {
 		r.need += need
 	}
-	if limited, ok := file.(Limited); ok {
-		limited.LimitMemory(limit)
-		r.need = min(r.need, limit)
-	} else if r.need > limit && len(needs) > 1 {
+	if r.need > limit && !isLimited && len(needs) > 1 {
 		r.sets = divide(needs, limit/2)
 		return r.closeFile()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/storage"
@@ -58,6 +59,7 @@ type Process struct {
 type Renders struct {
 	Running []render.Progress `json:"running"`
 	Started int64             `json:"started"`
+	Memory  budget.Stats      `json:"memory"`
 }
 
 // ThisProcess measures the running program.
