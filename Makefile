@@ -35,6 +35,8 @@ tools:
 servers: tools
 	internal/testkit/harness/setup.sh minio
 	internal/testkit/harness/setup.sh hadoop
+	internal/testkit/harness/setup.sh nginx
+	internal/testkit/harness/setup.sh postgres
 
 PYTHON_SOURCES = $(shell git ls-files '*.py')
 

@@ -20,8 +20,12 @@ func readDoc(t *testing.T, name string) string {
 
 // codeBlocks joins a document's blocks of one language.
 func codeBlocks(t *testing.T, name, language string) string {
+	return blocksIn(t, name, readDoc(t, name), language)
+}
+
+func blocksIn(t *testing.T, name, text, language string) string {
 	var code strings.Builder
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readDoc(t, name), -1) {
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
 		code.WriteString(block[1])
 	}
 	if code.Len() == 0 {

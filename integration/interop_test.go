@@ -143,7 +143,8 @@ func TestTheRecipesRun(t *testing.T) {
 	t.Parallel()
 	m, warehouse := mountDemo(t)
 	output := m.Shell("exec 2>&1; OUT=$WORK/out WAREHOUSE=" + warehouse + "; mkdir $OUT\n" + codeBlocks(t, "docs/recipes.md", "sh"))
-	contains(t, "the output", output, "user.paimon.key")
+	contains(t, "the output", output, "user.paimon.key", "by/label/fractal:\njulia.png\nmandelbrot.png\n", "by/label/wave:\nripples.png\nspiral.png\n")
+	contains(t, "the CSV in GB 18030", m.Shell("cat $WORK/out/customers.csv"), "ID;City\r\n", "3;\xba\xbc\xd6\xdd\r\n")
 	eventuallyReads(t, m, "media/backup/where/key like 'orders%'/select/key/data.csv", "key\norders.jsonl.gz\n")
 
 	script := m.Home + "/recipes.py"

@@ -4,18 +4,16 @@ package integration
 
 import (
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
@@ -117,61 +115,12 @@ func TestRowsOpenThroughBindMountsAndOverlays(t *testing.T) {
 	})
 }
 
-// The port is the first argument, the directory of Samba's state the second, and the share the third.
-const sambaConfig = `[global]
-server role = standalone server
-interfaces = 127.0.0.1
-bind interfaces only = yes
-smb ports = %[1]s
-disable netbios = yes
-disable spoolss = yes
-load printers = no
-multicast dns register = no
-map to guest = bad user
-guest account = root
-private dir = %[2]s
-lock directory = %[2]s
-state directory = %[2]s
-cache directory = %[2]s
-pid directory = %[2]s
-ncalrpc dir = %[2]s/rpc
-log file = %[2]s/log
-[lake]
-path = %[3]s
-guest ok = yes
-read only = no
-`
-
 // shareBySamba serves a mount on loopback, and returns a function that runs smbclient's commands in m.Home.
 func shareBySamba(t *testing.T, m *mounttest.Mount) func(commands string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	must.Succeed(t, listener.Close())
-	state, err := os.MkdirTemp("", "smb") // a socket's path must be short
-	must.Succeed(t, err)
-	t.Cleanup(func() { os.RemoveAll(state) })
-	config := filepath.Join(state, "smb.conf")
-	must.Succeed(t, os.WriteFile(config, fmt.Appendf(nil, sambaConfig, port, state, m.Dir), 0o644))
-
-	// smbd signals its whole process group when it ends.
-	smbd := exec.Command("/usr/sbin/smbd", "--foreground", "--no-process-group", "--configfile", config, "--log-basename", state)
-	smbd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	must.Succeed(t, smbd.Start())
-	t.Cleanup(func() {
-		_ = syscall.Kill(-smbd.Process.Pid, syscall.SIGKILL)
-		_ = smbd.Wait()
-	})
-	mounttest.Eventually(t, func() error {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	})
+	port := harness.Samba(t, "[lake]\nread only = no\npath = "+m.Dir)
 	return func(commands string) string {
 		t.Helper()
-		result := mounttest.Exec(t, m.Home, m.Home, "smbclient", "//127.0.0.1/lake", "-I", "127.0.0.1", "-p", port, "-N", "-s", config, "-c", commands)
+		result := mounttest.Exec(t, m.Home, m.Home, "smbclient", "//127.0.0.1/lake", "-p", port, "-N", "-s", os.DevNull, "-c", commands)
 		if result.Code != 0 {
 			t.Fatalf("smbclient %s: %s", commands, result)
 		}

@@ -102,10 +102,20 @@ func (ix *Index) classFiles(ctx context.Context, by, class string) ([]classFile,
 				return nil, 0, err
 			}
 			at := int(m.at)
-			files[i] = classFile{flatName(prefix, r.names.path(at), m.extension.Value()), prefix, r.names.id(at), at}
+			files[i] = classFile{flatName(ix.withoutKey(prefix, by), r.names.path(at), m.extension.Value()), prefix, r.names.id(at), at}
 		}
 		return files, settleNames(files), nil
 	})
+}
+
+// withoutKey leaves a column's directory out of a partition's prefix, if it has one.
+func (s *Shape) withoutKey(prefix, column string) string {
+	level := slices.Index(s.Schema.PartitionKeys, column)
+	if level < 0 {
+		return prefix
+	}
+	dirs, _ := s.Split(prefix)
+	return prefixOf(slices.Delete(dirs, level, level+1))
 }
 
 // settleNames makes the names distinct and short enough, and sorts by them. The

@@ -59,6 +59,10 @@ conda_package() {
 
 install_minio() { conda_package minio minio-server; }
 
+install_postgres() { conda_package postgres postgresql; }
+
+install_nginx() { conda_package nginx nginx; }
+
 install_lint() { conda_package lint golangci-lint=2.12.2; }
 
 # The peers of the benchmarks. pypaimon-rust has a venv of its own, since it needs another pyarrow.
@@ -86,8 +90,7 @@ install_releases() {
 # With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
-minio) step minio /dev/null; exit ;;
-peers) step peers /dev/null; exit ;;
+minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 releases)
 	step jars "$here/pom.xml"
