@@ -61,8 +61,11 @@ func nameRoot(name string) string {
 		name = name[:end]
 	}
 	name = strings.ToLower(name)
-	if name == "branches" {
+	switch name {
+	case "branches":
 		return "branch"
+	case "as":
+		return name
 	}
 	return strings.TrimSuffix(name, "s")
 }
@@ -87,10 +90,10 @@ func missingBeside(name string, entries node.Entries, onDemand ...string) error 
 		return missingRows()
 	case len(similar) > 0:
 		return nearMiss("there is %s", enumerate(similar))
-	case root == "at" || root == "where" || root == "select":
-		return nearMiss("at/, where/, select/ and partitions/ nest in that order, each at most once")
-	case root == "blob":
-		return nearMiss("blobs/ is only in a table that has a BLOB column, and under its at/")
+	case root == "at" || root == "where" || root == "select" || root == "as":
+		return nearMiss("at/, where/, select/, as/ and partitions/ nest in that order, each at most once")
+	case root == "blob" || root == byName:
+		return nearMiss("blobs/ and by/ are only in a table that has a BLOB column, and under its at/ and where/")
 	case hasAt && strings.Contains(name, "="):
 		return nearMiss("partitions are in partitions/, and filters go in where/")
 	}

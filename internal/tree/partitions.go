@@ -112,6 +112,9 @@ func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
 func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	level := len(d.query.Partition)
 	if level > 0 {
+		if name == statsName {
+			return d.stats(ctx)
+		}
 		if found, err := d.lookupRows(ctx, name); found != nil || err != nil {
 			return found, err
 		}
@@ -142,7 +145,7 @@ func (d *partitionDir) missing(keys []string, name string) error {
 		return nearMiss("the table has no partition keys; its rows open one level up")
 	case level == 0 && resemblesRows(name):
 		return nearMiss("the rows open one level up, and in each partition")
-	case level == len(keys) || resemblesRows(name) || slices.Contains([]string{"at", "where", "select"}, name):
+	case level == len(keys) || resemblesRows(name) || slices.Contains([]string{"at", "where", "select", "as"}, name):
 		return missingBeside(name, nil, partitionFileName)
 	case !strings.HasPrefix(name, keys[level]+"="):
 		return nearMiss("the names here are %s=VALUE", keys[level])

@@ -4,35 +4,41 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
-	"github.com/paimonfs/paimonfs/spec"
 )
 
-// lookupQuery finds the row files, where/ and select/. It returns nil and no error for any other name.
+// lookupQuery finds the row files, and the steps of a query. It returns nil and no error for any other name.
 func (s scope) lookupQuery(ctx context.Context, name string) (node.Node, error) {
 	switch {
+	case name == statsName:
+		return s.stats(ctx)
+	case name == byName && s.hasBlobViews():
+		return s.lookupBy(ctx)
 	case !slices.Contains(s.queryNames(), name):
 		return s.lookupRows(ctx, name)
 	case name == "where":
 		return onDemandDir(s.where), nil
+	case name == "select":
+		return onDemandDir(s.project), nil
 	}
-	return onDemandDir(s.project), nil
+	return onDemandDir(s.inDialect), nil
 }
 
-// queryNames returns which of where and select can still follow.
+// queryNames returns which of where, select and as can still follow.
 func (s scope) queryNames() []string {
 	switch {
-	case s.query.Columns != nil:
+	case s.hasDialect():
 		return nil
+	case s.query.Columns != nil:
+		return []string{"as"}
 	case s.query.Filter != nil:
-		return []string{"select"}
+		return []string{"select", "as"}
 	}
-	return []string{"where", "select"}
+	return []string{"where", "select", "as"}
 }
 
 func (s scope) where(ctx context.Context, text string) (node.Node, error) {
@@ -49,53 +55,14 @@ func (s scope) where(ctx context.Context, text string) (node.Node, error) {
 	return &queryDir{scope: s}, err
 }
 
-func (s scope) project(ctx context.Context, text string) (node.Node, error) {
-	view, err := s.view(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s = s.below("select", text)
-	if s.query.Columns, err = parseColumns(text, view.Schema); err != nil {
-		return nil, unlessProbe(text, err)
-	}
-	return &queryDir{scope: s}, nil
-}
-
-// parseColumns reads names between commas. One that has a comma of its own goes in double quotes.
-func parseColumns(text string, schema *spec.Schema) ([]string, error) {
-	var columns []string
-	quoted := false
-	for _, name := range strings.FieldsFunc(text, func(c rune) bool {
-		quoted = quoted != (c == '"')
-		return c == ',' && !quoted
-	}) {
-		name = strings.TrimSpace(name)
-		if len(name) >= 2 && name[0] == '"' && name[len(name)-1] == '"' {
-			name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-		}
-		i := slices.IndexFunc(schema.Fields, func(f spec.Field) bool { return entryName(f.Name) == name })
-		if i < 0 {
-			return nil, refusal.Errorf(syscall.EINVAL, "the table has no column %q; its README lists the columns", name)
-		}
-		if slices.Contains(columns, schema.Fields[i].Name) {
-			return nil, refusal.Errorf(syscall.EINVAL, "column %q is selected twice", name)
-		}
-		columns = append(columns, schema.Fields[i].Name)
-	}
-	if columns == nil {
-		return nil, refusal.Errorf(syscall.EINVAL, "no column is selected; write select/a,b/")
-	}
-	return columns, nil
-}
-
-// queryDir is where/FILTER/ or select/COLUMNS/.
+// queryDir is where/FILTER/, select/COLUMNS/ or as/WORDS/.
 type queryDir struct {
 	readOnly
 	scope
 }
 
-func (d *queryDir) partitions() node.Entry {
-	return node.Entry{Name: "partitions", Node: d.partitionsDir()}
+func (d *queryDir) entries(view *plan.View) node.Entries {
+	return append(node.Entries{{Name: "partitions", Node: d.partitionsDir()}}, d.filteredBlobs(view)...)
 }
 
 // ModTime moves with each commit, since that replaces the row files.
@@ -108,15 +75,23 @@ func (d *queryDir) ModTime(ctx context.Context) (time.Time, error) {
 }
 
 func (d *queryDir) List(ctx context.Context) (node.Listing, error) {
-	return append(node.Entries{d.partitions()}, d.listedRows(ctx)...), nil
+	view, err := d.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append(d.entries(view), d.listedRows(ctx)...), nil
 }
 
 func (d *queryDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err
 	}
-	entries := node.Entries{d.partitions()}
-	found, err := findEntry(entries, name)
+	view, err := d.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries := d.entries(view)
+	found, err := findEntry(entries, blobEntryName(view.Schema, name))
 	if err != nil {
 		err = missingBeside(name, entries, d.queryNames()...)
 	}

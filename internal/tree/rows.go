@@ -103,6 +103,9 @@ func (s scope) listedRows(ctx context.Context) node.Entries {
 	var entries node.Entries
 	for _, format := range s.tree.config.ListData {
 		name := "data." + format
+		if plain, _, _ := strings.Cut(format, "."); render.CheckDialect(render.Format(plain), s.dialect) != nil {
+			continue
+		}
 		if found, err := s.lookupRows(ctx, name); err == nil {
 			entries = append(entries, node.Entry{Name: name, Node: found})
 		} else if ctx.Err() == nil {

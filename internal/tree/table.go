@@ -159,7 +159,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return nil, s.broken
 	}
 	if err != nil {
-		err = missingBeside(name, entries, "at", "where", "select", "system", "files", partsName)
+		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName)
 	}
 	return found, err
 }
