@@ -1,5 +1,5 @@
 // Package variant turns the binary encoding of a VARIANT into JSON, in the forms
-// of Java's GenericVariant.toJson.
+// of Java's GenericVariant.toJson, and builds that encoding.
 package variant
 
 import (
@@ -23,22 +23,18 @@ const (
 	MaxJSON = 256 << 20
 )
 
-var errCut = errors.New("VARIANT value is cut short or points outside itself")
+var (
+	errCut     = errors.New("VARIANT value is cut short or points outside itself")
+	errTooLong = fmt.Errorf("VARIANT value is over %d MiB as JSON", MaxJSON>>20)
+)
 
 // AppendJSON appends the JSON of a value. On error dst comes back as it was.
 func AppendJSON(dst, value, metadata []byte) ([]byte, error) {
-	if len(metadata) == 0 {
-		return dst, errCut
-	}
-	if version := metadata[0] & 0x0f; version != 1 {
-		return dst, fmt.Errorf("VARIANT encoding version %d is not supported", version)
-	}
-	d := decoder{unread: len(value), end: len(dst) + MaxJSON}
-	var err error
-	width := int(metadata[0]>>6) + 1
-	if d.keyOffsets, d.keys, err = readOffsets(metadata[1:], width, width); err != nil {
+	d, err := newDecoder(value, metadata)
+	if err != nil {
 		return dst, err
 	}
+	d.end = len(dst) + MaxJSON
 	out, err := d.appendValue(dst, value, 0)
 	if err != nil {
 		return dst, err
@@ -87,6 +83,19 @@ type decoder struct {
 	end    int // the length that the output must not pass
 }
 
+func newDecoder(value, metadata []byte) (d decoder, err error) {
+	if len(metadata) == 0 {
+		return d, errCut
+	}
+	if version := metadata[0] & 0x0f; version != 1 {
+		return d, fmt.Errorf("VARIANT encoding version %d is not supported", version)
+	}
+	width := int(metadata[0]>>6) + 1
+	d.unread = len(value)
+	d.keyOffsets, d.keys, err = readOffsets(metadata[1:], width, width)
+	return d, err
+}
+
 func (d *decoder) consume(n int) error {
 	if d.unread -= n; d.unread < 0 {
 		return errors.New("VARIANT value has elements that overlap")
@@ -94,90 +103,119 @@ func (d *decoder) consume(n int) error {
 	return nil
 }
 
-func (d *decoder) appendValue(dst, value []byte, depth int) ([]byte, error) {
+// The basic types, which are the low two bits of a value's first byte.
+const (
+	basicPrimitive = iota
+	basicShortString
+	basicObject
+	basicArray
+)
+
+func checkStart(value []byte, depth int) error {
 	switch {
 	case len(value) == 0:
-		return nil, errCut
+		return errCut
 	case depth > MaxDepth:
-		return nil, fmt.Errorf("VARIANT value nests deeper than %d levels", MaxDepth)
-	case len(dst) > d.end:
-		return nil, fmt.Errorf("VARIANT value is over %d MiB as JSON", MaxJSON>>20)
+		return fmt.Errorf("VARIANT value nests deeper than %d levels", MaxDepth)
 	}
-	info, body := int(value[0]>>2), value[1:]
-	switch value[0] & 3 {
-	case 0:
-		return d.appendPrimitive(dst, info, body)
-	case 1: // a short string
-		if info > len(body) {
-			return nil, errCut
-		}
-		return valuetext.AppendJSONString(dst, body[:info]), d.consume(1 + info)
-	case 2:
-		return d.appendObject(dst, info, body, depth)
+	return nil
+}
+
+func (d *decoder) appendValue(dst, value []byte, depth int) ([]byte, error) {
+	if err := checkStart(value, depth); err != nil {
+		return nil, err
+	} else if len(dst) > d.end {
+		return nil, errTooLong
+	}
+	if value[0]&3 >= basicObject {
+		return d.appendContainer(dst, value, depth)
+	}
+	scalar, err := d.readScalar(value)
+	switch {
+	case err != nil:
+		return nil, err
+	case value[0]&3 == basicShortString:
+		return valuetext.AppendJSONString(dst, scalar[1:]), nil
 	default:
-		return d.appendArray(dst, info, body, depth)
+		return appendPrimitive(dst, int(value[0]>>2), scalar[1:])
 	}
 }
 
-func (d *decoder) appendObject(dst []byte, info int, body []byte, depth int) ([]byte, error) {
-	count, data, err := readTable(body, 1, 1+3*(info>>4&1))
+// container is an object or an array.
+type container struct {
+	isObject     bool
+	ids, offsets table
+	data         []byte
+}
+
+func (c *container) len() int { return c.offsets.len() - 1 }
+
+func (d *decoder) readContainer(value []byte) (c container, err error) {
+	info := int(value[0] >> 2)
+	if c.isObject = value[0]&3 == basicObject; c.isObject {
+		var count table
+		if count, c.data, err = readTable(value[1:], 1, 1+3*(info>>4&1)); err != nil {
+			return c, err
+		}
+		if c.ids, c.data, err = readTable(c.data, count.at(0), info>>2&3+1); err != nil {
+			return c, err
+		}
+		c.offsets, c.data, err = readTable(c.data, c.ids.len()+1, info&3+1)
+	} else {
+		c.offsets, c.data, err = readOffsets(value[1:], 1+3*(info>>2&1), info&3+1)
+	}
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	ids, data, err := readTable(data, count.at(0), info>>2&3+1)
-	if err != nil {
-		return nil, err
+	return c, d.consume(len(value) - len(c.data))
+}
+
+// member returns the key, if c is an object, and the bytes that start with the value.
+func (d *decoder) member(c *container, i int) (key, value []byte, _ error) {
+	offset := c.offsets.at(i)
+	if offset > len(c.data) {
+		return nil, nil, errCut
 	}
-	offsets, data, err := readTable(data, ids.len()+1, info&3+1)
-	if err != nil {
-		return nil, err
-	}
-	if err := d.consume(1 + len(body) - len(data)); err != nil {
-		return nil, err
-	}
-	dst = append(dst, '{')
-	for i := range ids.len() {
-		id, offset := ids.at(i), offsets.at(i)
-		if id+1 >= d.keyOffsets.len() || offset > len(data) {
-			return nil, errCut
+	if c.isObject {
+		id := c.ids.at(i)
+		if id+1 >= d.keyOffsets.len() {
+			return nil, nil, errCut
 		}
 		from, to := d.keyOffsets.at(id), d.keyOffsets.at(id+1)
 		if from > to || to > len(d.keys) {
-			return nil, errCut
+			return nil, nil, errCut
 		}
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(valuetext.AppendJSONString(dst, d.keys[from:to]), ':')
-		if dst, err = d.appendValue(dst, data[offset:], depth+1); err != nil {
-			return nil, err
-		}
+		key = d.keys[from:to]
 	}
-	return append(dst, '}'), nil
+	return key, c.data[offset:], nil
 }
 
-func (d *decoder) appendArray(dst []byte, info int, body []byte, depth int) ([]byte, error) {
-	offsets, data, err := readOffsets(body, 1+3*(info>>2&1), info&3+1)
+func (d *decoder) appendContainer(dst, value []byte, depth int) ([]byte, error) {
+	c, err := d.readContainer(value)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.consume(1 + len(body) - len(data)); err != nil {
-		return nil, err
+	brackets := "[]"
+	if c.isObject {
+		brackets = "{}"
 	}
-	dst = append(dst, '[')
-	for i := range offsets.len() - 1 {
-		offset := offsets.at(i)
-		if offset > len(data) {
-			return nil, errCut
+	dst = append(dst, brackets[0])
+	for i := range c.len() {
+		key, value, err := d.member(&c, i)
+		if err != nil {
+			return nil, err
 		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, err = d.appendValue(dst, data[offset:], depth+1); err != nil {
+		if c.isObject {
+			dst = append(valuetext.AppendJSONString(dst, key), ':')
+		}
+		if dst, err = d.appendValue(dst, value, depth+1); err != nil {
 			return nil, err
 		}
 	}
-	return append(dst, ']'), nil
+	return append(dst, brackets[1]), nil
 }
 
 // The primitive types, in the order of their ids.
@@ -212,21 +250,24 @@ var primitiveSizes = [...]int{
 	typeString: 4, typeTimeMicros: 8, typeInstantNanos: 8, typeTimestampNanos: 8, typeUUID: 16,
 }
 
-func (d *decoder) appendPrimitive(dst []byte, kind int, body []byte) ([]byte, error) {
-	if kind >= len(primitiveSizes) {
-		return nil, fmt.Errorf("VARIANT primitive type %d is not supported", kind)
+// readScalar returns the bytes, header included, of the primitive or short string that value starts with.
+func (d *decoder) readScalar(value []byte) ([]byte, error) {
+	size := int(value[0] >> 2)
+	if kind := size; value[0]&3 == basicPrimitive {
+		if kind >= len(primitiveSizes) {
+			return nil, fmt.Errorf("VARIANT primitive type %d is not supported", kind)
+		}
+		if size = primitiveSizes[kind]; size < len(value) && (kind == typeBinary || kind == typeString) {
+			size += int(binary.LittleEndian.Uint32(value[1:]))
+		}
 	}
-	size := primitiveSizes[kind]
-	if size <= len(body) && (kind == typeBinary || kind == typeString) {
-		size += int(binary.LittleEndian.Uint32(body))
-	}
-	if size > len(body) {
+	if size >= len(value) {
 		return nil, errCut
 	}
-	if err := d.consume(1 + size); err != nil {
-		return nil, err
-	}
-	body = body[:size]
+	return value[:1+size], d.consume(1 + size)
+}
+
+func appendPrimitive(dst []byte, kind int, body []byte) ([]byte, error) {
 	switch kind {
 	case typeNull:
 		return append(dst, "null"...), nil

@@ -6,7 +6,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/data/variant"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -23,12 +22,11 @@ type assembler struct {
 	present  uint8  // a value is NULL below this definition level
 	elements levels // of a list's own repeated element
 	children []*assembler
+	shredded *assembler // in place of children: the ROW that a VARIANT is stored as
 
 	// leaf is any column at or below this one: they all have the same levels down
 	// to here. It is nil for a field that the file lacks.
 	leaf *leafReader
-
-	scratch []byte
 }
 
 // binder matches wanted types with a file's schema, and collects the leaves to read.
@@ -131,23 +129,13 @@ func isElement(repeated *element, listName string, t *spec.DataType) bool {
 	return t.Kind == spec.Row && (repeated.Name == "array" || repeated.Name == listName+"_tuple")
 }
 
-func (b *binder) bindVariant(a *assembler, e *element) (err error) {
-	if e.child("typed_value") != nil {
-		return unsupported("a shredded VARIANT, as in column %s,", e)
-	}
-	if len(e.children) != 2 || e.child("value") == nil || e.child("metadata") == nil {
-		return mismatch(e, a.typ)
-	}
-	a.children, err = b.bindFields(e, variantFields, a.slots)
-	return err
-}
-
-var variantFields = []spec.Field{{ID: 0, Name: "value", Type: column.BytesType}, {ID: 1, Name: "metadata", Type: column.BytesType}}
-
 // assemble returns the n values that the leaves have just read.
 func (a *assembler) assemble(n int) (*column.Vector, error) {
 	if a.leaf == nil {
 		return column.Nulls(a.typ, n), nil
+	}
+	if a.shredded != nil {
+		return a.assembleShredded(n)
 	}
 	layout := column.LayoutOf(a.typ)
 	atomic := layout != column.List && layout != column.Struct
@@ -232,17 +220,4 @@ func (a *assembler) offsets(n int) ([]int, error) {
 
 func (a *assembler) errLevels() error {
 	return corrupt("the levels of column %s contradict each other or those of its neighbours", a.leaf)
-}
-
-// checkVariants refuses here what could not be shown later, where no error can be given.
-func (a *assembler) checkVariants(v *column.Vector) (err error) {
-	for i := range v.Len {
-		if v.IsNull(i) {
-			continue
-		}
-		if a.scratch, err = variant.AppendJSON(a.scratch[:0], v.Children[0].Bytes(i), v.Children[1].Bytes(i)); err != nil {
-			return fmt.Errorf("column %s: %w", a.leaf, err)
-		}
-	}
-	return nil
 }

@@ -126,9 +126,9 @@ func wantUnsupported(t *testing.T, err error, text string) {
 }
 
 func TestVariantsThatCannotBeShownAreRefused(t *testing.T) {
-	shredded := []spec.Field{{Name: "v", Type: ct.Row(ct.Fields("metadata BYTES", "value BYTES", "typed_value INT")...)}}
+	shredded := []spec.Field{{Name: "v", Type: ct.Row(ct.Fields("metadata BYTES", "value BYTES", "typed_value TIME(3)")...)}}
 	_, err := readFile(writeFile(t, shredded), ct.Fields("v VARIANT"))
-	wantUnsupported(t, err, "shredded VARIANT")
+	wantUnsupported(t, err, `shredded VARIANT whose column "v.typed_value" is INT32 TIME`)
 
 	garbage := []spec.Field{{Name: "v", Type: ct.Row(ct.Fields("metadata BYTES", "value BYTES")...)}}
 	_, err = readFile(writeFile(t, garbage, ct.Random(1, garbage, 10)), ct.Fields("v VARIANT"))

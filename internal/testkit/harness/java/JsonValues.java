@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.paimon.catalog.Identifier;
 import org.apache.paimon.data.*;
+import org.apache.paimon.data.variant.GenericVariant;
 import org.apache.paimon.data.variant.Variant;
 import org.apache.paimon.fs.FileIO;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
@@ -116,12 +117,18 @@ final class JsonValues {
             case TIME_WITHOUT_TIME_ZONE -> (int) (LocalTime.parse(text).toNanoOfDay() / 1_000_000);
             case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE ->
                     Timestamp.fromLocalDateTime(LocalDateTime.parse(text.replace("Z", "")));
+            case VARIANT -> json.isTextual() && text.startsWith("hex:") ? scalarVariant(text) : GenericVariant.fromJson(json.toString());
             case BLOB -> blobFromJson(json, files);
             case ARRAY -> arrayFromJson(json, ((ArrayType) type).getElementType(), files);
             case MAP -> mapFromJson(json, (MapType) type, files);
             case ROW -> rowFromJson(json, (RowType) type, files);
             default -> throw new UnsupportedOperationException("no JSON form for " + type);
         };
+    }
+
+    /** Takes the encoding of a value that JSON cannot spell, such as a date, after "hex:". */
+    private static Variant scalarVariant(String text) {
+        return new GenericVariant(HexFormat.of().parseHex(text.substring(4)), new byte[] {1, 0, 0});
     }
 
     private static Blob blobFromJson(JsonNode json, FileIO files) throws Exception {
