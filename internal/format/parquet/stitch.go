@@ -57,7 +57,7 @@ func (s *Stitcher) Add(src *Source) ([]Span, error) {
 		return nil, errors.New("a Parquet file does not have the schema of the one that it is to be part of")
 	}
 	var spans []Span
-	for _, old := range src.footer.groups {
+	for _, old := range src.footer.file.groups {
 		group := rowGroup{NumRows: old.NumRows}
 		for i, c := range src.columns {
 			for j, leaf := range s.columns[i] {

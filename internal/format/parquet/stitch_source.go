@@ -1,10 +1,9 @@
 package parquet
 
 import (
+	"bytes"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -19,45 +18,43 @@ import (
 // Footer describes the column chunks of a file. It does not hold the file, and
 // never changes, so it can be cached.
 type Footer struct {
-	root    *element
-	byName  map[string]*element // root's children
-	groups  []rowGroup          // those with rows
-	rows    int64
-	dataEnd int64
-	memory  int64
+	file   *File               // with no source, and only the groups that have rows
+	byName map[string]*element // root's children
+	memory int64
 
-	trusted bool // the writer's statistics are known to be right
-	orders  []columnOrder
+	// trusted is set if the writer's statistics are known to be right. Readers make their
+	// exceptions by created_by, which a stitched file replaces.
+	trusted bool
 }
 
-// ReadFooter reads and checks the footer of a file. One of up to 32 KiB takes one read.
-func ReadFooter(r io.ReaderAt, size int64) (_ *Footer, err error) {
-	defer recoverInto(&err)
-	data, err := readFooter(r, size)
+// ReadFooter reads and checks the footer of a file, most often in one read.
+func ReadFooter(r io.ReaderAt, size int64) (*Footer, error) {
+	file, err := OpenFile(r, size)
 	if err != nil {
 		return nil, err
 	}
-	var meta footer
-	if _, err := decodeThrift(data, &meta); err != nil {
-		return nil, corrupt("footer: %s", err)
-	}
-	root, leaves, err := parseSchema(meta.Schema)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkGroups(&meta, leaves); err != nil {
-		return nil, err
-	}
-	f := &Footer{
-		root: root, byName: childrenByName(root), rows: meta.NumRows, dataEnd: size - 8 - int64(len(data)),
-		groups:  slices.DeleteFunc(meta.RowGroups, func(g rowGroup) bool { return g.NumRows == 0 }),
-		memory:  int64(len(data) + 400*(len(meta.Schema)+len(leaves)*len(meta.RowGroups))),
-		trusted: trustedWriter(meta.CreatedBy),
-	}
-	if len(meta.ColumnOrders) == len(leaves) {
-		f.orders = meta.ColumnOrders
-	}
-	return f, nil
+	file.source, file.groups = nil, slices.DeleteFunc(file.groups, func(g rowGroup) bool { return g.NumRows == 0 })
+	const perChunk = 400 // and as much for its leaf
+	chunks := len(file.root.appendLeaves(nil)) * (1 + len(file.groups))
+	return &Footer{file, childrenByName(file.root), size - file.dataEnd + perChunk*int64(chunks), file.hasProvenWriter()}, nil
+}
+
+// ParseFooter is ReadFooter for a file of which only Writer.Footer has been kept.
+func ParseFooter(tail []byte, size int64) (*Footer, error) {
+	return ReadFooter(fileTail{tail, size - int64(len(tail))}, size)
+}
+
+// fileTail is the end of a file. What comes before it reads as zeros.
+type fileTail struct {
+	data  []byte
+	start int64
+}
+
+func (t fileTail) ReadAt(p []byte, offset int64) (int, error) {
+	before := min(max(t.start-offset, 0), int64(len(p)))
+	clear(p[:before])
+	n, err := bytes.NewReader(t.data).ReadAt(p[before:], max(offset-t.start, 0))
+	return int(before) + n, err
 }
 
 func childrenByName(group *element) map[string]*element {
@@ -69,27 +66,10 @@ func childrenByName(group *element) map[string]*element {
 }
 
 // Rows returns the number of rows in the file.
-func (f *Footer) Rows() int64 { return f.rows }
+func (f *Footer) Rows() int64 { return f.file.rowCount() }
 
 // Memory returns about how many bytes f holds.
 func (f *Footer) Memory() int64 { return f.memory }
-
-// firstTrusted is the first version of each writer that orders strings and decimals
-// as the specification does. Readers make such exceptions by created_by, which a
-// stitched file replaces.
-var firstTrusted = map[string][]int{"parquet-mr": {1, 10}, "parquet-cpp-arrow": {4, 0}, "paimonfs": {1, 0}}
-
-var writerVersion = regexp.MustCompile(`^(\S+) version (\d{1,6})\.(\d{1,6})`)
-
-func trustedWriter(createdBy string) bool {
-	m := writerVersion.FindStringSubmatch(createdBy)
-	if m == nil || firstTrusted[m[1]] == nil {
-		return false
-	}
-	major, _ := strconv.Atoi(m[2])
-	minor, _ := strconv.Atoi(m[3])
-	return slices.Compare([]int{major, minor}, firstTrusted[m[1]]) >= 0
-}
 
 // Origin says where a field's values come from. With neither member they are NULL.
 type Origin struct {
@@ -243,10 +223,10 @@ func holds(e *element, stored, t *spec.DataType) bool {
 // canCopy looks at each chunk of a column's leaves.
 func (f *Footer) canCopy(c *sourceColumn) bool {
 	for _, leaf := range c.leaves {
-		for _, g := range f.groups {
+		for _, g := range f.file.groups {
 			chunk := &g.Columns[leaf.column].MetaData.V
 			start := chunk.firstPage()
-			if start < int64(len(magic)) || chunk.CompressedBytes <= 0 || chunk.CompressedBytes > f.dataEnd-start ||
+			if start < int64(len(magic)) || chunk.CompressedBytes <= 0 || chunk.CompressedBytes > f.file.dataEnd-start ||
 				chunk.DictionaryOffset > chunk.DataOffset || chunk.DataOffset-start >= chunk.CompressedBytes ||
 				!commonlyRead(chunk) || leaf.isText() && !boundsAreText(chunk.Statistics) {
 				return false
@@ -300,7 +280,7 @@ func (f *Footer) statisticsOf(leaf *element, chunk *chunkMeta) *statistics {
 	if n := old.NullCount; n.V >= 0 && n.V <= chunk.NumValues {
 		s.NullCount = n
 	}
-	ordered := f.orders != nil && f.orders[leaf.column].TypeDefined.Valid
+	ordered := leaf.column < len(f.file.orders) && f.file.orders[leaf.column].TypeDefined.Valid
 	if ordered && isBound(leaf, old.Min) && isBound(leaf, old.Max) {
 		s.Min, s.Max = old.Min, old.Max
 	}

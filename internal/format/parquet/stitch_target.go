@@ -42,7 +42,7 @@ func ChooseTarget(fields []spec.Field, sources []*Source, survey *Survey) *Targe
 	kinds := map[string]alike{}
 	for _, s := range sources {
 		key := s.formsKey()
-		kinds[key] = alike{s, kinds[key].bytes + s.footer.dataEnd}
+		kinds[key] = alike{s, kinds[key].bytes + s.footer.file.dataEnd}
 	}
 	t := &Target{fields: fields, forms: make([][]form, len(fields)), survey: survey, codec: commonCodec(sources)}
 	for _, key := range slices.SortedFunc(maps.Keys(kinds), func(a, b string) int {
@@ -64,8 +64,8 @@ func ChooseTarget(fields []spec.Field, sources []*Source, survey *Survey) *Targe
 func commonCodec(sources []*Source) format.CompressionCodec {
 	bytes, best := map[format.CompressionCodec]int64{}, format.Zstd
 	for _, s := range sources {
-		if groups := s.footer.groups; len(groups) > 0 && len(groups[0].Columns) > 0 {
-			bytes[groups[0].Columns[0].MetaData.V.Codec] += s.footer.dataEnd
+		if groups := s.footer.file.groups; len(groups) > 0 && len(groups[0].Columns) > 0 {
+			bytes[groups[0].Columns[0].MetaData.V.Codec] += s.footer.file.dataEnd
 		}
 	}
 	for _, codec := range slices.Sorted(maps.Keys(compressors)) {
@@ -112,8 +112,8 @@ func (t *Target) Key() (string, error) {
 
 // Whole returns the source for a file that NewPortableWriter wrote under the stitcher's target.
 func (f *Footer) Whole() *Source {
-	s := &Source{footer: f, columns: make([]sourceColumn, len(f.root.children))}
-	for i, e := range f.root.children {
+	s := &Source{footer: f, columns: make([]sourceColumn, len(f.file.root.children))}
+	for i, e := range f.file.root.children {
 		s.columns[i].leaves = e.appendLeaves(nil)
 	}
 	return s

@@ -330,7 +330,7 @@ func TestWhatCannotBeCopied(t *testing.T) {
 			if test.copied {
 				data := stitched(t, wanted, input{file, storedAs(stored)})
 				ct.SameLines(t, readLines(t, data, wanted), ct.Lines(batch))
-				if e := footerOf(data).root.children[0]; column.LayoutOf(wanted[0].Type) == column.Instant && e.timeUnit() == 0 {
+				if e := footerOf(data).file.root.children[0]; column.LayoutOf(wanted[0].Type) == column.Instant && e.timeUnit() == 0 {
 					t.Errorf("the column is %s", e.describe())
 				}
 			} else if footerOf(file).Source(wanted, storedAs(stored)) != nil {

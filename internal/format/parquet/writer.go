@@ -35,6 +35,7 @@ type Writer struct {
 	out     io.Writer
 	offset  int64
 	footer  footer
+	tail    []byte
 	columns []*shredder
 	leaves  []*leafWriter
 
@@ -198,9 +199,12 @@ func (w *Writer) finish() error {
 	if err := w.writeIndexes(); err != nil {
 		return err
 	}
-	data, err := w.footer.encode()
-	if err != nil {
+	var err error
+	if w.tail, err = w.footer.encode(); err != nil {
 		return err
 	}
-	return w.emit(data)
+	return w.emit(w.tail)
 }
+
+// Footer returns the file's bytes from its footer on, once it is closed.
+func (w *Writer) Footer() []byte { return w.tail }
