@@ -9,7 +9,6 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 )
 
@@ -50,22 +49,4 @@ func write(ctx context.Context, w io.Writer, f Format, src *source) error {
 	default:
 		return refusal.Errorf(syscall.EINVAL, "rows cannot be rendered as %q; the formats are %v", f, Formats)
 	}
-}
-
-func writeParquet(ctx context.Context, w io.Writer, src *source) error {
-	survey := parquet.NewSurvey(src.rows.Fields)
-	if survey.NeedsRows() {
-		look := func(c *chunk) error { survey.Add(c.batch); return nil }
-		if err := (&source{rows: src.rows, limit: src.limit}).each(ctx, nil, look); err != nil {
-			return err
-		}
-	}
-	file, err := parquet.NewPortableWriter(w, parquet.ChooseTarget(src.rows.Fields, nil, survey))
-	if err != nil {
-		return err
-	}
-	if err := src.each(ctx, nil, func(c *chunk) error { return file.Write(c.batch) }); err != nil {
-		return err
-	}
-	return file.Close()
 }
