@@ -32,6 +32,9 @@ func (d *dir) Rename(ctx context.Context, name string, to node.Dir, newName stri
 		return err
 	}
 	there, ours := to.(*dir)
+	if ours && there.filter != nil {
+		return errFiltered
+	}
 	if !ours || there.view != nil || there.column != d.column ||
 		there.table.Info().ID != d.table.Info().ID || there.table.Info().Branch != d.table.Info().Branch {
 		return errOtherColumn

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -30,7 +31,7 @@ func (c Charset) IsUTF8() bool { return c == "" || c == UTF8 }
 
 func findCharset(name string) (Charset, error) {
 	e, err := ianaindex.MIME.Encoding(name)
-	if e != nil {
+	if e != nil && e != simplifiedchinese.HZGB2312 { // its encoder escapes a tilde where other decoders do not expect it
 		return charsetOf(e)
 	}
 	problem := "%q is not a word"

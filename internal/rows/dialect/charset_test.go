@@ -8,7 +8,7 @@ import (
 
 func TestEachCharacterComesBackOrIsRefused(t *testing.T) {
 	for _, c := range []Charset{
-		"us-ascii", "windows-1252", "ibm037", "gbk", "gb18030", "hz-gb-2312", "big5", "shift_jis", "euc-jp", "iso-2022-jp", "euc-kr", "utf-16le", "utf-16",
+		"us-ascii", "windows-1252", "ibm037", "gbk", "gb18030", "big5", "shift_jis", "euc-jp", "iso-2022-jp", "euc-kr", "utf-16le", "utf-16",
 	} {
 		var text strings.Builder
 		var joined []byte

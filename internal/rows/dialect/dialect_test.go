@@ -36,6 +36,7 @@ func TestBadWordsAreRefusedWithTheWordsThatExist(t *testing.T) {
 		"bom,windows-1252":    "bom contradicts windows-1252",
 		"cp1252":              "(try windows-1252)",
 		"gb2312":              `the charset "gb2312" is not supported (try gbk)`,
+		"hz-gb-2312":          `the charset "hz-gb-2312" is not supported;`,
 		"utf-7":               `the charset "utf-7" is not supported;`,
 	} {
 		_, err := Parse(text)
