@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -67,7 +70,8 @@ Examples:
 				if err != nil {
 					return err
 				}
-				return serve(c, a, app.Absolute(dir), mountOptions(c, a.TreeConfig(config)), func() {})
+				config = a.TreeConfig(config)
+				return serve(c, a, app.Absolute(dir), mountOptions(c, config), func() { announceRows(c, config, dir) })
 			})
 		},
 	}
@@ -85,6 +89,30 @@ func checkMountFlags(c *cli.Context, warehouse string) error {
 		return usagef("give either a warehouse or --table")
 	}
 	return nil
+}
+
+// announceRows prints how to reach a table's rows, which ls may not show.
+func announceRows(c *cli.Context, config tree.Config, dir string) {
+	table := shellQuote(filepath.Clean(dir))
+	switch root := strings.Trim(config.Root, "/"); {
+	case config.Table != nil || strings.Contains(root, "/"):
+	case root != "":
+		table += "/TABLE"
+	default:
+		table += "/DB/TABLE"
+	}
+	line := fmt.Sprintf("the rows open by name, as %[1]s/data.csv or in %[1]s/parts/csv/; %[1]s/README has the rest", table)
+	switch {
+	case config.RawLayout:
+		line = fmt.Sprintf("%s/ is the storage directory; for the rows, mount without --layout raw", table)
+	case config.PartsLayout != "":
+		line = fmt.Sprintf("the rows are the files %s/*.%s", table, config.PartsLayout)
+	}
+	if c.String("log-format") == "json" && c.String("log-file") == "" && !isDaemon() {
+		slog.Info(line) // standard error is the log, and takes only JSON
+		return
+	}
+	fmt.Fprintln(c.App.ErrWriter, "paimonfs:", line)
 }
 
 // mountOptions adds the flags that only FUSE has to a tree's configuration.

@@ -52,7 +52,7 @@ func resemblesRows(name string) bool {
 }
 
 func missingRows() error {
-	return nearMiss("the rows open as %s, and the first %d as %s", withFormats("data", render.Formats), headRows, withFormats("head", headFormats))
+	return nearMiss("the rows open as %s, and the first %d as %s; text also as .gz, and in parts/", withFormats("data", render.Formats), headRows, withFormats("head", headFormats))
 }
 
 // nameRoot is what is left of a name without its case, extension, value and plural.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -128,11 +129,41 @@ func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, erro
 		p, err := d.only(ctx, view)
 		return d.describe(p), err
 	}
+	if name == "latest" && level < keys {
+		return d.latest(ctx, view)
+	}
 	found, err := d.lookupValue(ctx, view, name)
 	if isBareNotFound(err) {
 		err = d.missing(view.Schema.PartitionKeys, name)
 	}
 	return found, err
+}
+
+// latest links to the greatest value of the next key, by the key's type: hr=10 is after hr=9.
+func (d *partitionDir) latest(ctx context.Context, view *plan.View) (node.Node, error) {
+	partitions, err := d.partitions(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	if len(partitions) == 0 {
+		return nil, nearMiss("there is no partition yet")
+	}
+	level := len(d.query.Partition)
+	var greatest *column.Vector
+	var target string
+	for i, p := range partitions {
+		if i > 0 && p.Dirs[level] == partitions[i-1].Dirs[level] {
+			continue
+		}
+		values, err := view.Layout.Parse(p.Dirs[:level+1])
+		if err != nil {
+			return nil, err
+		}
+		if greatest == nil || column.Compare(values[level], 0, greatest, 0) > 0 {
+			greatest, target = values[level], p.Dirs[level]
+		}
+	}
+	return link{target: target, modTime: d.viewTime(view), expires: d.tree.ownChangesExpire()}, nil
 }
 
 // missing explains a name that is not in the directory.
@@ -146,7 +177,7 @@ func (d *partitionDir) missing(keys []string, name string) error {
 	case level == 0 && resemblesRows(name):
 		return nearMiss("the rows open one level up, and in each partition")
 	case level == len(keys) || resemblesRows(name) || slices.Contains([]string{"at", "where", "select", "as"}, name):
-		return missingBeside(name, nil, partitionFileName)
+		return missingBeside(name, nil, partitionFileName, partsName)
 	case !strings.HasPrefix(name, keys[level]+"="):
 		return nearMiss("the names here are %s=VALUE", keys[level])
 	}

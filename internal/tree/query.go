@@ -93,7 +93,7 @@ func (d *queryDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	entries := d.entries(view)
 	found, err := findEntry(entries, blobEntryName(view.Schema, name))
 	if err != nil {
-		err = missingBeside(name, entries, d.queryNames()...)
+		err = missingBeside(name, entries, append(d.queryNames(), partsName)...)
 	}
 	return found, err
 }

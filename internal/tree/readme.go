@@ -36,7 +36,7 @@ func (d *tableDir) readme(s tableState) []byte {
 		fmt.Fprintf(w, "  %s\t%s%s\n", f.Name, f.Type, keyRoles(s.schema, f.Name))
 	}
 	if options.HasSnapshots(s.schema) {
-		fmt.Fprint(w, onDemandNames(s.schema))
+		fmt.Fprint(w, onDemandNames(s.schema, d.tree.config))
 	} else {
 		fmt.Fprintf(w, "\nIts type is %s, so it has no snapshots. Its data is in files/.\n", options.Type.Of(s.schema))
 	}
@@ -63,7 +63,7 @@ var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 var sqlWords = []string{"and", "or", "not", "in", "is", "null", "like", "between", "true", "false", "date", "time", "timestamp", "escape"}
 
-func onDemandNames(schema *spec.Schema) string {
+func onDemandNames(schema *spec.Schema, config Config) string {
 	blobs := blobindex.Columns(schema)
 	var columns []string
 	condition := ""
@@ -84,9 +84,14 @@ func onDemandNames(schema *spec.Schema) string {
 		condition = columns[0] + " is not null"
 	}
 	selected := strings.Join(columns[:min(2, len(columns))], ",")
+	inPartitions := ""
+	if len(schema.PartitionKeys) > 0 {
+		inPartitions = "\n  partitions/latest/\tthe greatest partition; each has its own data.csv and parts/"
+	}
 	text := fmt.Sprintf(`
-These open by name. ls does not show them, because that would read the table.
-  data.csv	all rows; also .tsv .jsonl .parquet .xlsx, and in each partition
+%[4]s
+  data.csv	all rows; also .csv.gz .tsv .jsonl .parquet .xlsx%[5]s
+  parts/csv/	the same rows as listed files, for a large table; also tsv/ jsonl/ parquet/
   head.csv	the first 1,000 rows, quickly; also .tsv .jsonl
   "where/%[1]s/data.csv"	rows that match an SQL condition; compare with eq ne lt le gt ge
   select/%[2]s/data.csv	some columns
@@ -99,9 +104,29 @@ at, where and select nest in that order:
   cat "at/latest/where/%[1]s/select/%[2]s/data.csv"
 
 System tables: %[3]s.
-`, condition, selected, strings.Join(systable.Names, ", "))
+`, condition, selected, strings.Join(systable.Names, ", "), whatIsListed(config.ListData), inPartitions)
 	if len(blobs) > 0 {
-		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. On a mount with %s, a file\ncopied there is committed.\n", blobs[0].Name, setting.Writable)
+		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. %s\n", blobs[0].Name, blobWrites(schema, config))
 	}
 	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
+}
+
+func whatIsListed(formats []string) string {
+	if len(formats) == 0 {
+		return "These open by name. ls does not show them, because that would read the table."
+	}
+	return fmt.Sprintf("This mount lists data.%s, so ls -l reads the table. The others open by name.", strings.Join(formats, ", data."))
+}
+
+// blobWrites says what this mount lets one do in blobs/.
+func blobWrites(schema *spec.Schema, config Config) string {
+	switch {
+	case !options.DataEvolution.Of(schema) || len(schema.PrimaryKeys) > 0:
+		return "They are read-only:\nonly a table with data evolution takes files."
+	case !config.Writable:
+		return fmt.Sprintf("This mount is read-only;\non one with %s, a file copied there is committed.", setting.Writable)
+	case !config.AllowDelete:
+		return fmt.Sprintf("A file copied there is\ncommitted. Removing one needs a mount with %s.", setting.AllowDelete)
+	}
+	return "A file copied there is\ncommitted, and so is its removal."
 }
