@@ -182,6 +182,9 @@ func (c *comparison) keepsRows(s sum) bool {
 			written && (file.SchemaID != sample.SchemaID || file.Source == nil || *file.Source != fromCompaction) {
 			return false
 		}
+		if !written && format.Of(file.Name) == "orc" && mayHoldJulianTimes(c.narrow.schemas[file.SchemaID], file) {
+			return false
+		}
 		if written {
 			balance += rowsLeft(file.RowCount, f.deletion)
 		} else {
@@ -189,6 +192,28 @@ func (c *comparison) keepsRows(s sum) bool {
 		}
 	}
 	return balance == 0
+}
+
+// mayHoldJulianTimes reports whether a file may have a timestamp from before the Gregorian
+// calendar. Java's ORC writer moves those by some days each time that it copies them.
+func mayHoldJulianTimes(schema *spec.Schema, file *manifest.FileMeta) bool {
+	const safeMillis = (gregorianStart + 2) * 86_400_000 // the bounds may be in any zone
+	names := ValueStatsColumns(schema, file)
+	return slices.ContainsFunc(schema.Fields, func(f spec.Field) bool {
+		if column.LayoutOf(f.Type) != column.Instant {
+			return holdsInstants(f.Type)
+		}
+		i := slices.Index(names, f.Name)
+		if i < 0 {
+			return true
+		}
+		stats := decodeStats(file.ValueStats, i, len(names), f.Type, file.RowCount, true)
+		return stats.Nulls != file.RowCount && (stats.Min == nil || stats.Min.Ints[0] < safeMillis)
+	})
+}
+
+func holdsInstants(t *spec.DataType) bool {
+	return column.LayoutOf(t) == column.Instant || slices.ContainsFunc(column.ChildTypes(t), holdsInstants)
 }
 
 // copiesValues reports whether rewriting a file of one schema under another keeps,

@@ -61,6 +61,7 @@ public final class Changes {
         });
         all.put("repeats_0", h -> repeats(h, false));
         all.put("repeats_1", h -> repeats(h, true));
+        all.put("ancient_times", Changes::ancientTimes);
         all.put("rescaled", Changes::rescaled);
         all.put("moving_keys", Changes::movingKeys);
         return all;
@@ -92,6 +93,14 @@ public final class Changes {
         h.write(20);
         h.compact();
         h.play(5, 20, steps);
+    }
+
+    /** Has a value that each compaction changes. */
+    private static void ancientTimes(History h) throws Exception {
+        h.useFormat("orc");
+        h.column("at", DataTypes.TIMESTAMP(3), () -> Timestamp.fromLocalDateTime(java.time.LocalDateTime.of(h.data.pick(1, 2026), 1, 1, 0, 0)));
+        h.create();
+        h.play(3, 10, List.of(h::compact));
     }
 
     /** Moves keys to other buckets. */
