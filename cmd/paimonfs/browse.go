@@ -88,9 +88,16 @@ func catCommand() *cli.Command {
 
 Examples:
    paimonfs cat -w /data/warehouse shop/orders/schema.json
-   paimonfs cat -w /data/warehouse "shop/orders/where/amount gt 100/data.jsonl"`,
-		Flags: treeFlags(layoutFlags()...),
+   paimonfs cat -w /data/warehouse "shop/orders/where/amount gt 100/data.jsonl"
+   paimonfs cat -w /data/warehouse --follow shop/orders/changes/jsonl`,
+		Flags: treeFlags(layoutFlags(
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "print each new commit's changes; PATH is a table's changes/csv, tsv or jsonl"},
+			&cli.StringFlag{Name: "since", Usage: "with --follow, first print what has changed since `POINT`, such as a bookmark"},
+		)...),
 		Action: func(c *cli.Context) error {
+			if c.Bool("follow") || c.IsSet("since") {
+				return follow(c)
+			}
 			if err := needArgs(c, 1, -1); err != nil {
 				return err
 			}
@@ -104,4 +111,22 @@ Examples:
 			})
 		},
 	}
+}
+
+// followInterval is how long cat --follow waits before it looks for a new snapshot again.
+const followInterval = 500 * time.Millisecond
+
+func follow(c *cli.Context) error {
+	switch {
+	case !c.Bool("follow"):
+		return usagef("--since needs --follow; to print the changes once, cat DB/TABLE/since/POINT/data.csv")
+	case c.IsSet("since") && c.String("since") == "":
+		return usagef("--since is empty; give a POINT, such as snapshot/17")
+	}
+	if err := needArgs(c, 1, 1); err != nil {
+		return err
+	}
+	return withTree(c, func(t *tree.Tree) error {
+		return t.Follow(c.Context, interruptible{c.Context, c.App.Writer}, c.Args().First(), c.String("since"), followInterval)
+	})
 }

@@ -82,8 +82,7 @@ func (d *pointsDir) point(doc catalog.Document) node.Entry {
 	past := d.below("at", string(d.kind), entryName(doc.Name))
 	past.at = tagFinder(doc.Name)
 	if d.kind == catalog.SnapshotDocument {
-		id, _ := strconv.ParseInt(doc.Name, 10, 64) // a snapshot's name is its id
-		past.at = idFinder(id)
+		past.at = idFinder(snapshotID(doc))
 	}
 	return node.Entry{Name: entryName(doc.Name), Node: &pastDir{scope: past, modTime: doc.ModTime}}
 }
@@ -99,6 +98,9 @@ func (d *pointsDir) Lookup(ctx context.Context, name string) (node.Node, error) 
 		return nil, err
 	}
 	if d.kind == catalog.SnapshotDocument {
+		if _, _, marked := parseFingerprinted(name); marked {
+			return d.below("at", "snapshot", name).past(ctx, "snapshot", name)
+		}
 		id, err := parseSnapshotID(name)
 		if err != nil {
 			return nil, unlessProbe(name, err)
@@ -125,6 +127,9 @@ func (s scope) past(ctx context.Context, kind, value string) (node.Node, error) 
 func parsePoint(kind, value string) (snapshotFinder, error) {
 	switch kind {
 	case "snapshot":
+		if id, mark, marked := parseFingerprinted(value); marked {
+			return bookmarkFinder(id, mark), nil
+		}
 		id, err := parseSnapshotID(value)
 		return idFinder(id), err
 	case "tag":
@@ -250,6 +255,9 @@ func (d *pastDir) List(ctx context.Context) (node.Listing, error) {
 }
 
 func (d *pastDir) Lookup(ctx context.Context, name string) (node.Node, error) {
+	if found, err := d.lookupChanges(ctx, name); found != nil || err != nil {
+		return found, err
+	}
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err
 	}

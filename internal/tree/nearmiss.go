@@ -90,8 +90,8 @@ func missingBeside(name string, entries node.Entries, onDemand ...string) error 
 		return missingRows()
 	case len(similar) > 0:
 		return nearMiss("there is %s", enumerate(similar))
-	case root == "at" || root == "where" || root == "select" || root == "as":
-		return nearMiss("at/, where/, select/, as/ and partitions/ nest in that order, each at most once")
+	case root == "at" || root == sinceName || root == "where" || root == "select" || root == "as":
+		return nearMiss("at/, since/, where/, select/, as/ and partitions/ nest in that order, each at most once")
 	case root == "blob" || root == byName:
 		return nearMiss("blobs/ and by/ are only in a table that has a BLOB column, and under its at/ and where/")
 	case hasAt && strings.Contains(name, "="):

@@ -28,6 +28,9 @@ func (d *partitionDir) Attr() node.Attr { return node.Attr{ModTime: d.modTime} }
 type partitionLevel struct{ *partitionDir }
 
 func (s scope) partitionsDir() node.Dir {
+	if s.since != nil {
+		return &changedPartitionDir{scope: s.below("partitions")}
+	}
 	return partitionLevel{&partitionDir{scope: s.below("partitions")}}
 }
 

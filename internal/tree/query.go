@@ -47,7 +47,7 @@ func (s scope) where(ctx context.Context, text string) (node.Node, error) {
 		return nil, err
 	}
 	s = s.below("where", text)
-	s.query.Filter, err = filter.Parse(text, view.Schema.Fields)
+	s.query.Filter, err = filter.Parse(text, s.fields(view))
 	// A filter can begin with a dot too, as in ".5 lt price".
 	if err != nil && !strings.ContainsAny(text, " =<>") {
 		err = unlessProbe(text, err)
@@ -55,7 +55,7 @@ func (s scope) where(ctx context.Context, text string) (node.Node, error) {
 	return &queryDir{scope: s}, err
 }
 
-// queryDir is where/FILTER/, select/COLUMNS/ or as/WORDS/.
+// queryDir is since/POINT/, where/FILTER/, select/COLUMNS/ or as/WORDS/.
 type queryDir struct {
 	readOnly
 	scope

@@ -20,7 +20,9 @@ type scope struct {
 	path   string // of the directory, from the catalog's top
 
 	// at finds the snapshot under at/; nil means the latest.
-	at    func(context.Context, catalog.Table) (*spec.Snapshot, error)
+	at func(context.Context, catalog.Table) (*spec.Snapshot, error)
+	// since finds the snapshot under since/, from which the rows are the changes; nil means the rows themselves.
+	since snapshotFinder
 	query plan.Query
 
 	names   []string // of the selected columns in the output; nil for their own

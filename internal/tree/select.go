@@ -20,7 +20,7 @@ func (s scope) project(ctx context.Context, text string) (node.Node, error) {
 		return nil, err
 	}
 	s = s.below("select", text)
-	if s.query.Columns, s.names, err = parseColumns(text, view.Schema.Fields); err != nil {
+	if s.query.Columns, s.names, err = parseColumns(text, s.fields(view)); err != nil {
 		return nil, unlessProbe(text, err)
 	}
 	return &queryDir{scope: s}, nil

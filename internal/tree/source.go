@@ -34,7 +34,10 @@ func (s scope) source(ctx context.Context) (*rowSource, error) {
 }
 
 // sourceAt gives the scope's rows as of a view of its table.
-func (s scope) sourceAt(_ context.Context, view *plan.View) (*rowSource, error) {
+func (s scope) sourceAt(ctx context.Context, view *plan.View) (*rowSource, error) {
+	if s.since != nil {
+		return s.changesAt(ctx, view)
+	}
 	written, version := view.Written()
 	return &rowSource{
 		scope: s, view: view, key: fmt.Sprintf("rows %q %s", view.Key(), s.queryKey()), modTime: stamped(written, version),

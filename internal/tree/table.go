@@ -142,6 +142,9 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if found, err := findEntry(d.historyEntries(), name); err == nil {
 		return found, nil
 	}
+	if found, err := d.lookupChanges(ctx, name); found != nil || err != nil {
+		return found, err
+	}
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err
 	}
@@ -159,7 +162,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return nil, s.broken
 	}
 	if err != nil {
-		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName)
+		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName, sinceName, changesName, bookmarkName)
 	}
 	return found, err
 }

@@ -134,8 +134,11 @@ func (v *View) CheckComparable(ctx context.Context) error {
 		return unsupported("changes are not supported with scan.fallback-branch or scan.primary-branch, " +
 			"as the other branch's commits are in no snapshot of this one; compare two reads of data.*")
 	}
-	return cmp.Or(v.Table.Authorize(ctx), checkTableType(v.Schema), v.checkOptions())
+	return cmp.Or(v.Table.Authorize(ctx), v.CheckSnapshots(), v.checkOptions())
 }
+
+// CheckSnapshots refuses a type of table that has no snapshots.
+func (v *View) CheckSnapshots() error { return checkTableType(v.Schema) }
 
 // Earlier returns a snapshot of the view's own branch under the view's schema. nil is the empty table.
 func (v *View) Earlier(snapshot *spec.Snapshot) *View {
