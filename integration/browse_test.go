@@ -89,7 +89,7 @@ func TestBrowsingRendersNothing(t *testing.T) {
 	m.Shell("find . > /dev/null; du -a . > /dev/null; ls -lR --color=always . > /dev/null; grep -r zebra . > /dev/null || test $? = 1; df . > /dev/null")
 	equal(t, "renders", m.Count("renders.started"), 0)
 	m.Read("shop/orders/data.csv")
-	equal(t, "renders", m.Count("renders.started"), 1)
+	equal(t, "renders, one for each partition", m.Count("renders.started"), 3)
 }
 
 func TestInodesAndTimesAreStable(t *testing.T) {

@@ -75,3 +75,22 @@ func TestAGitRepositoryOutlastsTheMount(t *testing.T) {
 	equal(t, "the log", m.Shell(git+"fsck --no-progress; "+git+"log --format=%s"), "one\n")
 	mounttest.MustRun(t, "sync", m.Dir)
 }
+
+func TestASecondRsyncCopiesOnlyThePartitionThatChanged(t *testing.T) {
+	t.Parallel()
+	for layout, source := range map[string]string{"csv": "./", "tree": "--relative partitions/*/data.csv"} {
+		d := newDays(t, 4, 100)
+		m := mounttest.Start(t, "--layout", layout, d.warehouse)
+		mirror := "cd db/t; rsync -a --delete --out-format=%n " + source + " $WORK/mirror/ | grep -v '^deleting\\|^created\\|/$'; chmod -R u+w $WORK/mirror"
+		equal(t, "files copied at first", len(strings.Fields(m.Shell(mirror))), 4)
+		m.Unmount()
+		d.append(t, 2, 1)
+		m.Restart()
+		copied := strings.Fields(m.Shell(mirror))
+		if len(copied) != 1 || m.Shell("cut -d, -f1 $WORK/mirror/"+copied[0]+" | uniq") != "day\n2\n" {
+			t.Errorf("--layout %s: it copied %q", layout, copied)
+		}
+		equal(t, "renders", m.Count("renders.started"), 1)
+		equal(t, "the mirror", m.Shell("find $WORK/mirror -type f | sort | xargs awk 'NR == 1 || FNR > 1'"), d.csv(t))
+	}
+}

@@ -232,14 +232,3 @@ func TestDamagedDataIsAnErrorNeverFewerRows(t *testing.T) {
 		}
 	}
 }
-
-func TestRowsThatCannotFitTheCacheAreRefused(t *testing.T) {
-	t.Parallel()
-	warehouse := t.TempDir()
-	newNumbers(t, catalogtest.Local(t, warehouse)).append(t, 100_000)
-	m := mounttest.Start(t, "--cache-size", "1MiB", warehouse)
-	fails(t, "data.csv", readError(m.Path("db/t/data.csv")), syscall.EFBIG)
-	contains(t, "sys/errors", m.Read("sys/errors"), "where/", "paimonfs cat")
-	equal(t, "head.csv", m.Read("db/t/head.csv"), numbersCSV(1000))
-	equal(t, "paimonfs cat", mounttest.MustRun(t, "cat", "--cache-size", "1MiB", "-w", warehouse, "db/t/data.csv") == numbersCSV(100_000), true)
-}

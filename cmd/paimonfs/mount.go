@@ -101,7 +101,7 @@ func announceRows(c *cli.Context, config tree.Config, dir string) {
 	default:
 		table += "/DB/TABLE"
 	}
-	line := fmt.Sprintf("the rows open by name, as %[1]s/data.csv or in %[1]s/parts/csv/; %[1]s/README has the rest", table)
+	line := fmt.Sprintf("for a table's rows, open %s/data.csv, or list parts/csv/ beside it; its README has the rest", table)
 	switch {
 	case config.RawLayout:
 		line = fmt.Sprintf("%s/ is the storage directory; for the rows, mount without --layout raw", table)

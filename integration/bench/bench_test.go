@@ -39,6 +39,7 @@ type measurement struct {
 type contender struct {
 	name   string
 	target float64 // how many times as fast as this paimonfs should be; 0 if it is only reported
+	slack  float64 // seconds that paimonfs may take beyond the target
 	run    func(*testing.T) measurement
 	median measurement
 }
@@ -53,7 +54,8 @@ type work struct {
 // TestBench fails if outputs disagree, but never because of a time.
 func TestBench(t *testing.T) {
 	var done []work
-	for _, w := range slices.Concat(remoteWork(t), localWork(t)) {
+	b := newBucket(t)
+	for _, w := range slices.Concat(remoteWork(t, b), localWork(t), largeWork(t, b)) {
 		if !regexp.MustCompile(*only).MatchString(w.name) {
 			continue
 		}

@@ -24,7 +24,9 @@ const rcloneFlags = `--vfs-cache-mode full --use-server-modtime --vfs-fast-finge
 
 func installPeers(t *testing.T) {
 	harness.Setup(t)
-	harness.Output(t, exec.Command(harness.Path("internal", "testkit", "harness", "setup.sh"), "peers"))
+	for _, name := range []string{"peers", "duckdb"} {
+		harness.Output(t, exec.Command(harness.Path("internal", "testkit", "harness", "setup.sh"), name))
+	}
 	if _, err := exec.LookPath("s3fs"); err != nil {
 		t.Fatal("s3fs is not on PATH; install the package s3fs")
 	}

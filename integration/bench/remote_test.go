@@ -152,8 +152,7 @@ func (b *bucket) partitionedTable(t *testing.T, name string, partitions int) cat
 	return table
 }
 
-func remoteWork(t *testing.T) []work {
-	b := newBucket(t)
+func remoteWork(t *testing.T, b *bucket) []work {
 	history := sync.OnceFunc(func() {
 		location := b.partitionedTable(t, "history", 1).Info().Location
 		mounttest.CopySnapshot(t, b.direct.Files, location, 1000)

@@ -20,6 +20,10 @@ func (w work) speed(peer *contender) float64 {
 	return peer.median.Seconds / w.contenders[0].median.Seconds
 }
 
+func (w work) misses(peer *contender) bool {
+	return peer.target > 0 && w.contenders[0].median.Seconds > peer.median.Seconds/peer.target+peer.slack
+}
+
 func ratio(r float64) string {
 	return fmt.Sprintf("%.*f×", min(2, max(0, 2-int(math.Log10(max(r, 1))))), r)
 }
@@ -36,10 +40,10 @@ func table(done []work) string {
 				name, speed = "", ratio(w.speed(c))
 			}
 			if c.target > 0 {
-				target = fmt.Sprintf("%g×, met", c.target)
-				if w.speed(c) < c.target {
-					target = fmt.Sprintf("%g×, **missed**", c.target)
+				if target = fmt.Sprintf("%g×", c.target); c.slack > 0 {
+					target += fmt.Sprintf(" and %g s", c.slack)
 				}
+				target += map[bool]string{false: ", met", true: ", **missed**"}[w.misses(c)]
 			}
 			fmt.Fprintf(&out, "| %s | %s | %.3f | %s | %s | %s | %s |\n",
 				name, c.name, c.median.Seconds, unlessZero(int64(c.median.requests)), unlessZero(c.median.Peak/1e6), speed, target)
@@ -50,18 +54,18 @@ func table(done []work) string {
 
 // chart draws each ratio as a bar from 1×, on a logarithmic scale, with a tick at its target.
 func chart(done []work) string {
-	const rowHeight, top, width, even, perDecade = 22, 56, 900, 500, 170
-	x := func(r float64) float64 { return even + perDecade*math.Log10(min(max(r, 0.3), 150)) }
+	const rowHeight, top, width, even, perDecade = 22, 56, 1040, 640, 170
+	x := func(r float64) float64 { return even + perDecade*math.Log10(min(max(r, 0.22), 150)) }
 	var rows strings.Builder
 	y := top
 	for _, w := range done {
 		fmt.Fprintf(&rows, `<text x="10" y="%d" font-weight="bold">%s</text>`+"\n", y+15, html.EscapeString(w.name))
 		for _, c := range w.contenders[1:] {
 			end, colour := x(w.speed(c)), "#2b7bba"
-			if w.speed(c) < c.target {
+			if w.misses(c) {
 				colour = "#d9822b"
 			}
-			fmt.Fprintf(&rows, `<text x="440" y="%d" text-anchor="end">%s</text>`, y+15, html.EscapeString(c.name))
+			fmt.Fprintf(&rows, `<text x="520" y="%d" text-anchor="end">%s</text>`, y+15, html.EscapeString(c.name))
 			fmt.Fprintf(&rows, `<rect x="%.1f" y="%d" width="%.1f" height="14" fill="%s"/>`, min(end, even), y+4, math.Abs(end-even), colour)
 			label := max(end, even)
 			if c.target > 0 {

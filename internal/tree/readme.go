@@ -94,7 +94,9 @@ func onDemandNames(schema *spec.Schema, config Config) string {
   parts/csv/	the same rows as listed files, for a large table; also tsv/ jsonl/ parquet/
   head.csv	the first 1,000 rows, quickly; also .tsv .jsonl
   "where/%[1]s/data.csv"	rows that match an SQL condition; compare with eq ne lt le gt ge
-  select/%[2]s/data.csv	some columns
+  select/%[2]s/data.csv	some columns; "a as b" renames one
+  as/semicolon,crlf/data.csv	another dialect; also noheader, bom, decimalcomma, gbk and more
+  stats.json	files, bytes and snapshots, and whether compaction is overdue
   at/snapshot/1/	the table as it was; also at/tag/NAME/, at/time/20260131T090000Z/
   at/latest/	cd here to read many files from one snapshot
   system/files.csv	Paimon's system tables, also as .jsonl
@@ -107,6 +109,7 @@ System tables: %[3]s.
 `, condition, selected, strings.Join(systable.Names, ", "), whatIsListed(config.ListData), inPartitions)
 	if len(blobs) > 0 {
 		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. %s\n", blobs[0].Name, blobWrites(schema, config))
+		text += "where/FILTER/blobs/ has those of some rows, and by/COLUMN/ a folder for each value of a column.\n"
 	}
 	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
 }

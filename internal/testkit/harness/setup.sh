@@ -47,14 +47,16 @@ install_classes() {
 	javac -proc:none -encoding UTF-8 -cp "$tools/jars/*" -d "$tools/classes" "$here"/java/*.java
 }
 
-# conda_package NAME PACKAGE makes $tools/NAME afresh.
+# conda_package NAME PACKAGE... makes $tools/NAME afresh.
 conda_package() {
 	command -v micromamba >/dev/null || {
 		echo "setup.sh: micromamba is not on PATH; it installs $2" >&2
 		exit 1
 	}
-	rm -rf "${tools:?}/$1"
-	micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$2"
+	prefix=${tools:?}/$1
+	shift
+	rm -rf "$prefix"
+	micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
 }
 
 install_minio() { conda_package minio minio-server; }
@@ -71,6 +73,8 @@ install_peers() {
 	python3 -m venv "$tools/peers/rust"
 	"$tools/peers/rust/bin/pip" install --quiet --disable-pip-version-check pypaimon-rust==0.4.0 pyarrow
 }
+
+install_duckdb() { conda_package duckdb duckdb-cli=1.5.1 duckdb-extension-httpfs=1.5.1; }
 
 install_hadoop() {
 	rm -rf "$tools/hadoop"
@@ -90,7 +94,7 @@ install_releases() {
 # With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
-minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
+duckdb | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 releases)
 	step jars "$here/pom.xml"
