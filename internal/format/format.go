@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// Format, unless empty, is that of the file whatever its name.
 	Format string
-	// Columns are the file's, in order, for a file that does not name them.
+	// Columns are the file's, in order, for CSV, which goes by position.
 	Columns []spec.Field
 
 	// ORCInstantZone is the zone by which an ORC file's instants are shifted; nil for none.
@@ -61,7 +61,7 @@ func Open(name string, r io.ReaderAt, size int64, fields []spec.Field, s selecti
 	case "parquet":
 		return parquet.Select(r, size, fields, s)
 	case "orc":
-		return orc.Select(r, size, fields, orc.Options{InstantZone: o.ORCInstantZone, Columns: o.Columns}, s)
+		return orc.Select(r, size, fields, cmp.Or(o.ORCInstantZone, time.UTC), s)
 	case "avro":
 		return avro.Select(r, size, fields, s)
 	case "csv":

@@ -1,7 +1,6 @@
 package orc
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -36,13 +35,13 @@ type testColumn struct {
 type testFile struct {
 	rows               int
 	columns            []testColumn
-	name, zone         string
+	zone               string
 	footer, postscript []byte // more fields, which override
 }
 
 func (f testFile) bytes() []byte {
 	var data, stripeFooter []byte
-	types := message(4, message(1, int(kindStruct), 2, 1, 3, cmp.Or(f.name, "c")))
+	types := message(4, message(1, int(kindStruct), 2, 1, 3, "c"))
 	encodings := message(2, message(1, 0))
 	for i, c := range f.columns {
 		id := i + 1

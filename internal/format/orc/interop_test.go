@@ -115,7 +115,7 @@ func TestSkippingGivesTheRowsOfAWholeRead(t *testing.T) {
 		map[string]string{"file.compression": "none", "orc.dictionary.key.threshold": "0"},
 		map[string]string{"file.compression": "zlib", "orc.write.format": "0.11"})
 	for i, path := range paths {
-		t.Run(fmt.Sprint("java", i), func(t *testing.T) { checkSkipping(t, path, fields, Options{}) })
+		t.Run(fmt.Sprint("java", i), func(t *testing.T) { checkSkipping(t, path, fields, time.UTC) })
 	}
 	// Arrow cannot write a CHAR.
 	copied, args := slices.DeleteFunc(slices.Clone(fields), func(f spec.Field) bool { return f.Name == "padded" }), []string{paths[0]}
@@ -124,21 +124,21 @@ func TestSkippingGivesTheRowsOfAWholeRead(t *testing.T) {
 	}
 	harness.Python(t, "orc_copy.py", args...)
 	for i := range 4 {
-		t.Run(fmt.Sprint("pyarrow", i), func(t *testing.T) { checkSkipping(t, fmt.Sprint(paths[0], ".", i), copied, Options{}) })
+		t.Run(fmt.Sprint("pyarrow", i), func(t *testing.T) { checkSkipping(t, fmt.Sprint(paths[0], ".", i), copied, time.UTC) })
 	}
 	t.Run("java in another zone", func(t *testing.T) {
 		t.Setenv("_JAVA_OPTIONS", "-Duser.timezone=America/Los_Angeles")
 		path := writeDrifting(t, fields, map[string]string{})[0]
-		checkSkipping(t, path, fields, Options{InstantZone: must.Get(javazone.Load("America/Los_Angeles"))})
+		checkSkipping(t, path, fields, must.Get(javazone.Load("America/Los_Angeles")))
 	})
 }
 
-func checkSkipping(t *testing.T, path string, fields []spec.Field, options Options) {
+func checkSkipping(t *testing.T, path string, fields []spec.Field, zone *time.Location) {
 	data := must.Get(os.ReadFile(path))
 	rowType := &spec.DataType{Kind: spec.Row, Fields: fields}
 	// read visits the selected rows.
 	read := func(s selection.Selection, visit func(position int, rows *column.Vector, i int)) {
-		r := must.Get(Select(bytes.NewReader(data), int64(len(data)), fields, options, s))
+		r := must.Get(Select(bytes.NewReader(data), int64(len(data)), fields, zone, s))
 		for {
 			batch, err := r.Next()
 			if err == io.EOF { //nolint:errorlint // the contract is io.EOF itself
@@ -237,7 +237,7 @@ func TestCostFollowsTheSelection(t *testing.T) {
 		"the head": {selection.Selection{Rows: rows, To: rows, Limit: 100}, 0, 100, 3},
 	} {
 		source := &countingReader{ReaderAt: bytes.NewReader(data)}
-		r, next := must.Get(Select(source, int64(len(data)), fields, Options{}, c.selected)), c.first
+		r, next := must.Get(Select(source, int64(len(data)), fields, time.UTC, c.selected)), c.first
 		for c.selected.Limit == 0 || next < c.selected.Limit {
 			batch, err := r.Next()
 			if err == io.EOF { //nolint:errorlint // the contract is io.EOF itself
@@ -269,7 +269,7 @@ func TestMemoryOfManyColumns(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := live()
-	r := must.Get(Select(file, size, must.Get(Fields(file, size)), Options{}, selection.All))
+	r := must.Get(Select(file, size, must.Get(Fields(file, size)), time.UTC, selection.All))
 	var estimate int64
 	for _, bytes := range r.(*reader).FieldMemory() {
 		estimate += bytes

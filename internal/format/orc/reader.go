@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/selection"
@@ -51,7 +52,7 @@ func Fields(r io.ReaderAt, size int64) ([]spec.Field, error) {
 // Open reads the given fields, which are matched by name, also inside a ROW. One
 // that the file lacks is NULL, or an error if it is NOT NULL.
 func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-	return Select(r, size, fields, Options{}, selection.All)
+	return Select(r, size, fields, time.UTC, selection.All)
 }
 
 // span is the rows from one position to before another.

@@ -11,19 +11,12 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// Options are what a table knows of a file.
-type Options struct {
-	// InstantZone is that of the JVM if the table has orc.timestamp-ltz.legacy.type, or else
-	// nil. Paimon's FieldWriterFactory then takes the zone's offset off each instant.
-	// Writers that are not Java store true instants, so theirs are left alone.
-	InstantZone *time.Location
-
-	// Columns name those of a file from Hive 1, which calls them _col0, _col1 and so on.
-	Columns []spec.Field
-}
-
 // Select is Open for some of a file's rows.
-func Select(source io.ReaderAt, size int64, fields []spec.Field, options Options, chosen selection.Selection) (selection.Reader, error) {
+//
+// zone is UTC, or that of the JVM if the table has orc.timestamp-ltz.legacy.type.
+// Paimon's FieldWriterFactory then takes the zone's offset off each instant. Writers
+// that are not Java store true instants, so theirs are left alone.
+func Select(source io.ReaderAt, size int64, fields []spec.Field, zone *time.Location, chosen selection.Selection) (selection.Reader, error) {
 	f, err := openFile(source, size)
 	if err != nil {
 		return nil, fmt.Errorf("orc: %w", err)
@@ -31,10 +24,9 @@ func Select(source io.ReaderAt, size int64, fields []spec.Field, options Options
 	if err := chosen.CheckRows(f.rows); err != nil {
 		return nil, err
 	}
-	if f.writer == javaWriter && options.InstantZone != nil {
-		f.instantShift = newZone(options.InstantZone)
+	if f.writer == javaWriter {
+		f.instantShift = newZone(zone)
 	}
-	f.root.nameByPosition(options.Columns)
 	root, err := newColumnReader(f.root, &spec.DataType{Kind: spec.Row, Fields: fields})
 	if err != nil {
 		return nil, fmt.Errorf("orc: %w", err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
@@ -15,9 +16,9 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-func selecting(options Options, s selection.Selection) formattest.Format {
+func selecting(s selection.Selection) formattest.Format {
 	return formattest.Format{Fields: Fields, Open: func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-		return Select(r, size, fields, options, s)
+		return Select(r, size, fields, time.UTC, s)
 	}}
 }
 
@@ -28,11 +29,11 @@ func TestRangesOfTheSamples(t *testing.T) {
 		all := must.Get(format.Read(t, data, fields...))
 		for from := 0; from <= len(all); from += 1 + len(all)/7 {
 			to := from + 1 + from%97
-			ranged := selecting(Options{}, selection.Selection{Rows: int64(len(all)), From: int64(from), To: int64(to)})
+			ranged := selecting(selection.Selection{Rows: int64(len(all)), From: int64(from), To: int64(to)})
 			ranged.Expect(t, data, fields, all[from:min(to, len(all))]...)
 			ranged.Expect(t, data, nil, slices.Repeat([]string{"{}"}, min(to, len(all))-from)...)
 		}
-		selecting(Options{}, selection.Selection{Rows: 1, To: 1}).ExpectError(t, data, fields[0], "where its manifest entry says 1")
+		selecting(selection.Selection{Rows: 1, To: 1}).ExpectError(t, data, fields[0], "where its manifest entry says 1")
 	}
 }
 
@@ -47,7 +48,7 @@ func indexed(places ...any) testFile {
 }
 
 func TestAnIndexThatDoesNotFitIsNotUsed(t *testing.T) {
-	last := selecting(Options{}, selection.Selection{Rows: 4, From: 3, To: 4})
+	last := selecting(selection.Selection{Rows: 4, From: 3, To: 4})
 	for _, places := range [][]any{{1, 4, 1, 0}, {1, 2, 1, 1}, {}, {1, 0}, {1, 0, 1, 0, 1, 0}, {1, 99, 1, 0}, {1, 0, 1, 1 << 40}} {
 		last.Expect(t, indexed(places...).bytes(), []spec.Field{formattest.Field("c", "INT")}, `{"c":13}`)
 	}
@@ -103,20 +104,13 @@ func TestPostscriptWithoutMagic(t *testing.T) {
 	format.ExpectError(t, append([]byte("PAR"), data[len(magic):]...), field, "cut short, or is not ORC")
 }
 
-func TestHivesNumberedColumnsGoByPosition(t *testing.T) {
-	f := oneValue(kindInt, streams{dataStream: signed(7)})
-	f.name = "_col0"
-	fields := []spec.Field{formattest.Field("a", "INT"), formattest.Field("b", "INT")}
-	selecting(Options{Columns: fields}, selection.All).Expect(t, f.bytes(), fields, `{"a":7,"b":null}`)
-}
-
 func FuzzSelect(f *testing.F) {
 	everyOther := func(stats func(int) (filter.Stats, bool)) bool {
 		s, _ := stats(0)
 		return s.Nulls%2 == 0
 	}
 	s := selection.Selection{Rows: -1, From: 3, To: 5000, MayMatch: everyOther, Tested: []int{0}}
-	seeking := selecting(Options{}, s)
+	seeking := selecting(s)
 	seeking.Extension, seeking.Fields = "orc", func(r io.ReaderAt, size int64) ([]spec.Field, error) {
 		fields, err := Fields(r, size)
 		return append(fields, formattest.Field("absent", "INT")), err

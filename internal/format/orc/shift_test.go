@@ -15,7 +15,7 @@ import (
 
 func TestOnlyJavasInstantsAreShifted(t *testing.T) {
 	shifted := formattest.Format{Open: func(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error) {
-		return Select(r, size, fields, Options{InstantZone: must.Get(javazone.Load("America/New_York"))}, selection.All)
+		return Select(r, size, fields, must.Get(javazone.Load("America/New_York")), selection.All)
 	}}
 	for _, c := range []struct {
 		kind         kind

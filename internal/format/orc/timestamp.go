@@ -14,7 +14,7 @@ import (
 
 // timestampValues reads seconds since 2015 began in the writer's zone, and
 // nanoseconds. It gives a timestamp's wall clock in that zone, as Java's
-// TimestampTreeReader does in a JVM at UTC. An instant is stored in UTC, but see Options.
+// TimestampTreeReader does in a JVM at UTC. An instant is stored in UTC, but see Select.
 //
 // Neither these nor dates are converted between the hybrid and the proleptic
 // calendar, whichever the footer names: Paimon takes the stored count of days as it is.

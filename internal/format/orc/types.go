@@ -3,9 +3,6 @@ package orc
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
@@ -119,22 +116,6 @@ func linkTypes(types []*orcType) (*orcType, error) {
 		return nil
 	}
 	return types[0], link(types[0], 0)
-}
-
-// nameByPosition gives a struct's members the names of columns, if it has only Hive's numbered ones.
-func (t *orcType) nameByPosition(columns []spec.Field) {
-	for i, name := range t.names {
-		if name != "_col"+strconv.Itoa(i) {
-			return
-		}
-	}
-	// A Paimon table may have such names itself.
-	if slices.ContainsFunc(columns, func(f spec.Field) bool { return strings.HasPrefix(f.Name, "_col") }) {
-		return
-	}
-	for i := range min(len(t.names), len(columns)) {
-		t.names[i] = columns[i].Name
-	}
 }
 
 func (t *orcType) arity() int {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/cast"
@@ -30,6 +31,9 @@ func newParser(t *spec.DataType, zone *time.Location) (parser, error) {
 		return parseBoolean, nil
 	case spec.TinyInt, spec.SmallInt, spec.Int, spec.BigInt:
 		return parseInteger, nil
+	case spec.Decimal:
+		parse := cast.Parser(t, time.UTC)
+		return func(out *column.Vector, text string) error { return parse(out, strings.Map(asciiDigit, text)) }, nil
 	}
 	if parse := cast.Parser(t, cmp.Or(zone, time.UTC)); parse != nil {
 		return parse, nil
@@ -69,10 +73,7 @@ func parseBoolean(out *column.Vector, text string) error {
 }
 
 func parseInteger(out *column.Vector, text string) error {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		n, err = strconv.ParseInt(strings.Map(asciiDigit, text), 10, 64)
-	}
+	n, err := strconv.ParseInt(strings.Map(asciiDigit, text), 10, 64)
 	if err != nil || column.Wrap(out.Type, n) != n {
 		return errors.New("it is not a whole number of that size")
 	}
@@ -82,6 +83,9 @@ func parseInteger(out *column.Vector, text string) error {
 
 // asciiDigit maps the digits of other scripts, which Java takes too. Each script's come in a run from 0 to 9.
 func asciiDigit(c rune) rune {
+	if c < utf8.RuneSelf {
+		return c
+	}
 	for _, digits := range unicode.Nd.R16 {
 		if rune(digits.Lo) <= c && c <= rune(digits.Hi) {
 			return '0' + (c-rune(digits.Lo))%10
