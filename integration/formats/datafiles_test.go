@@ -50,7 +50,7 @@ func TestTextDataFilesThatJavaWrote(t *testing.T) {
 		steps = append(steps, harness.Step{Op: harness.Create, Table: table, Schema: schema}, harness.Step{Op: harness.Append, Table: table, Rows: rows},
 			harness.Step{Op: harness.AddColumns, Table: table, Schema: schemaOf([]string{"added INT"})}, harness.Step{Op: harness.Append, Table: table, Rows: later})
 		if strings.HasSuffix(name, "evolving") {
-			steps = append(steps, harness.Step{Op: harness.Compact, Table: table})
+			steps = append(steps, harness.Step{Op: harness.Compact, Table: table, Options: map[string]string{"compaction.min.file-num": "2"}})
 		}
 	}
 	for _, name := range names {
