@@ -42,10 +42,10 @@ func TestRESTViewsAndFormatTables(t *testing.T) {
 	m := mountREST(t, server)
 	equal(t, "db", m.List("db"), "plain recent")
 	equal(t, "the view", m.List("db/recent")+" "+m.Read("db/recent/query.sql"), "query.sql view.json SELECT 1\n")
-	equal(t, "the format table", m.List("db/plain"), "README files options.json schema.json table.json")
+	equal(t, "the format table", m.List("db/plain"), "README files options.json partitions schema.json table.json")
 	equal(t, "its file", m.Read("db/plain/files/part-0.csv"), "1\n")
 	contains(t, "table.json", m.Read("db/plain/table.json"), `"owner": "`+resttest.Owner+`"`, "format-table")
-	fails(t, "its rows", readError(m.Path("db/plain/data.csv")), syscall.ENOTSUP)
+	equal(t, "its rows", m.Read("db/plain/data.csv"), "id\n1\n")
 	contains(t, "catalog_options", m.Read("sys/catalog_options"), "token=******\n", "prefix="+resttest.Prefix)
 }
 

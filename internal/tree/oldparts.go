@@ -72,6 +72,9 @@ func (d *partsDir) search(ctx context.Context, find func(*partListing) node.Node
 	if try(current, err) || slices.ContainsFunc(d.tree.listed.in(d.path), func(rows *rowSource) bool { return try(rows, nil) }) {
 		return found, ctx.Err()
 	}
+	if err == nil && current.view.IsFormatTable() {
+		return nil, refusal.Errorf(syscall.EIO, "the files of this part have changed, and a format table keeps no history; list the directory again")
+	}
 	if err == nil {
 		failure = cmp.Or(eachView(ctx, current.view, func(view *plan.View) bool { return try(d.sourceAt(ctx, view)) }), failure)
 	}

@@ -36,7 +36,7 @@ func (s scope) partitionsDir() node.Dir {
 
 // ModTime is the snapshot's, which all levels share and which takes no manifest to find.
 func (d partitionLevel) ModTime(ctx context.Context) (time.Time, error) {
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil || len(view.Schema.PartitionKeys) == 0 {
 		return time.Time{}, err
 	}
@@ -50,9 +50,9 @@ func (d partitionLevel) ModTime(ctx context.Context) (time.Time, error) {
 	return later(d.viewTime(view), registered), err
 }
 
-// registersPartitions reports whether the catalog may have a list of its own, which can change without a snapshot.
+// registersPartitions reports whether the partitions can change without a snapshot, in the catalog's list or as directories.
 func registersPartitions(view *plan.View) bool {
-	return options.MetastorePartitioned.Of(view.Schema)
+	return options.MetastorePartitioned.Of(view.Schema) || view.IsFormatTable()
 }
 
 // partitions returns the partitions at and below the directory, and notes its time.
@@ -81,7 +81,7 @@ func (d *partitionDir) child(dirs []string) *partitionDir {
 }
 
 func (d *partitionDir) List(ctx context.Context) (node.Listing, error) {
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil || len(view.Schema.PartitionKeys) == 0 {
 		return node.Entries{}, err
 	}
@@ -123,7 +123,7 @@ func (d *partitionDir) Lookup(ctx context.Context, name string) (node.Node, erro
 			return found, err
 		}
 	}
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil {
 		return nil, err
 	}

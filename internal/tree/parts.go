@@ -62,7 +62,7 @@ func (s scope) partsDir(format render.Format) *partsDir {
 
 // ModTime moves with each commit.
 func (d *partsDir) ModTime(ctx context.Context) (time.Time, error) {
-	view, err := d.view(ctx)
+	view, err := d.listedView(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}

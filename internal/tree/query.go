@@ -42,7 +42,7 @@ func (s scope) queryNames() []string {
 }
 
 func (s scope) where(ctx context.Context, text string) (node.Node, error) {
-	view, err := s.view(ctx)
+	view, err := s.rowsView(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (d *queryDir) entries(view *plan.View) node.Entries {
 
 // ModTime moves with each commit, since that replaces the row files.
 func (d *queryDir) ModTime(ctx context.Context) (time.Time, error) {
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -75,7 +75,7 @@ func (d *queryDir) ModTime(ctx context.Context) (time.Time, error) {
 }
 
 func (d *queryDir) List(ctx context.Context) (node.Listing, error) {
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (d *queryDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if found, err := d.lookupQuery(ctx, name); found != nil || err != nil {
 		return found, err
 	}
-	view, err := d.view(ctx)
+	view, err := d.rowsView(ctx)
 	if err != nil {
 		return nil, err
 	}

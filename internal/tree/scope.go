@@ -55,11 +55,36 @@ func (s scope) view(ctx context.Context) (*plan.View, error) {
 	return plan.At(ctx, table, snapshot, s.tree.policy)
 }
 
+// rowsView is view, but also takes a format table. What needs a snapshot asks for view.
+func (s scope) rowsView(ctx context.Context) (*plan.View, error) {
+	if s.at != nil {
+		return s.view(ctx)
+	}
+	table, err := s.table(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Current(ctx, table, s.tree.policy)
+}
+
+// listedView is rowsView with the files that a format table has now in the scope's partitions.
+func (s scope) listedView(ctx context.Context) (*plan.View, error) {
+	view, err := s.rowsView(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return view.Listed(ctx, s.query)
+}
+
 // viewTime returns the time of the scope's snapshot. On the latest it never moves
 // back, not even for a rollback, and all directories of a branch share it.
 func (s scope) viewTime(view *plan.View) time.Time {
 	if s.at != nil {
 		return snapshotTime(view.Snapshot)
+	}
+	if view.IsFormatTable() {
+		written, _ := view.Written()
+		return s.tree.times.observe(s.path+"/.", versionOf(view.Key()), written)
 	}
 	key := path.Join(s.id.Database, s.id.Object, "at", s.branch, "latest")
 	return s.tree.times.observe(key, versionOf(view.Key()), snapshotTime(view.Snapshot))

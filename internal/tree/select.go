@@ -15,7 +15,7 @@ import (
 
 // project returns the directory select/COLUMNS/.
 func (s scope) project(ctx context.Context, text string) (node.Node, error) {
-	view, err := s.view(ctx)
+	view, err := s.rowsView(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ type rowSource struct {
 
 // source resolves the scope's rows.
 func (s scope) source(ctx context.Context) (*rowSource, error) {
-	view, err := s.view(ctx)
+	view, err := s.listedView(ctx)
 	if err != nil {
 		return nil, err
 	}

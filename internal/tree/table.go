@@ -71,7 +71,7 @@ func (d *tableDir) List(ctx context.Context) (node.Listing, error) {
 		return nil, err
 	}
 	entries := d.fixedEntries(s)
-	if s.schema != nil && options.HasSnapshots(s.schema) {
+	if s.schema != nil && (options.HasSnapshots(s.schema) || options.IsFormatTable(s.schema)) {
 		entries = append(entries, d.listedRows(ctx)...)
 	}
 	return entries, nil
@@ -89,6 +89,9 @@ func (d *tableDir) fixedEntries(s tableState) node.Entries {
 	add("table.json", newBytesFile(indentJSON(describe(s)), s.document.ModTime))
 	if s.schema != nil && !options.HasSnapshots(s.schema) {
 		add("files", &rawDir{scope: d.below("files")})
+		if options.IsFormatTable(s.schema) {
+			add("partitions", d.partitionsDir())
+		}
 		return entries
 	}
 	entries = append(entries, d.historyEntries()...)

@@ -1,13 +1,18 @@
 package local_test
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
+	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -42,4 +47,16 @@ func TestRemoveRefusesTheWorkingDirectory(t *testing.T) {
 	storetest.Put(t, store, "kept", nil)
 	storetest.WantError(t, store.Remove(t.Context(), "sub/.."), fs.ErrInvalid)
 	storetest.WantNames(t, store, dir, "kept")
+}
+
+func TestAFileThatIsOverwrittenInPlaceFailsItsReader(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	must.Succeed(t, os.WriteFile(path, []byte("old"), 0o600))
+	must.Succeed(t, os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
+	stream := must.Get(local.New().Open(t.Context(), path, 0, -1))
+	defer stream.Close()
+	must.Succeed(t, os.WriteFile(path, []byte("new"), 0o600))
+	if data, err := io.ReadAll(stream); len(data) > 0 || !errors.Is(err, storage.ErrChanged) {
+		t.Errorf("got %q, %v", data, err)
+	}
 }

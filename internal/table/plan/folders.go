@@ -172,9 +172,6 @@ func (v *View) registeredFolders(ctx context.Context, sel selection) ([]partitio
 		if !slices.Equal(folder.dirs[:len(sel.dirs)], sel.dirs) {
 			continue
 		}
-		if folder.location, err = v.Permit(ctx, folder.location, false); err != nil {
-			return nil, err
-		}
 		if locations[folder.location] {
 			return nil, fmt.Errorf("the catalog has two partitions at %s", folder.location)
 		}

@@ -103,14 +103,6 @@ func newListing(query string, partitions []partitionFiles) (_ *listing, files in
 	return l, files
 }
 
-// NewestFile returns when the last of a format table's listed files was written, or zero.
-func (v *View) NewestFile() time.Time {
-	if v.listing == nil {
-		return time.Time{}
-	}
-	return v.listing.newest
-}
-
 // listedFiles is liveFiles for a format table.
 func (v *View) listedFiles(sel selection) ([]partitionFiles, error) {
 	if v.listing == nil || v.listing.query != sel.listingName(len(sel.dirs)) {
@@ -125,6 +117,12 @@ func (v *View) listFolders(ctx context.Context, folders []partitionFolder) (part
 	group, groupCtx := safe.NewGroup(ctx, parallelListings)
 	for i, folder := range folders {
 		group.Go(func() (err error) {
+			// The catalog may place a partition anywhere.
+			if folder.location != v.Table.Info().Location {
+				if folder.location, err = v.Permit(groupCtx, folder.location, false); err != nil {
+					return err
+				}
+			}
 			found[i], err = v.appendFiles(groupCtx, nil, folder, "")
 			return err
 		})

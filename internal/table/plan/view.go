@@ -185,6 +185,11 @@ func (v *View) Written() (moment time.Time, version string) {
 			moment = time.UnixMilli(millis)
 		}
 	}
+	if v.listing != nil {
+		if version += fmt.Sprintf("%x", v.listing.digest); v.listing.newest.After(moment) {
+			moment = v.listing.newest
+		}
+	}
 	return moment, version
 }
 
