@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
@@ -51,11 +50,6 @@ func TestCorpus(t *testing.T) {
 	})
 }
 
-// refusedEngineTables are the tables that must be refused, with words of the refusal. All others must be read right.
-var refusedEngineTables = map[string]string{
-	"f21.var_shred": "a shredded",
-}
-
 // TestCorpusOfEngines has a checker compare our rows with those that Spark, Flink and old Paimon releases gave.
 func TestCorpusOfEngines(t *testing.T) {
 	t.Parallel()
@@ -64,13 +58,7 @@ func TestCorpusOfEngines(t *testing.T) {
 		t.Fatal("PAIMONFS_ENGINES is not set")
 	}
 	result := mounttest.Exec(t, t.TempDir(), "", "python3", "-B", filepath.Join(engines, "check.py"), mounttest.Program)
-	totals := regexp.MustCompile(`(?m)^[1-9]\d* passed, (\d+) failed$`).FindStringSubmatch(result.Stdout)
-	if totals == nil || totals[1] != strconv.Itoa(len(refusedEngineTables)) {
-		t.Errorf("exactly %d tables should fail: %s", len(refusedEngineTables), result)
-	}
-	for table, words := range refusedEngineTables {
-		if !regexp.MustCompile("(?m)^FAIL " + regexp.QuoteMeta(table) + ": .*" + regexp.QuoteMeta(words)).MatchString(result.Stdout) {
-			t.Errorf("%s was not refused with %q: %s", table, words, result)
-		}
+	if !regexp.MustCompile(`(?m)^[1-9]\d* passed, 0 failed$`).MatchString(result.Stdout) {
+		t.Error(result)
 	}
 }

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,6 +95,13 @@ func TestFormatTableOfParquetFiles(t *testing.T) {
 	contains(t, "data.csv", want, "text,day,id\nrow 0,2026-01-31,0\n", "row 2,2026-02-01,2\n")
 	putFormatTable(t, warehouse, "copy", formatSchema("parquet", nil, "text STRING", "day DATE", "id BIGINT"), "all", m.Read("db/plain/data.parquet"))
 	equal(t, "data.parquet, read again", m.Read("db/copy/data.csv"), want)
+
+	// Its bytes are those of the table's file, so an open one cannot outlast that.
+	open := must.Get(os.Open(m.Path("db/copy/select/id/data.parquet")))
+	defer open.Close()
+	putFiles(t, warehouse, "db.db/copy/all", string(stored))
+	_, err := io.ReadAll(open)
+	fails(t, "a copy of a replaced file", err, syscall.EIO)
 }
 
 func TestFormatTableFollowsItsFiles(t *testing.T) {

@@ -44,9 +44,12 @@ func Of(name string) string {
 	return strings.TrimPrefix(path.Ext(name), ".")
 }
 
+// FormatOf returns the format in which a file is read.
+func (o Options) FormatOf(name string) string { return cmp.Or(o.Format, Of(name)) }
+
 // Check refuses, with ENOTSUP, a file whose format Open cannot read.
 func (o Options) Check(name string) error {
-	if format := cmp.Or(o.Format, Of(name)); !slices.Contains(readable, format) {
+	if format := o.FormatOf(name); !slices.Contains(readable, format) {
 		return refusal.Errorf(syscall.ENOTSUP, "file format %q is not supported: only parquet, orc, avro, csv and json data files are read", format)
 	}
 	return nil
@@ -57,7 +60,7 @@ func (o Options) Check(name string) error {
 func Open(name string, r io.ReaderAt, size int64, fields []spec.Field, s selection.Selection, o Options) (selection.Reader, error) {
 	var all column.Reader
 	var err error
-	switch cmp.Or(o.Format, Of(name)) {
+	switch o.FormatOf(name) {
 	case "parquet":
 		return parquet.Select(r, size, fields, s)
 	case "orc":

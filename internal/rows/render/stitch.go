@@ -114,7 +114,8 @@ func (a *assembly) sourceOf(ctx context.Context, s *plan.Source) (*parquet.Sourc
 		return nil, err
 	}
 	file := &s.Entry.File
-	key := "parquet footer " + digest("%q %x %d %q %d %d", a.set.Origin, s.Entry.Partition, s.Entry.Bucket, file.Name, file.Size, file.CreationTime.UnixNano())
+	key := "parquet footer " + digest("%q %x %d %q %d %d %q %q",
+		a.set.Origin, s.Entry.Partition, s.Entry.Bucket, file.Name, file.Size, file.CreationTime.UnixNano(), file.ExternalPath, file.Version)
 	footer, err := cache.Load(ctx, a.pool.cache, key, func(ctx context.Context) (*parquet.Footer, int64, error) {
 		data, err := read.Open(ctx, s.Branch, s.Entry)
 		if err != nil {
@@ -129,7 +130,7 @@ func (a *assembly) sourceOf(ctx context.Context, s *plan.Source) (*parquet.Sourc
 	})
 	if err != nil {
 		return nil, err
-	} else if footer.Rows() != file.RowCount {
+	} else if file.RowCount >= 0 && footer.Rows() != file.RowCount {
 		return nil, fmt.Errorf("read %s: it has %d rows where its manifest entry says %d", file.Name, footer.Rows(), file.RowCount)
 	}
 	return footer.Source(a.set.Fields, origins), nil

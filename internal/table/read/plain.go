@@ -1,7 +1,6 @@
 package read
 
 import (
-	"github.com/paimonfs/paimonfs/internal/format"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
@@ -10,7 +9,7 @@ import (
 // ParquetOrigins says where a Parquet file has each of the first n outputs of its
 // mapping. It returns nil for another format, or if a column is computed as it is read.
 func ParquetOrigins(s *plan.Source, n int) ([]parquet.Origin, error) {
-	if format.Of(s.Entry.File.Name) != "parquet" {
+	if s.Mapping.Options.FormatOf(s.Entry.File.Name) != "parquet" {
 		return nil, nil
 	}
 	constants, err := constantsOf(s.Mapping, s.Entry.Partition)
