@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/paimonfs/paimonfs/internal/base/readhint"
 )
 
 const (
@@ -103,7 +105,9 @@ func (b *blocks) readPart(ctx context.Context, f *File, p []byte, off int64) err
 			blk.fetch.waiters++
 		}
 	}
-	b.readAheadOf(f, off, end)
+	if readhint.MayReadAhead(ctx) {
+		b.readAheadOf(f, off, end)
+	}
 	b.mu.Unlock()
 	defer b.leave(ctx, wanted)
 

@@ -9,11 +9,8 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
-	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
-
-func TestMain(m *testing.M) { mounttest.Main(m) }
 
 // checkReaders has each reader, in one process, compare the Parquet files of some directories of a mount with their data.jsonl.
 func checkReaders(t *testing.T, dirs ...string) {

@@ -122,6 +122,16 @@ func appendBytes(spans []Span, data []byte) []Span {
 	return spans
 }
 
+// Boundaries returns where each column chunk so far starts, and then where the last ends.
+func (s *Stitcher) Boundaries() (offsets []int64) {
+	for _, g := range s.footer.RowGroups {
+		for i := range g.Columns {
+			offsets = append(offsets, g.Columns[i].MetaData.V.firstPage())
+		}
+	}
+	return append(offsets, s.size)
+}
+
 // End returns the last bytes of the file.
 func (s *Stitcher) End() ([]byte, error) { return s.footer.encode() }
 

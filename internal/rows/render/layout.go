@@ -18,6 +18,7 @@ type content struct {
 type layout struct {
 	content
 	extents []extent // end to end, none empty
+	chunks  []int64  // of a Parquet file: where each column chunk starts, and then the footer
 }
 
 // extent is a run of a file's bytes. It has one of literal, piece and data.

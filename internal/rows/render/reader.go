@@ -30,6 +30,7 @@ type reader struct {
 	ctx        context.Context // of read-ahead; ends with Close
 	cancel     context.CancelFunc
 	background sync.WaitGroup
+	fetcher    chunkFetcher
 
 	mu      sync.Mutex
 	handles []*handle // the latest used last
@@ -106,6 +107,9 @@ func (r *reader) readExtent(ctx context.Context, i int, p []byte, offset int64) 
 		return err
 	}
 	defer r.release(h)
+	if data, ok := h.Reader.(*cache.File); ok {
+		ctx = r.fetcher.before(ctx, r.layout, &r.layout.extents[i], data, offset, len(p))
+	}
 	n, err := h.ReadAt(ctx, p, offset)
 	switch {
 	case n == len(p):

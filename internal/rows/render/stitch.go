@@ -233,6 +233,7 @@ func (a *assembly) stitch(target *parquet.Target, all []stitchedPart) error {
 			}
 		}
 	}
+	a.chunks = stitcher.Boundaries()
 	end, err := stitcher.End()
 	a.addLiteral(end)
 	return err
