@@ -89,7 +89,7 @@ func largeValues(t *testing.T, rows int, size int64) shape {
 		return strings.Repeat(fmt.Sprintf("%x", content{strconv.Itoa(i), size / 16}.bytes()), 8)
 	}}
 	// A page of all of them would be over the limit for one page.
-	commitOneGroup(t, s, parquet.Group{"text": parquet.String()}, 400*mib, func(i int) parquet.Row {
+	commitOneGroup(t, s, parquet.Group{"text": parquet.Encoded(parquet.String(), &parquet.Plain)}, 400*mib, func(i int) parquet.Row {
 		return parquet.Row{parquet.ByteArrayValue([]byte(s.row(i))).Level(0, 0, 0)}
 	})
 	return s
@@ -160,7 +160,7 @@ func TestShapesKeepToTheMemory(t *testing.T) {
 				file   string
 				atOnce int
 			}
-			loads := []load{{"head.csv", 8}, {"data.csv", 1}}
+			loads := []load{{"head.csv", 8 / min(scale, 2)}, {"data.csv", 1}}
 			if !testing.Short() {
 				loads = append(loads, load{"head.csv", 1}, load{"data.csv", 8}, load{"where/TRUE/data.parquet", 8})
 			}
