@@ -30,6 +30,7 @@ func someRows(from, to int, altered bool) (rows []harness.Row) {
 			"name": fmt.Sprint("né ", i%7), "day": fmt.Sprintf("2026-01-%02d", 1+i%2), "flag": i%2 == 0, "region": "eu", "small": -i, "ratio": float64(i) / 4,
 			"raw": []byte{0xff, byte(i)}, "clock": "10:00:00.250", "at": "1969-12-31T23:59:59.999", "instant": "2026-01-31T10:00:00.000001Z",
 			"wide": fmt.Sprintf("-%d00000000000000000000.0125", i+1), "tags": []any{"a", nil}[:i%3], "counts": harness.Row{"k": i},
+			"point": harness.Row{"x": i}, "list": []int{i},
 			"price": fmt.Sprintf("%d.25", i), "fine": fmt.Sprintf("2026-01-31T10:00:00.%09d", i),
 		}
 		if altered {
@@ -38,7 +39,7 @@ func someRows(from, to int, altered bool) (rows []harness.Row) {
 		if i%5 == 4 {
 			row = harness.Row{}
 		}
-		row["id"] = i
+		row["id"], row["shard"] = i, i/40
 		rows = append(rows, row)
 	}
 	return rows
@@ -49,18 +50,22 @@ func TestTablesThatJavaAndPypaimonBothWrote(t *testing.T) {
 	tables := map[string]*spec.Schema{
 		"db.copied": schemaWith(), "db.keyed": schemaWith(), "db.merged": schemaWith(),
 		"db.decimals": schemaWith("price DECIMAL(9, 2)"), "db.nanos": schemaWith("fine TIMESTAMP(9)"),
+		"db.strict": schemaWith("shard INT NOT NULL", `point {"type":"ROW","fields":[{"id":90,"name":"x","type":"INT NOT NULL"}]}`, `list {"type":"ARRAY","element":"INT NOT NULL"}`),
 	}
 	tables["db.copied"].PartitionKeys = []string{"day", "region"}
 	tables["db.decimals"].PartitionKeys = []string{"region"}
-	for _, name := range []string{"db.keyed", "db.merged"} {
+	for _, name := range []string{"db.keyed", "db.merged", "db.strict"} {
 		tables[name].PrimaryKeys, tables[name].Options = []string{"id"}, map[string]string{"bucket": "1", "write-only": "true"}
 	}
+	tables["db.strict"].PrimaryKeys, tables["db.strict"].PartitionKeys = []string{"id", "shard"}, []string{"shard"}
 	names := slices.Sorted(maps.Keys(tables))
 	write := func(engine harness.Engine, from, to int, altered bool, steps ...harness.Step) {
 		for _, name := range names {
 			step := harness.Step{Op: harness.Append, Table: name, Rows: someRows(from, to, altered)}
 			if name == "db.merged" {
 				step.Rows = someRows(from/2, to, altered)
+			} else if name == "db.strict" && from == 120 { // its first partition is copied, and a later one merged
+				step.Rows = someRows(100, to, altered)
 			} else if from == 0 && name == "db.copied" {
 				step.Options = map[string]string{"file.compression": "snappy", "parquet.writer.version": "v1"}
 			}

@@ -211,12 +211,31 @@ func holds(e *element, stored, t *spec.DataType) bool {
 			unit = finestUnit(stored)
 		}
 		return physical == format.Int64 && unit == finestUnit(t)
+	case spec.TinyInt, spec.SmallInt, spec.Int:
+		// Our reader wraps a value that is too wide for the stored type.
+		return physical == format.Int32 && unit == 0 && e.intKind() <= stored.Kind
 	case spec.Time:
 		return physical == format.Int32 && (unit == 0 || unit == time.Millisecond)
 	default:
 		var want element
 		new(schemaBuilder).chooseType(&want, t, form{})
 		return physical == want.Type.V && unit == 0
+	}
+}
+
+// intKind returns the narrowest type that the annotation of an INT32 leaf promises.
+func (e *element) intKind() spec.Kind {
+	var width int8
+	if t, ok := e.LogicalType.Value.(*format.IntType); ok {
+		width = t.BitWidth
+	}
+	switch {
+	case width == 8 || e.convertedTo(deprecated.Int8):
+		return spec.TinyInt
+	case width == 16 || e.convertedTo(deprecated.Int16):
+		return spec.SmallInt
+	default:
+		return spec.Int
 	}
 }
 

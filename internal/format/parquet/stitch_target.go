@@ -14,8 +14,7 @@ import (
 )
 
 // form is what writers differ in when they store one type. It changes the bytes of
-// a chunk, but not the type that a reader shows. The zero form is optional, with
-// Java's physical type.
+// a chunk, but not the type that a reader shows. A zero width stands for Java's physical type.
 type form struct {
 	required bool
 	physical format.Type // of a DECIMAL
@@ -26,14 +25,18 @@ type form struct {
 // JSON text, TIME has no zone, and timestamps are stored as its survey advises.
 type Target struct {
 	fields []spec.Field
-	forms  [][]form // of each field; nil for the zero form throughout
+	forms  [][]form // of each field; nil if no source holds it
 	survey *Survey
 	codec  format.CompressionCodec
+
+	allOptional bool // NOT NULL does not make a column required
 }
 
 // ChooseTarget returns the schema that takes the most bytes of the sources, which
-// are matched with fields. Their order does not matter. With none, every column is
-// optional. The survey must have seen all other rows before the target is used to write.
+// are matched with fields. Their order does not matter. A column that none holds is
+// required where its type is NOT NULL, as in their files: pyarrow cannot read two files
+// together that differ so in a member of a ROW. The survey must have seen all other rows
+// before the target is used to write.
 func ChooseTarget(fields []spec.Field, sources []*Source, survey *Survey) *Target {
 	type alike struct {
 		example *Source
@@ -56,6 +59,13 @@ func ChooseTarget(fields []spec.Field, sources []*Source, survey *Survey) *Targe
 			}
 		}
 	}
+	return t
+}
+
+// OptionalTarget returns a schema that allows NULL in every column.
+func OptionalTarget(fields []spec.Field, survey *Survey) *Target {
+	t := ChooseTarget(fields, nil, survey)
+	t.allOptional = true
 	return t
 }
 

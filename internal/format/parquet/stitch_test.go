@@ -213,7 +213,7 @@ func TestCopiedAndRenderedRowsShareASchema(t *testing.T) {
 		}
 	}
 
-	s := must.Get(NewStitcher(ChooseTarget(fields, nil, NewSurvey(fields))))
+	s := must.Get(NewStitcher(OptionalTarget(fields, NewSurvey(fields))))
 	_, err := s.Add(src)
 	wantError(t, err, "does not have the schema")
 }
@@ -283,6 +283,7 @@ func TestWhatCannotBeCopied(t *testing.T) {
 		{name: "INT32 stored as BIGINT", written: typ("INT"), stored: typ("BIGINT")},
 		{name: "wider in INT32", written: typ("TINYINT"), wanted: typ("INT"), copied: true},
 		{name: "narrower in INT32", written: typ("INT"), wanted: typ("SMALLINT")},
+		{name: "wider in the file than stored", written: typ("SMALLINT"), stored: typ("TINYINT")},
 		{name: "unsigned", written: typ("INT"), edit: func(f *footer) { f.Schema[1].LogicalType.Value = &format.IntType{BitWidth: 32} }},
 		{name: "FLOAT under DOUBLE", written: typ("FLOAT"), wanted: typ("DOUBLE")},
 		{name: "INT under DATE", written: typ("INT"), wanted: typ("DATE")},
@@ -358,7 +359,7 @@ func TestTheTargetTakesTheMostBytes(t *testing.T) {
 	fields := ct.Fields("id INT NOT NULL", "price DECIMAL(9, 2)")
 	many, few := ct.Random(1, fields, 500), ct.Random(2, fields, 20)
 	java, python := []form{{required: true}, {}}, []form{{}, {physical: format.FixedLenByteArray, width: 4}}
-	keys := map[string]bool{must.Get(ChooseTarget(fields, nil, NewSurvey(fields)).Key()): true}
+	keys := map[string]bool{must.Get(OptionalTarget(fields, NewSurvey(fields)).Key()): true}
 	for _, forms := range [][2][]form{{java, python}, {python, java}} {
 		file := writeInForms(t, fields, many, forms[0]...)
 		large, small := footerOf(file).Source(fields, storedAs(fields)), footerOf(writeInForms(t, fields, few, forms[1]...)).Source(fields, storedAs(fields))

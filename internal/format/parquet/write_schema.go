@@ -78,12 +78,12 @@ func (b *schemaBuilder) addGroup(e *element, children int) {
 }
 
 func (b *schemaBuilder) add(parent *element, t *spec.DataType, at place) (_ *shredder, err error) {
-	var chosen form
+	chosen := form{required: t.NotNull && !(b.portable() && b.target.allOptional)}
 	if len(b.forms) > 0 {
 		chosen, b.forms = b.forms[0], b.forms[1:]
 	}
 	repetition := format.Optional
-	if at.required || chosen.required || t.NotNull && !b.portable() {
+	if at.required || chosen.required {
 		repetition = format.Required
 	}
 	e := newElement(parent, at.name, repetition)

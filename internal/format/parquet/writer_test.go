@@ -44,7 +44,7 @@ func writePortable(t testing.TB, fields []spec.Field, batch *column.Batch) []byt
 	t.Helper()
 	survey := NewSurvey(fields)
 	survey.Add(batch)
-	return writeWith(t, func(w io.Writer) (*Writer, error) { return NewPortableWriter(w, ChooseTarget(fields, nil, survey)) }, batch)
+	return writeWith(t, func(w io.Writer) (*Writer, error) { return NewPortableWriter(w, OptionalTarget(fields, survey)) }, batch)
 }
 
 func readFile(data []byte, fields []spec.Field) ([]*column.Batch, error) {

@@ -46,10 +46,9 @@ func (a *assembly) addParquet(ctx context.Context) error {
 	if err := a.findCopies(ctx, all); err != nil {
 		return err
 	}
-	target, err := a.renderRest(ctx, all)
-	// Merged rows can have a NULL in a NOT NULL column, which a schema taken from the files forbids.
-	if errors.Is(err, parquet.ErrNull) && len(copiedSources(all)) > 0 {
-		target, err = a.renderRest(ctx, withoutCopies(all))
+	target, err := a.renderRest(ctx, all, false)
+	if errors.Is(err, parquet.ErrNull) { // nothing makes a writer or a merge keep to NOT NULL
+		target, err = a.renderRest(ctx, withoutCopies(all), true)
 	}
 	if err != nil {
 		return err
@@ -137,9 +136,12 @@ func (a *assembly) sourceOf(ctx context.Context, s *plan.Source) (*parquet.Sourc
 }
 
 // renderRest chooses the schema, and gives measured pieces to the parts that it cannot copy.
-func (a *assembly) renderRest(ctx context.Context, all []stitchedPart) (*parquet.Target, error) {
+func (a *assembly) renderRest(ctx context.Context, all []stitchedPart, allOptional bool) (*parquet.Target, error) {
 	survey := parquet.NewSurvey(a.set.Fields)
 	target := parquet.ChooseTarget(a.set.Fields, copiedSources(all), survey)
+	if allOptional {
+		target = parquet.OptionalTarget(a.set.Fields, survey)
+	}
 	for i, part := range all {
 		if slices.ContainsFunc(part.copied, func(s *parquet.Source) bool { return !target.Takes(s) }) {
 			all[i].copied = nil
@@ -149,7 +151,7 @@ func (a *assembly) renderRest(ctx context.Context, all []stitchedPart) (*parquet
 		return nil, err
 	}
 	if !survey.AllowsNanos() && len(copiedSources(all)) > 0 {
-		return a.renderRest(ctx, withoutCopies(all))
+		return a.renderRest(ctx, withoutCopies(all), allOptional)
 	}
 	key, err := target.Key()
 	if err != nil {
@@ -243,7 +245,7 @@ func (a *assembly) stitch(target *parquet.Target, all []stitchedPart) error {
 func writeParquet(ctx context.Context, w io.Writer, src *source) error {
 	survey, err := surveyOf(ctx, &source{rows: src.rows, limit: src.limit})
 	if err == nil {
-		_, err = writeUnder(ctx, w, parquet.ChooseTarget(src.rows.Fields, nil, survey), src)
+		_, err = writeUnder(ctx, w, parquet.OptionalTarget(src.rows.Fields, survey), src)
 	}
 	return err
 }

@@ -124,6 +124,12 @@ func TestOnlyThePartsThatNeedItAreRendered(t *testing.T) {
 		!bytes.Equal(first, wantParquet(t, openPool(t, t.TempDir()), parquetSet(t, tb, plan.Query{}), 2)) {
 		t.Error("another pool gives other bytes")
 	}
+
+	// The schema stays when the last copied file goes, and is also that of each part's own file.
+	tb.Commit(tb.File("1,y,2,3,0"))
+	set := parquetSet(t, tb, plan.Query{})
+	wantParquet(t, p, set, 1)
+	wantParquet(t, p, set.Only(0), 0)
 }
 
 func TestTinyFilesAreRenderedTogether(t *testing.T) {
