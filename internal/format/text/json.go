@@ -64,6 +64,9 @@ func (p *jsonParser) parseLine(line string) (gjson.Result, error) {
 	if json.Valid([]byte(line)) {
 		return gjson.Parse(line), nil
 	}
+	if isBlank(line) {
+		return gjson.Result{}, errors.New("it is blank")
+	}
 	var first json.RawMessage
 	decoder := json.NewDecoder(strings.NewReader(line))
 	if decoder.Decode(&first) != nil {

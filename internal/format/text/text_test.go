@@ -113,7 +113,8 @@ func TestRefusals(t *testing.T) {
 		{csvFile("f", pair, optionsOf("escape", `"`)), "", "must differ"},
 		{csvFile("f", nested, Options{}), "", `column "a": the format cannot hold`},
 		{csvFile("f.gz", pair, Options{}), "1,not compressed at all", "gzip"},
-		{jsonFile(Options{}), "{}\n\n{}", "line 2: it is not JSON"},
+		{jsonFile(Options{}), "{}\n\n{}", "line 2: it is blank"},
+		{jsonFile(Options{}), "{", "line 1: it is not JSON"},
 		{jsonFile(Options{}), "[{}]", "it is not an object"},
 		{jsonFile(Options{}), "{}{}", "a second object"},
 	} {
