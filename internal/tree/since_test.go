@@ -22,6 +22,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/local"
@@ -127,6 +128,19 @@ func TestARowThatLosesItsNameToANewOneChanges(t *testing.T) {
 	paths := strings.Fields(x.read("db/t/select/data/data.csv"))
 	want := fmt.Sprintf("rowkind,data\n-U,blobs/a\n+U,%s\n+I,blobs/a\n", paths[1])
 	if got := x.read("db/t/since/snapshot/1/select/data/data.csv"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestABlobThatIsWrittenAgainChangesOnlyWithItsBytes(t *testing.T) {
+	warehouse := t.TempDir()
+	table := must.Get(sample.Create(t.Context(), catalogtest.Local(t, warehouse), catalog.Identifier{Database: "db", Object: "t"}, rowedit.FileTableSchema(false)))
+	must.Succeed(t, sample.AppendFiles(t.Context(), table, sample.File{Name: "a", Data: []byte("old")}, sample.File{Name: "b", Data: []byte("old")}))
+	write := func(id int64, text string) rowedit.Update {
+		return rowedit.Update{RowID: id, Blobs: map[string]*datafile.Blob{"data": {Source: datafile.Bytes([]byte(text))}}}
+	}
+	must.Succeed(t, sample.Change(t.Context(), table, rowedit.Changes{Updates: []rowedit.Update{write(0, "old"), write(1, "new")}}))
+	if got, want := openTree(t, warehouse, Config{}).read("db/t/since/snapshot/1/select/data/data.csv"), "rowkind,data\n-U,blobs/b\n+U,blobs/b\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

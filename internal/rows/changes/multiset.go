@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"io"
 	"math"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -80,9 +81,11 @@ func cancel(ctx context.Context, small, large multiset) (*cancelled, error) {
 	defer release()
 	c := &cancelled{roaring64.New(), make([]int64, len(small.splits)+len(large.splits))}
 	smalls, larges := []column.Reader{c.digests(ctx, small)}, []column.Reader{c.digests(ctx, large)}
+	var again queue = &memoryQueue{}
 	if shards := int(min(small.atMost/max(limit/digestBytes, 1)+1, maxShards)); shards > 1 {
 		file := spill.New(ctx)
 		defer file.Close()
+		again = file.NewRun(math.MaxInt64) // all copies of one row are in one shard, however many they are
 		if smalls, err = spread(file, smalls[0], shards, limit); err != nil {
 			return nil, err
 		}
@@ -91,7 +94,7 @@ func cancel(ctx context.Context, small, large multiset) (*cancelled, error) {
 		}
 	}
 	for i := range smalls {
-		if err := c.match(smalls[i], larges[i]); err != nil {
+		if err := c.match(smalls[i], larges[i], again); err != nil {
 			return nil, err
 		}
 	}
@@ -176,18 +179,40 @@ func spread(file *spill.File, records column.Reader, shards int, limit int64) ([
 	return readers, err
 }
 
-// match cancels the records of one shard.
-func (c *cancelled) match(small, large column.Reader) error {
+// queue gives back the batches that were written to it, once.
+type queue interface {
+	column.Reader
+	Write(*column.Batch) error
+}
+
+type memoryQueue struct{ batches []*column.Batch }
+
+func (q *memoryQueue) Write(batch *column.Batch) error {
+	q.batches = append(q.batches, batch)
+	return nil
+}
+
+func (q *memoryQueue) Next() (*column.Batch, error) {
+	if len(q.batches) == 0 {
+		return nil, io.EOF
+	}
+	batch := q.batches[0]
+	q.batches = q.batches[1:]
+	return batch, nil
+}
+
+func (*memoryQueue) Close() error { return nil }
+
+// match cancels the records of one shard. It needs the smaller side's twice, and keeps them in again.
+func (c *cancelled) match(small, large column.Reader, again queue) error {
 	type tally struct{ unmatched, matched int64 }
 	tallies := map[[2]int64]tally{}
-	var held []*column.Batch
 	if err := each(small, func(batch *column.Batch) error {
-		held = append(held, batch)
 		for i := range batch.Len {
 			digest, _ := digestAt(batch, i)
 			tallies[digest] = tally{unmatched: tallies[digest].unmatched + 1}
 		}
-		return nil
+		return again.Write(batch)
 	}); err != nil {
 		return err
 	}
@@ -203,7 +228,7 @@ func (c *cancelled) match(small, large column.Reader) error {
 	}); err != nil {
 		return err
 	}
-	for _, batch := range held {
+	return each(again, func(batch *column.Batch) error {
 		for i := range batch.Len {
 			digest, number := digestAt(batch, i)
 			if t := tallies[digest]; t.matched > 0 {
@@ -211,8 +236,8 @@ func (c *cancelled) match(small, large column.Reader) error {
 				c.rows.Add(number)
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // appendRow encodes a row so that two have the same bytes exactly when column.CompareRows finds them equal.
