@@ -28,7 +28,7 @@ import (
 )
 
 // usualHistories has each merge engine and each way to delete. PAIMONFS_TABLES=.* runs all.
-const usualHistories = `deduplicate_[04]|partial_update_3|aggregation_3|first_row_1|append_[14]|evolution_2|repeats_.|ancient_times|rescaled|moving_keys`
+const usualHistories = `deduplicate_[04]|partial_update_3|aggregation_3|first_row_1|append_[14]|evolution_2|repeats_.|ancient_times|compacted_groups|rescaled|moving_keys`
 
 // javaState is a line of Changes.java's states.jsonl: a snapshot's rows under one schema.
 type javaState struct {

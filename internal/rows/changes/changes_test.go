@@ -153,6 +153,24 @@ func TestColumnUpdatesArePairedByRowID(t *testing.T) {
 	expect(t, tb, from, plan.Query{}, "-U,1,1", "+U,1,5", "+I,4,4")
 }
 
+func TestACompactionOfGroupsIsReadOnlyIfOldRowsWereUpdated(t *testing.T) {
+	tb := tabletest.New(t, "a INT; b INT", "row-tracking.enabled=true", "data-evolution.enabled=true")
+	old, added := tb.ColumnFile("a,b", 0, 1, "1,1"), tb.ColumnFile("a,b", 1, 2, "2,2")
+	from := tb.Commit(old)
+	from.NextRowID = new(int64(1))
+	tb.Commit(added)
+	compacted := tb.ColumnFile("a,b", 0, 2, "1,1", "2,2")
+	compact(tb, compacted, old, added)
+	expect(t, tb, from, plan.Query{}, "+I,2,2")
+	if n := tb.Requests(old.File.Name) + tb.Requests(compacted.File.Name); n != 0 {
+		t.Errorf("the old rows took %d requests", n)
+	}
+	update := tb.ColumnFile("b", 0, 4, "5", "6")
+	tb.Commit(update)
+	compact(tb, tb.ColumnFile("a,b", 0, 4, "1,5", "2,6"), compacted, update)
+	expect(t, tb, from, plan.Query{}, "-U,1,1", "+U,1,5", "+I,2,6")
+}
+
 func TestRefusals(t *testing.T) {
 	refused := func(tb *tabletest.Table, q plan.Query, words string) {
 		t.Helper()

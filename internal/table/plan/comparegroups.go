@@ -2,11 +2,27 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 )
+
+// takeAppendedGroups replaces a partition's ends by the files in which new rows were
+// first written, if appends and compactions are all that happened to it.
+func (c *comparison) takeAppendedGroups(ctx context.Context, ends *bucketEnds, compacted sum) error {
+	removed, added := withoutShared(ends.old, ends.now)
+	undone, err := c.reduce(ctx, sum{sideOf(removed, c.old), sideOf(added, c.now)}.less(compacted))
+	next := c.before.Snapshot.NextRowID
+	if err != nil || next == nil || len(ends.vectors) > 0 || len(undone.minus) > 0 {
+		return err
+	}
+	if ids := undone.plus.rowIDs(); len(undone.plus) == 0 || ids != nil && ids[0].From >= *next {
+		ends.old, ends.now = nil, undone.plus.entries()
+	}
+	return nil
+}
 
 // groupStretches compares the groups of a table with data evolution.
 func (c *comparison) groupStretches(b bucketEnds) ([]stretch, error) {

@@ -42,6 +42,12 @@ func (c *comparison) compareRanges(ctx context.Context, deltas []*partitionDelta
 	if err != nil {
 		return err
 	}
+	var compactions map[string]sum
+	if c.narrow.keyed == nil {
+		if compactions, err = c.compactions(ctx, deltas, sel); err != nil {
+			return err
+		}
+	}
 	var moving []stretch
 	for _, d := range deltas {
 		ends := bucketEnds{partitionDelta: d}
@@ -53,6 +59,11 @@ func (c *comparison) compareRanges(ctx context.Context, deltas []*partitionDelta
 		}
 		if c.Whole != nil && len(ends.old) > 0 && len(ends.now) > 0 {
 			if ends.whole, err = c.Whole(ctx, d.dirs); err != nil {
+				return err
+			}
+		}
+		if compacted, found := compactions[string(d.row)]; found && !ends.whole {
+			if err := c.takeAppendedGroups(ctx, &ends, compacted); err != nil {
 				return err
 			}
 		}

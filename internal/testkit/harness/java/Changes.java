@@ -62,6 +62,7 @@ public final class Changes {
         all.put("repeats_0", h -> repeats(h, false));
         all.put("repeats_1", h -> repeats(h, true));
         all.put("ancient_times", Changes::ancientTimes);
+        all.put("compacted_groups", Changes::compactedGroups);
         all.put("rescaled", Changes::rescaled);
         all.put("moving_keys", Changes::movingKeys);
         return all;
@@ -93,6 +94,16 @@ public final class Changes {
         h.write(20);
         h.compact();
         h.play(5, 20, steps);
+    }
+
+    /** Has appends and compactions of a data-evolution table, with few updates between. */
+    private static void compactedGroups(History h) throws Exception {
+        h.set("row-tracking.enabled", true);
+        h.set("data-evolution.enabled", true);
+        h.freeColumn(DataTypes.INT());
+        h.freeColumn(DataTypes.STRING());
+        h.create();
+        h.play(5, 10, List.of(h::compactColumns, h::compactColumns, h::compactColumns, h::updateColumns));
     }
 
     /** Has a value that each compaction changes. */
