@@ -99,10 +99,12 @@ func onDemandNames(schema *spec.Schema, config Config) string {
   stats.json	files, bytes and snapshots, and whether compaction is overdue
   at/snapshot/1/	the table as it was; also at/tag/NAME/, at/time/20260131T090000Z/
   at/latest/	cd here to read many files from one snapshot
+  since/snapshot/1/data.csv	the rows that changed since then; bookmark has the point to use next time
+  changes/csv/	a file of changes for each commit
   system/files.csv	Paimon's system tables, also as .jsonl
   files/	the storage directory
 
-at, where and select nest in that order:
+at, since, where, select and as nest in that order:
   cat "at/latest/where/%[1]s/select/%[2]s/data.csv"
 
 System tables: %[3]s.

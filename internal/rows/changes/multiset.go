@@ -239,37 +239,3 @@ func (c *cancelled) match(small, large column.Reader, again queue) error {
 		return nil
 	})
 }
-
-// appendRow encodes a row so that two have the same bytes exactly when column.CompareRows finds them equal.
-func appendRow(dst []byte, columns []*column.Vector, i int) []byte {
-	for _, v := range columns {
-		if v.IsNull(i) {
-			dst = append(dst, 0)
-			continue
-		}
-		switch dst = append(dst, 1); v.Layout {
-		case column.Int:
-			dst = binary.AppendVarint(dst, v.Ints[i])
-		case column.Wide:
-			dst = binary.AppendVarint(binary.AppendVarint(dst, v.Ints[i]), v.Highs[i])
-		case column.Instant:
-			dst = binary.AppendVarint(binary.AppendVarint(dst, v.Ints[i]), int64(v.Nanos[i]))
-		case column.Float:
-			value := v.Floats[i]
-			if math.IsNaN(value) {
-				value = math.NaN()
-			}
-			dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(value))
-		case column.Bytes:
-			dst = append(binary.AppendUvarint(dst, uint64(len(v.Bytes(i)))), v.Bytes(i)...)
-		case column.List:
-			dst = binary.AppendUvarint(dst, uint64(v.Offsets[i+1]-v.Offsets[i]))
-			for element := v.Offsets[i]; element < v.Offsets[i+1]; element++ {
-				dst = appendRow(dst, v.Children, element)
-			}
-		case column.Struct:
-			dst = appendRow(dst, v.Children, i)
-		}
-	}
-	return dst
-}

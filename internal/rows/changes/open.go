@@ -150,15 +150,12 @@ func (d *difference) openJoin(ctx context.Context, c *plan.Change) (_ column.Rea
 	}
 	values := len(c.Fields) + len(d.withPaths)
 	same := func(old *column.Batch, i int, now *column.Batch, j int) (bool, error) {
-		if column.CompareRows(old.Columns[:values], i, now.Columns, j) != 0 {
-			return false, nil
-		}
-		for at := values; at < len(old.Columns); at++ {
-			was, is := old.Columns[at], now.Columns[at]
-			if column.Compare(was, i, is, j) == 0 {
+		for at, was := range old.Columns {
+			is := now.Columns[at]
+			if equal(was, i, is, j) {
 				continue
 			}
-			if was.IsNull(i) || is.IsNull(j) {
+			if at < values || was.IsNull(i) || is.IsNull(j) {
 				return false, nil
 			}
 			if same, err := d.blobs.Same(ctx, was.Bytes(i), is.Bytes(j)); err != nil || !same {

@@ -100,6 +100,7 @@ public final class Changes {
     private static void compactedGroups(History h) throws Exception {
         h.set("row-tracking.enabled", true);
         h.set("data-evolution.enabled", true);
+        h.set("deletion-vectors.enabled", true);
         h.freeColumn(DataTypes.INT());
         h.freeColumn(DataTypes.STRING());
         h.create();
