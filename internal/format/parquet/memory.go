@@ -12,9 +12,7 @@ const (
 	// are, which keeps the time linear in their number.
 	leafStepBytes = 512
 
-	// defaultMemory is the limit of a reader that is given none. Half is for pages
-	// and dictionaries; those that do not fit are released after each use. The other
-	// half is then for decoded rows, so that they are loaded again seldom.
+	// defaultMemory is the limit of a reader that is given none.
 	defaultMemory = 96 << 20
 
 	// maxReloads is about how often a page is loaded at most. It overrides the limit.
@@ -30,9 +28,20 @@ func (r *reader) batchBudget() int {
 	return max(int(min(batchBytes, r.memory/2)), leafStepBytes*r.leaves, 64<<10)
 }
 
-// windowBudget returns the bytes to decode at a time while released bytes of pages do not fit.
+// pageBudget returns how many bytes of pages and dictionaries to keep, when released
+// bytes of them did not fit. The others are dropped after each use. If few could be
+// kept, the memory saves more as decoded rows.
+func (r *reader) pageBudget(released int64) int64 {
+	if released > r.memory {
+		return 0
+	}
+	return r.memory / 2
+}
+
+// windowBudget returns the bytes to decode at a time while released bytes of pages do
+// not fit: as many as there is room for, so that those pages are loaded again seldom.
 func (r *reader) windowBudget(released int64) int {
-	return max(r.batchBudget(), int(max(r.memory/2, released/maxReloads)))
+	return max(r.batchBudget(), int(max((r.memory-r.pageBudget(released))*4/5, released/maxReloads)))
 }
 
 // FieldMemory estimates from the footer how many bytes each field holds at the most.
@@ -52,7 +61,7 @@ func (r *reader) FieldMemory() []int64 {
 		}
 		allPages, rowBytes = allPages+pages[i], rowBytes+decoded[i]
 	}
-	kept, budget := min(allPages, r.memory/2), r.batchBudget()
+	kept, budget := min(allPages, r.pageBudget(allPages-r.memory/2)), r.batchBudget()
 	if kept < allPages || r.underLimit() {
 		budget = r.windowBudget(allPages - kept)
 	} else {

@@ -27,7 +27,7 @@ type reader struct {
 	aimedTo              int64      // the end of the rows that the leaves know to be wanted
 
 	held     int64 // bytes of pages and dictionaries
-	released int64 // those that did not fit when the fields were last filled
+	released int64 // those that did not fit when the fields were last filled; at first, by the footer
 
 	position, given int64
 	err             error // once set, the answer to every call
@@ -79,13 +79,17 @@ func (r *reader) openGroup() (err error) {
 	if rows.len() <= 0 || !r.groupMayMatch(group) {
 		return nil
 	}
+	var pages int64
 	for _, c := range r.fields {
-		if c.rowBytes == 0 {
-			c.rowBytes = c.estimateRow(group)
+		if r.given == 0 {
+			c.rowBytes, pages = c.estimateRow(group), pages+c.estimatePages(group)
 		}
 		if err := c.eachLeaf(func(l *leafReader) error { return l.open(r.file, group) }); err != nil {
 			return err
 		}
+	}
+	if r.given == 0 {
+		r.released = max(pages-r.memory/2, 0)
 	}
 	r.ranges, err = r.matchingRanges(rows)
 	return err
@@ -151,7 +155,9 @@ func (r *reader) fill(rows rowRange) (ready int, err error) {
 	ready = min(r.rowsIn(budget), column.BatchRows)
 	if r.released > 0 || r.underLimit() {
 		budget = r.windowBudget(r.released)
-		ready = r.rowsIn(budget)
+		if ready = r.rowsIn(budget); rows.len() < int64(ready+ready/5) {
+			ready += ready / 5 // a short last window would cost as much as a whole one
+		}
 	}
 	ready = int(min(int64(ready), rows.len()))
 	filled := 0
@@ -172,10 +178,11 @@ func (r *reader) fill(rows rowRange) (ready int, err error) {
 		ready, room, filled = c.pending.Len, room-size, filled+1
 		released += r.trim(c, rows.from+int64(ready))
 	}
-	if filled == len(r.fields) {
-		r.released = released
-	} else {
+	switch {
+	case filled < len(r.fields):
 		r.released = max(r.released, released)
+	case r.held > 0: // otherwise the fields are finished, which shows nothing
+		r.released = max(r.held+released-r.memory/2, min(released, 1), 0)
 	}
 	return ready, nil
 }
@@ -189,8 +196,8 @@ func (r *reader) trim(c *fieldReader, row int64) (released int64) {
 		c.held += l.heldBytes()
 	}
 	finished := row == r.ranges[len(r.ranges)-1].to || r.underLimit() && r.given+row-r.ranges[0].from >= r.selection.Limit
-	// Releasing a field makes room only for others.
-	if fits := r.held+c.held <= r.memory/2 || r.held == 0; fits && !finished {
+	// One field's pages are in memory at any time, so the first may stay whatever their size.
+	if fits := r.held+c.held <= r.pageBudget(r.released) || r.held == 0; fits && !finished {
 		r.held += c.held
 		return 0
 	}
