@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/paimonfs/paimonfs/internal/base/readhint"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -89,7 +90,7 @@ func (f *File) read(ctx context.Context, p []byte, off int64) error {
 	return f.files.cache.blocks.read(ctx, f, p, off)
 }
 
-// ReaderAt binds a context to ReadAt. The result also has the method Prefetch.
+// ReaderAt binds a context to ReadAt. The result also has the methods Prefetch and WithoutReadAhead.
 func (f *File) ReaderAt(ctx context.Context) io.ReaderAt { return readerAt{ctx, f} }
 
 type readerAt struct {
@@ -98,6 +99,9 @@ type readerAt struct {
 }
 
 func (r readerAt) ReadAt(p []byte, off int64) (int, error) { return r.file.ReadAt(r.ctx, p, off) }
+
+// WithoutReadAhead is for reads that may look sequential, but are known to end soon.
+func (r readerAt) WithoutReadAhead() io.ReaderAt { return readerAt{readhint.NoReadAhead(r.ctx), r.file} }
 
 func (r readerAt) Prefetch(off, length int64) { r.file.Prefetch(off, length) }
 

@@ -48,7 +48,7 @@ func Open(r io.ReaderAt, size int64, fields []spec.Field) (column.Reader, error)
 // OpenFile reads and checks the footer.
 func OpenFile(r io.ReaderAt, size int64) (_ *File, err error) {
 	defer recoverInto(&err)
-	data, err := readFooter(r, size)
+	data, err := readFooter(withoutReadAhead(r), size)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,11 @@ const (
 
 // LimitMemory sets about how many bytes the reader may hold. A lower limit costs
 // time on a file whose pages do not all fit, and changes where its batches end.
-func (r *reader) LimitMemory(bytes int64) { r.memory = max(bytes, 0) }
+func (r *reader) LimitMemory(bytes int64) {
+	if r.memory = max(bytes, 0); r.probe != nil {
+		r.probe.rows.memory = r.memory / 4
+	}
+}
 
 // batchBudget returns the bytes of a batch.
 func (r *reader) batchBudget() int {
@@ -83,6 +87,11 @@ func (r *reader) FieldMemory() []int64 {
 			pages[i] = int64(float64(pages[i]) * float64(kept) / float64(allPages))
 		}
 		decoded[i] = decoded[i]*rows + pages[i] + int64(len(c.leaves))*leafReaderBytes
+	}
+	if r.probe != nil {
+		for i, size := range r.probe.rows.FieldMemory() {
+			decoded[r.selection.Tested[i]] += size
+		}
 	}
 	return decoded
 }

@@ -20,6 +20,14 @@ const (
 // A row group's chunks are read side by side, which looks random from below.
 type prefetcher interface{ Prefetch(offset, length int64) }
 
+// withoutReadAhead returns a source that fetches no more than it is asked for, if there is one.
+func withoutReadAhead(r io.ReaderAt) io.ReaderAt {
+	if source, ok := r.(interface{ WithoutReadAhead() io.ReaderAt }); ok {
+		return source.WithoutReadAhead()
+	}
+	return r
+}
+
 // lookahead is how many bytes of a chunk are taken beyond what is needed.
 type lookahead struct {
 	read     int64 // for the next header and small pages
@@ -55,13 +63,21 @@ func (p *pageReader) open(f *File, meta *chunkMeta) error {
 	if start < int64(len(magic)) || meta.CompressedBytes < 0 || meta.CompressedBytes > f.dataEnd-start {
 		return corrupt("%d bytes at offset %d lie outside the file", meta.CompressedBytes, start)
 	}
-	*p = pageReader{source: f.source, meta: meta, start: start, end: start + meta.CompressedBytes, offset: start, ahead: p.ahead}
+	*p = pageReader{source: withoutReadAhead(f.source), meta: meta, start: start, end: start + meta.CompressedBytes, offset: start, ahead: p.ahead}
 	return checkCodec(meta.Codec)
 }
 
 // fromStart returns a second reader of the chunk, which takes nothing ahead.
 func (p *pageReader) fromStart() *pageReader {
-	return &pageReader{source: p.source, meta: p.meta, start: p.start, end: p.end, offset: p.start}
+	return &pageReader{source: withoutReadAhead(p.source), meta: p.meta, start: p.start, end: p.end, offset: p.start}
+}
+
+// want sets wanted. Only a long way is worth the source's own read-ahead, which does not know where to stop.
+func (p *pageReader) want(f *File, from, to int64) {
+	const longBytes = 4 << 20
+	if p.source, p.wanted = f.source, to; to-from < longBytes {
+		p.source = withoutReadAhead(f.source)
+	}
 }
 
 func (p *pageReader) prefetch() {

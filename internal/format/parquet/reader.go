@@ -26,6 +26,8 @@ type reader struct {
 	ranges               []rowRange // of that group, still to be given
 	aimedTo              int64      // the end of the rows that the leaves know to be wanted
 
+	probe *probe // nil unless the tested fields are read ahead of the others
+
 	held     int64 // bytes of pages and dictionaries
 	released int64 // those that did not fit when the fields were last filled; at first, by the footer
 
@@ -50,16 +52,19 @@ func (r *reader) Close() error {
 
 func (r *reader) next() (_ *column.Batch, err error) {
 	defer recoverInto(&err)
-	for len(r.ranges) == 0 && err == nil {
-		if r.nextGroup == len(r.file.groups) || r.groupEnd >= r.selection.To {
-			r.fields = nil // a merge keeps a reader that has ended
+	var batch *column.Batch
+	for batch == nil && err == nil {
+		switch {
+		case len(r.ranges) > 0 && r.probe.covers(r.groupStart+r.ranges[0].from):
+			batch, err = r.readBatch()
+		case len(r.ranges) > 0:
+			err = r.narrow()
+		case r.nextGroup < len(r.file.groups) && r.groupEnd < r.selection.To:
+			err = r.openGroup()
+		default:
+			r.fields, r.probe = nil, nil // a merge keeps a reader that has ended
 			return nil, io.EOF
 		}
-		err = r.openGroup()
-	}
-	var batch *column.Batch
-	if err == nil {
-		batch, err = r.readBatch()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("row group %d, %w", r.nextGroup-1, err)

@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"slices"
 	"sort"
 
@@ -19,7 +20,7 @@ func (f *File) readIndex(offset int64, length int32, index any) (bool, error) {
 		return false, nil
 	}
 	data := make([]byte, length)
-	if err := readFull(f.source, data, offset); err != nil {
+	if err := readFull(withoutReadAhead(f.source), data, offset); err != nil {
 		return false, err
 	}
 	_, err := decodeThrift(data, index)
@@ -90,8 +91,10 @@ func (l *leafReader) aim(rows rowRange) error {
 	}
 	pages := &l.pages
 	if l.locations == nil {
-		share := float64(rows.to) / float64(l.group.NumRows)
-		pages.wanted = min(pages.start+int64(share*float64(pages.end-pages.start))+headerBytes, pages.end)
+		near := func(row int64) int64 {
+			return pages.start + int64(float64(row)/float64(l.group.NumRows)*float64(pages.end-pages.start))
+		}
+		pages.want(l.file, near(rows.from), min(near(rows.to)+headerBytes, pages.end))
 		if rows.from == l.row {
 			pages.prefetch()
 		}
@@ -103,7 +106,7 @@ func (l *leafReader) aim(rows rowRange) error {
 		l.chunkLeft, l.uncounted = pages.meta.NumValues-l.row, l.rep > 0
 	}
 	last := l.locations[l.pageOf(rows.to-1)]
-	pages.wanted = last.Offset + int64(last.CompressedPageSize)
+	pages.want(l.file, pages.offset, last.Offset+int64(last.CompressedPageSize))
 	pages.prefetch()
 	return nil
 }
@@ -128,8 +131,8 @@ func (l *leafReader) skipPages(row int64) error {
 	l.row += int64(l.entries - l.position - l.resume)
 	l.position, l.entries, l.resume, l.stream = 0, 0, 0, nil
 	pages := &l.pages
-	defer func(wanted int64) { pages.wanted = wanted }(pages.wanted)
-	for pages.wanted = 0; ; {
+	defer func(source io.ReaderAt, wanted int64) { pages.source, pages.wanted = source, wanted }(pages.source, pages.wanted)
+	for pages.want(l.file, 0, 0); ; {
 		offset := pages.offset
 		header, err := pages.readHeader()
 		if err != nil {

@@ -23,6 +23,17 @@ func (f *File) Select(fields []spec.Field, s selection.Selection) (selection.Rea
 	if err := s.CheckRows(f.rowCount()); err != nil {
 		return nil, err
 	}
+	r, err := f.newReader(fields, s)
+	if err != nil {
+		return nil, err
+	}
+	if r.probe, err = f.newProbe(fields, s); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (f *File) newReader(fields []spec.Field, s selection.Selection) (*reader, error) {
 	r := &reader{file: f, selection: s, memory: defaultMemory, fields: make([]*fieldReader, len(fields))}
 	byName := f.root.childrenByName()
 	for i, field := range fields {

@@ -31,6 +31,11 @@ func where(s selection.Selection, e *filter.Expr, fields []spec.Field) selection
 		positions[name] = slices.IndexFunc(fields, func(f spec.Field) bool { return f.Name == name })
 		s.Tested = append(s.Tested, positions[name])
 	}
+	var tested []spec.Field
+	for _, at := range s.Tested {
+		tested = append(tested, fields[at])
+	}
+	s.Match = func(batch *column.Batch) []int { return e.Select(tested, batch) }
 	s.MayMatch = func(stats func(int) (filter.Stats, bool)) bool {
 		return e.MayMatch(func(name string) (filter.Stats, bool) { return stats(positions[name]) })
 	}
@@ -118,7 +123,10 @@ func checkSelections(t *testing.T, data []byte, fields []spec.Field, all *column
 				read, want.Columns = append(read, field), append(want.Columns, all.Columns[c])
 			}
 		}
-		rows := must.Get(f.Select(read, where(s, e, read)))
+		if s = where(s, e, read); round%2 == 0 {
+			s.Match = nil
+		}
+		rows := must.Get(f.Select(read, s))
 		if r.IntN(2) == 0 {
 			rows.(*reader).LimitMemory(r.Int64N(4096))
 		}
@@ -240,6 +248,34 @@ func TestASelectionCostsAboutItsRows(t *testing.T) {
 		}
 		if most := len(test.data) / 14; source.read > most || source.prefetched > most {
 			t.Errorf("%s: read %d bytes and prefetched %d, of %d", name, source.read, source.prefetched, len(test.data))
+		}
+	}
+}
+
+func TestOtherColumnsAreReadOnlyWhereARowMatches(t *testing.T) {
+	data := ordersFile(t)
+	all := readWhole(t, data, orderFields)
+	textBytes := 0
+	for _, g := range openFile(t, data).groups {
+		textBytes += int(g.Columns[1].MetaData.V.CompressedBytes)
+	}
+	for _, test := range []struct {
+		condition string
+		most      int
+	}{
+		{fmt.Sprintf("text IN ('%s', '%s')", all.Columns[1].Bytes(777), all.Columns[1].Bytes(70_001)), textBytes + len(data)/20},
+		{"text LIKE '1%'", len(data) + textBytes/10},
+	} {
+		e, source := must.Get(filter.Parse(test.condition, orderFields)), &recordingFile{Reader: bytes.NewReader(data)}
+		lines, positions := selected(t, must.Get(Select(source, source.Size(), orderFields, where(selection.All, e, orderFields))))
+		ct.SameLines(t, lines, ct.Lines(all.Take(positions)))
+		for _, position := range e.Select(orderFields, all) {
+			if _, found := slices.BinarySearch(positions, position); !found {
+				t.Fatalf("%s: row %d is left out", test.condition, position)
+			}
+		}
+		if source.read > test.most {
+			t.Errorf("%s: read %d bytes of %d, want at most %d", test.condition, source.read, len(data), test.most)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (r *reader) matchingRanges(rows rowRange) (ranges []rowRange, _ error) {
 		}
 		return pages[field][0].stats, true
 	}
-	for from := rows.from; from < rows.to; {
+	for from, gap := rows.from, r.shortestGap(); from < rows.to; {
 		to := rows.to
 		for field, rest := range pages {
 			for len(rest) > 0 && rest[0].to <= from {
@@ -66,16 +66,30 @@ func (r *reader) matchingRanges(rows rowRange) (ranges []rowRange, _ error) {
 				to = min(to, rest[0].to)
 			}
 		}
-		switch last := len(ranges) - 1; {
-		case !r.selection.MayMatch(current):
-		case last >= 0 && ranges[last].to == from:
-			ranges[last].to = to
-		default:
-			ranges = append(ranges, rowRange{from, to})
+		if r.selection.MayMatch(current) {
+			ranges = joinRange(ranges, rowRange{from, to}, gap)
 		}
 		from = to
 	}
 	return ranges, nil
+}
+
+// shortestGap returns the fewest rows between two ranges that are worth leaving out.
+// Where pages do not fit in memory, each range loads them again.
+func (r *reader) shortestGap() int64 {
+	if r.released > 0 {
+		return int64(r.rowsIn(r.windowBudget(r.released)))
+	}
+	return 64
+}
+
+// joinRange joins a range to the last one if fewer than gap rows lie between them.
+func joinRange(ranges []rowRange, next rowRange, gap int64) []rowRange {
+	if last := len(ranges) - 1; last >= 0 && next.from-ranges[last].to < gap {
+		ranges[last].to = next.to
+		return ranges
+	}
+	return append(ranges, next)
 }
 
 // pageStats returns the statistics of the pages in order, for the first of some rows or for all.

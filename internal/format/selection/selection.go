@@ -24,6 +24,10 @@ type Selection struct {
 	MayMatch func(stats func(field int) (filter.Stats, bool)) bool
 	Tested   []int
 
+	// Match, if set, returns the positions of the wanted rows in a batch of the Tested fields.
+	// A reader may leave out the others.
+	Match func(tested *column.Batch) []int
+
 	// Limit, if positive, is about how many rows the caller will take. A reader still
 	// gives more when asked, but does not fetch them ahead.
 	Limit int64

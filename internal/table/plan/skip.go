@@ -4,9 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/filter"
 	rowselection "github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/spec"
 )
 
 // skipFilter is a condition that a file's own statistics can be held to.
@@ -34,6 +36,20 @@ func (p *planner) skipping(s Source, condition *filter.Expr) Source {
 	return s
 }
 
+// rowTest returns the stored columns that the condition reads, and what it says of their values.
+func (f *skipFilter) rowTest() (tested []int, match func(*column.Batch) []int) {
+	names := slices.Sorted(maps.Keys(f.stored))
+	fields := make([]spec.Field, len(names))
+	for i, name := range names {
+		fields[i].Name, tested = name, append(tested, f.stored[name])
+	}
+	condition := f.condition.Restrict(names)
+	if condition == nil {
+		return tested, nil
+	}
+	return tested, func(batch *column.Batch) []int { return condition.Select(fields, batch) }
+}
+
 // storedAsIs returns the stored column of an output, if its statistics are the
 // output's. A cast may reorder values, and row ids are mostly not stored.
 func (m *Mapping) storedAsIs(output int) (stored int, ok bool) {
@@ -54,7 +70,7 @@ func (s *Source) Selection() rowselection.Selection {
 		key, testKey = s.Mapping.storedAsIs(s.Keys.output)
 	}
 	if s.skip != nil {
-		sel.Tested = slices.Sorted(maps.Values(s.skip.stored))
+		sel.Tested, sel.Match = s.skip.rowTest()
 	}
 	if testKey && !slices.Contains(sel.Tested, key) {
 		sel.Tested = append(sel.Tested, key)
