@@ -14,7 +14,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/filter"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	ct "github.com/paimonfs/paimonfs/internal/testkit/columntest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -152,6 +155,9 @@ func FuzzRead(f *testing.F) {
 	for i := range every {
 		f.Add(withoutChecksums(f, writeFile(f, every[i:i+1], ct.Random(1, every[i:i+1], 6))))
 	}
+	indexed, _ := foreignFile(f, 150, library.DataPageStatistics(true))
+	f.Add(indexed)
+	condition := must.Get(filter.Parse("plain > 0 OR text < 'b' OR dec38 = 1 OR ts6 > '2020-01-01' OR double = 0", fields))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := OpenFile(bytes.NewReader(data), int64(len(data)))
 		if errors.Is(err, errPanic) {
@@ -166,6 +172,15 @@ func FuzzRead(f *testing.F) {
 		batches, err := readFile(data, fields)
 		if got := len(ct.Lines(batches...)); errors.Is(err, errPanic) || errors.Is(err, io.EOF) || err == nil && int64(got) != rows {
 			t.Fatalf("%d of %d rows, error %v", got, rows, err)
+		}
+		some, err := file.Select(fields, where(selection.Selection{Rows: rows, From: rows / 2, To: rows, Limit: 1}, condition, fields))
+		if err == nil {
+			some.(*reader).LimitMemory(0)
+			some.(*reader).FieldMemory()
+			_, err = ct.ReadAll(some)
+		}
+		if errors.Is(err, errPanic) || errors.Is(err, io.EOF) {
+			t.Fatalf("a selection gives %v", err)
 		}
 	})
 }

@@ -195,7 +195,9 @@ func TestSkippingEqualsNotSkipping(t *testing.T) {
 	}
 	fields := ct.Fields("n INT", "s STRING", "f DOUBLE", "ts TIMESTAMP(6)")
 	all := clustered(1, fields, 70_000)
-	checkSelections(t, writeFile(t, fields, all), fields, all, 10)
+	if checkSelections(t, writeFile(t, fields, all), fields, all, 10) == 0 {
+		t.Error("no filter skips rows of our own file")
+	}
 }
 
 type orderRow struct {
