@@ -15,7 +15,8 @@ import (
 
 // engine is how one engine's SQL spells a call of Paimon's procedures.
 type engine struct {
-	escapes  *strings.Replacer // within a string literal
+	escapes  *strings.Replacer    // within a string literal
+	typed    map[spec.Kind]string // formats of the literals that are not quoted text
 	argument func(name string) string
 	table    func(database, object string) (name string, ok bool)
 }
@@ -31,7 +32,9 @@ var (
 	}
 	spark = engine{
 		// Spark would put a variable's value in place of ${name}, even within quotes.
-		escapes:  strings.NewReplacer(`\`, `\\`, "'", `\'`, "${", `\u0024{`),
+		escapes: strings.NewReplacer(`\`, `\\`, "'", `\'`, "${", `\u0024{`),
+		// Paimon cannot use a condition to which Spark has added a cast.
+		typed:    map[spec.Kind]string{spec.TinyInt: "%sY", spec.SmallInt: "%sS", spec.Int: "%s", spec.BigInt: "%sL", spec.Date: "DATE '%s'"},
 		argument: func(name string) string { return name },
 		table: func(database, object string) (string, bool) {
 			return identifier(database) + "." + identifier(object), true
@@ -70,12 +73,21 @@ func (e engine) compact(info catalog.TableInfo, terms []term) string {
 	}
 	conditions := make([]string, len(terms))
 	for i, t := range terms {
-		conditions[i] = identifier(t.key) + " IS NULL"
-		if !t.value.IsNull(0) {
-			conditions[i] = identifier(t.key) + " = " + e.literal(string(column.AppendText(nil, t.value, 0)))
-		}
+		conditions[i] = identifier(t.key) + e.equals(t.value)
 	}
 	return e.call("compact", info, fmt.Sprintf(", %s => %s", e.argument("where"), e.literal(strings.Join(conditions, " AND "))))
+}
+
+// equals returns the test for a vector's first value.
+func (e engine) equals(v *column.Vector) string {
+	if v.IsNull(0) {
+		return " IS NULL"
+	}
+	text := string(column.AppendText(nil, v, 0))
+	if format, typed := e.typed[v.Type.Kind]; typed {
+		return " = " + fmt.Sprintf(format, text)
+	}
+	return " = " + e.literal(text)
 }
 
 // term is the value of one partition key.
@@ -118,7 +130,7 @@ func isUniform(v *column.Vector) bool {
 	return true
 }
 
-// hasExactLiteral reports whether both engines read a quoted first value back as that value, in any zone.
+// hasExactLiteral reports whether both engines read the first value back from its literal, in any zone.
 func hasExactLiteral(v *column.Vector) bool {
 	switch v.Type.Kind {
 	case spec.VarChar:

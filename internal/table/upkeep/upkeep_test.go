@@ -159,3 +159,12 @@ func TestNamesAndValuesStayText(t *testing.T) {
 		}
 	}
 }
+
+func TestSparkGetsLiteralsOfTheKeysTypes(t *testing.T) {
+	tb := tabletest.New(t, "y TINYINT; s SMALLINT; i INT; l BIGINT; d DATE; n INT", "partition=y,s,i,l,d")
+	tb.Commit(files(tb, 5, "-1,2,3,4,2026-01-31,0")...)
+	call := measure(t, tb, "y=-1", "s=2", "i=3", "l=4", "d=2026-01-31").Overdue[0].Spark
+	if want := "where => '`y` = -1Y AND `s` = 2S AND `i` = 3 AND `l` = 4L AND `d` = DATE \\'2026-01-31\\'')"; !strings.HasSuffix(call, want) {
+		t.Errorf("got %s, want %s", call, want)
+	}
+}
