@@ -10,10 +10,14 @@ import (
 // DefaultMemory is the memory to keep near if none is configured, in bytes.
 const DefaultMemory = 512 << 20
 
-// limitHeap makes the collector work harder above a little more than memory, unless the user has set a limit.
+// outsideHeap is room for the program's code, and for the heap to overshoot its limit, in bytes.
+const outsideHeap = 48 << 20
+
+// limitHeap makes the collector work harder above a little more than memory, unless
+// the user has set a limit. The aim is resident memory within 1.5 times it.
 func limitHeap(memory int64) {
 	if memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory * 5 / 4)
+		debug.SetMemoryLimit(min(memory*5/4, max(memory*3/2-outsideHeap, memory)))
 	}
 }
 
