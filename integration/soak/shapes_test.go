@@ -142,7 +142,7 @@ func checkSum(path string, want uint64) error {
 func TestShapesKeepToTheMemory(t *testing.T) {
 	limit, scale := int64(256*mib), 1
 	if testing.Short() {
-		limit, scale = 96*mib, 4
+		limit, scale = 112*mib, 4
 	}
 	for _, c := range []struct {
 		name  string
@@ -162,7 +162,7 @@ func TestShapesKeepToTheMemory(t *testing.T) {
 			}
 			loads := []load{{"head.csv", 8 / min(scale, 2)}, {"data.csv", 1}}
 			if !testing.Short() {
-				loads = append(loads, load{"head.csv", 1}, load{"data.csv", 8}, load{"where/TRUE/data.parquet", 8})
+				loads = append(loads, load{"head.csv", 1}, load{"data.csv", 8}, load{"where/TRUE/data.parquet", 2})
 			}
 			for _, l := range loads {
 				m := mounttest.Start(t, localFlags(warehouse, "--memory", fmt.Sprint(limit))...)

@@ -29,8 +29,13 @@ type Measured interface{ FieldMemory() []int64 }
 // Limited is a reader that can be told, before its first batch, to hold no more than some bytes.
 type Limited interface{ LimitMemory(bytes int64) }
 
-// unmeasuredBytes is taken for a reader that is not Measured, such as one of whole rows.
-const unmeasuredBytes = 1 << 20
+const (
+	// unmeasuredBytes is taken for a reader that is not Measured, such as one of whole rows.
+	unmeasuredBytes = 1 << 20
+
+	// footerBytes for each field are reserved before a file is opened and can be measured.
+	footerBytes = 4 << 10
+)
 
 // Group is readers that are open at once and used by one goroutine, such as the
 // runs of a merge. Together they keep to one share of the budget.
@@ -90,13 +95,23 @@ func Open(ctx context.Context, open Opener, fields []spec.Field, s selection.Sel
 		_, r.group = NewGroup(ctx, 1)
 		r.alone, r.group.fileBytes = true, budget.Share(ctx)
 	}
+	opened := false
+	defer func() { // also if a damaged file makes open panic
+		if !opened {
+			_ = r.Close()
+		}
+	}()
 	if err := r.openFile(); err != nil {
 		return nil, err
 	}
+	opened = true
 	return r, nil
 }
 
-func (r *reader) openFile() (err error) {
+func (r *reader) openFile() error {
+	if err := r.hold.GrowTo(r.ctx, footerBytes*int64(len(r.fields))); err != nil {
+		return err
+	}
 	file, err := r.open(r.fields, r.rest)
 	if err != nil {
 		return err

@@ -52,6 +52,9 @@ func (r *fileReader) start(ctx context.Context) (err error) {
 		return format.Open(r.Entry.File.Name, r.file.ReaderAt(ctx), r.file.Size(), fields, s, r.Mapping.Options)
 	}
 	r.rows, err = bounded.Open(ctx, open, r.Mapping.Stored, r.Selection())
+	if rows := rowsWithConstants(r.constants); err == nil && rows < column.BatchRows {
+		r.rows = &cutReader{Reader: r.rows, rows: rows}
+	}
 	return err
 }
 

@@ -50,7 +50,7 @@ type noFileReader struct {
 }
 
 func (r *noFileReader) Next() (*column.Batch, error) {
-	n := int(min(r.end-r.position, column.BatchRows))
+	n := int(min(r.end-r.position, int64(rowsWithConstants(r.constants))))
 	if n == 0 {
 		return nil, io.EOF
 	}

@@ -25,6 +25,19 @@ func constantsOf(m *plan.Mapping, partition []byte) ([]*column.Vector, error) {
 	return values, nil
 }
 
+// rowsWithConstants returns the most rows in a batch to which constants are added.
+// A file's reader sizes its batches by the stored columns alone, which may be few of many.
+func rowsWithConstants(constants []*column.Vector) int {
+	const batchBytes = 4 << 20
+	rowBytes := 1
+	for _, v := range constants {
+		if v != nil {
+			rowBytes += v.SizeOf(0, 1)
+		}
+	}
+	return min(max(batchBytes/rowBytes, 1), column.BatchRows)
+}
+
 // applyMapping makes the outputs from the stored columns of the rows from position on.
 // It grows constants in place, so that later batches share their memory.
 func applyMapping(m *plan.Mapping, in *column.Batch, constants []*column.Vector, file *manifest.FileMeta, position int64) (*column.Batch, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/bounded"
+	"github.com/paimonfs/paimonfs/internal/format/selection"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 )
 
@@ -35,6 +36,27 @@ func (r *mapReader) Next() (*column.Batch, error) {
 		}
 	}
 }
+
+// cutReader gives batches of at most some rows.
+type cutReader struct {
+	selection.Reader
+	rows     int
+	whole    *column.Batch
+	from, to int // the rows of it that were given last
+}
+
+func (r *cutReader) Next() (_ *column.Batch, err error) {
+	if r.whole == nil || r.to == r.whole.Len {
+		if r.whole, err = r.Reader.Next(); err != nil {
+			return nil, err
+		}
+		r.to = 0
+	}
+	r.from, r.to = r.to, min(r.to+r.rows, r.whole.Len)
+	return r.whole.Slice(r.from, r.to), nil
+}
+
+func (r *cutReader) Position() int64 { return r.Reader.Position() + int64(r.from) }
 
 // chainReader reads whole files in turn, with one open at a time.
 type chainReader struct {

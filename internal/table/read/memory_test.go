@@ -3,18 +3,21 @@ package read_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/base/scratch"
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/testkit/columntest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
+	"github.com/paimonfs/paimonfs/spec"
 )
 
 func TestManyRunsMergeWithinTheBudget(t *testing.T) {
@@ -60,4 +63,29 @@ func TestTooManyColumnsAreRefused(t *testing.T) {
 	tb := tabletest.New(t, strings.Join(columns, "; "))
 	tb.Fails(plan.Query{}, syscall.ENOTSUP, "32769 columns")
 	tb.Expect(plan.Query{Columns: []string{"c7"}})
+}
+
+func TestAddedColumnsDoNotMakeBatchesLarge(t *testing.T) {
+	tb := tabletest.New(t, "id INT")
+	var rows []string
+	for id := range 3000 {
+		rows = append(rows, fmt.Sprint(id))
+	}
+	file := tb.File(rows...)
+	tb.Alter(func(s *spec.Schema) {
+		for c := range 600 {
+			tabletest.AddColumn(s, fmt.Sprintf("c%d BIGINT", c))
+		}
+	})
+	tb.DeleteRows(file, 2000)
+	tb.Alter(func(s *spec.Schema) { s.Options["deletion-vectors.enabled"] = "true" })
+	tb.Commit(file)
+	var ids []string
+	for _, batch := range must.Get(tabletest.ReadAll(t, must.Get(read.Rows(t.Context(), tb.View(), plan.Query{})))) {
+		if batch.Size() > 5<<20 {
+			t.Fatalf("a batch has %d bytes", batch.Size())
+		}
+		ids = append(ids, tabletest.Lines([]*column.Batch{{Len: batch.Len, Columns: batch.Columns[:1]}})...)
+	}
+	columntest.SameLines(t, ids, slices.Delete(rows, 2000, 2001))
 }
