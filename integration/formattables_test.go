@@ -67,6 +67,7 @@ func TestFormatTableRowsAndPartitions(t *testing.T) {
 		equal(t, "head.csv", m.Read("db/sales/head.csv"), all)
 		equal(t, "the parts", m.Shell("cat db/sales/parts/jsonl/*"), m.Shell("cat db/sales/data.jsonl"))
 		equal(t, "a query", m.Read("db/sales/where/month eq 2 and id lt 4/select/id,region/data.csv"), "id,region\n3,eu\n")
+		contains(t, "README", m.Read("db/sales/README"), "plain csv files", "where/id gt 100/data.csv", "csv.mode")
 		equal(t, "only keys", m.Read("db/sales/select/month/data.csv"), "month\n1\n1\n2\n2\n")
 		equal(t, "the partitions", m.List("db/sales/partitions")+" "+m.List("db/sales/partitions/region=eu"), "region=eu region=u%2Fs month=1 month=2")
 		equal(t, "filtered partitions", m.List("db/sales/where/month eq 1/partitions"), "region=eu")
@@ -76,7 +77,7 @@ func TestFormatTableRowsAndPartitions(t *testing.T) {
 		equal(t, "no partitions", m.Read("db/events/data.csv"), "id\n1\n2\n")
 		contains(t, "ORC", m.Read("db/hive/head.jsonl"), `"absent":null`)
 		fails(t, "a file that is cut short", readError(m.Path("db/cut/data.csv")), syscall.EIO)
-		for _, name := range []string{"lines/data.csv", "sales/system/files.csv", "sales/stats.json"} {
+		for _, name := range []string{"lines/data.csv", "sales/system/files.csv", "sales/stats.json", "sales/bookmark", "sales/since/snapshot/0/data.csv"} {
 			fails(t, name, readError(m.Path("db", name)), syscall.ENOTSUP)
 		}
 	}

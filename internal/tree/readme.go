@@ -37,6 +37,8 @@ func (d *tableDir) readme(s tableState) []byte {
 	}
 	if options.HasSnapshots(s.schema) {
 		fmt.Fprint(w, onDemandNames(s.schema, d.tree.config))
+	} else if options.IsFormatTable(s.schema) {
+		fmt.Fprint(w, formatTableNames(s.schema, d.tree.config))
 	} else {
 		fmt.Fprintf(w, "\nIts type is %s, so it has no snapshots. Its data is in files/.\n", options.Type.Of(s.schema))
 	}
@@ -63,10 +65,10 @@ var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 var sqlWords = []string{"and", "or", "not", "in", "is", "null", "like", "between", "true", "false", "date", "time", "timestamp", "escape"}
 
-func onDemandNames(schema *spec.Schema, config Config) string {
+// examples returns a filter and a list of columns that suit a table.
+func examples(schema *spec.Schema) (condition, selected string) {
 	blobs := blobindex.Columns(schema)
 	var columns []string
-	condition := ""
 	for _, f := range schema.Fields {
 		isBlob := slices.ContainsFunc(blobs, func(b spec.Field) bool { return b.ID == f.ID })
 		if isBlob || !plainName.MatchString(f.Name) || slices.Contains(sqlWords, strings.ToLower(f.Name)) {
@@ -83,7 +85,31 @@ func onDemandNames(schema *spec.Schema, config Config) string {
 	if condition == "" {
 		condition = columns[0] + " is not null"
 	}
-	selected := strings.Join(columns[:min(2, len(columns))], ",")
+	return condition, strings.Join(columns[:min(2, len(columns))], ",")
+}
+
+func formatTableNames(schema *spec.Schema, config Config) string {
+	condition, selected := examples(schema)
+	text := fmt.Sprintf(`
+It is a format table: plain %[3]s files, which are in files/. It has no snapshots.
+
+%[4]s
+  data.csv	all rows; also .csv.gz .tsv .jsonl .parquet .xlsx, and in each partition
+  parts/csv/	the same rows as listed files; also tsv/ jsonl/ parquet/
+  head.csv	the first 1,000 rows, quickly; also .tsv .jsonl
+  "where/%[1]s/data.csv"	rows that match an SQL condition; compare with eq ne lt le gt ge
+  select/%[2]s/data.csv	some columns; "a as b" renames one
+  as/semicolon,crlf/data.csv	another dialect; also noheader, bom, decimalcomma, gbk and more
+`, condition, selected, options.FileFormat.Of(schema), whatIsListed(config.ListData))
+	if options.FileFormat.Of(schema) == "csv" {
+		text += "\nColumns go by position. A value that does not parse is NULL, as in Flink and Spark,\nunless the table has another csv.mode.\n"
+	}
+	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
+}
+
+func onDemandNames(schema *spec.Schema, config Config) string {
+	blobs := blobindex.Columns(schema)
+	condition, selected := examples(schema)
 	inPartitions := ""
 	if len(schema.PartitionKeys) > 0 {
 		inPartitions = "\n  partitions/latest/\tthe greatest partition; each has its own data.csv and parts/"
