@@ -136,7 +136,7 @@ def main(reader: str, *directories: str) -> None:
         for pattern in Path(directory, "data.parquet"), Path(directory, "parts/parquet/*"):
             try:
                 check(reader, pattern, want)
-            except Exception as err:  # each reader has its own
+            except Exception as err:  # noqa: BLE001  (each reader has its own)
                 print(f"{pattern}: {type(err).__name__}: {str(err)[:300]}")
                 right.discard(directory)
     print(len(right), "right")

@@ -267,7 +267,8 @@ func (m *chunkMeta) firstPage() int64 {
 func commonlyRead(chunk *chunkMeta) bool {
 	for _, encoding := range chunk.Encodings {
 		switch encoding {
-		case format.Plain, format.PlainDictionary, format.RLEDictionary, format.RLE, format.BitPacked, format.DeltaBinaryPacked:
+		case format.Plain, format.RLEDictionary, format.RLE, format.BitPacked, format.DeltaBinaryPacked:
+		case format.PlainDictionary: //nolint:staticcheck // parquet-mr still writes it
 		case format.DeltaLengthByteArray, format.DeltaByteArray:
 			if chunk.Type != format.ByteArray {
 				return false

@@ -78,7 +78,7 @@ func (b *schemaBuilder) addGroup(e *element, children int) {
 }
 
 func (b *schemaBuilder) add(parent *element, t *spec.DataType, at place) (_ *shredder, err error) {
-	chosen := form{required: t.NotNull && !(b.portable() && b.target.allOptional)}
+	chosen := form{required: t.NotNull && (!b.portable() || !b.target.allOptional)}
 	if len(b.forms) > 0 {
 		chosen, b.forms = b.forms[0], b.forms[1:]
 	}
