@@ -31,9 +31,9 @@ type bucketFilter struct {
 	function bucket.Function
 	keys     *column.Batch // nil if every bucket has to be read
 
-	// alsoDefault is set for an append table, whose files need not show that their
-	// writer used the default function in place of the table's.
-	alsoDefault bool
+	// The manifests of an append table need not show that a writer used the default
+	// function in place of the table's, so the buckets of both are read.
+	appendOnly bool
 
 	wanted map[int]map[int]bool // by the number of buckets, which a rescale changes partition by partition
 }
@@ -54,7 +54,7 @@ func (p *planner) inWantedBuckets(ctx context.Context, entries []*manifest.Entry
 		if e.Bucket < 0 || e.Bucket >= e.TotalBuckets || !storesKeyExactly(e, b.key) {
 			return entries, nil
 		}
-		// Early pypaimon had a hash of its own, and 2.1 still ignores
+		// pypaimon 1.3 has a hash of its own, and 2.1 still ignores
 		// bucket-function.type. One key in another bucket shows such a writer.
 		known := p.keysIn(e, b.key)
 		for row := range known.Len {
@@ -62,18 +62,25 @@ func (p *planner) inWantedBuckets(ctx context.Context, entries []*manifest.Entry
 				return entries, nil
 			}
 		}
-		if b.bucketsOf(e.TotalBuckets)[e.Bucket] {
+		allKnown := e.File.RowCount == 1 && known.Len > 0
+		if inDoubt := b.appendOnly && !allKnown && mayBeOldPypaimons(&e.File); inDoubt || b.bucketsOf(e.TotalBuckets)[e.Bucket] {
 			kept = append(kept, e)
 		}
 	}
 	return kept, nil
 }
 
+// mayBeOldPypaimons reports whether a file of an append table looks as pypaimon 1.3 leaves
+// it. Java numbers the rows, and later pypaimon keeps no statistics unless it is asked to.
+func mayBeOldPypaimons(file *manifest.FileMeta) bool {
+	return file.ValueStatsCols == nil && file.MinSequence == file.MaxSequence
+}
+
 func (b *bucketFilter) bucketsOf(total int) map[int]bool {
 	if b.wanted[total] == nil {
 		buckets := map[int]bool{}
 		for row := range b.keys.Len {
-			if buckets[b.function(b.keys.Columns, row, total)] = true; b.alsoDefault {
+			if buckets[b.function(b.keys.Columns, row, total)] = true; b.appendOnly {
 				buckets[bucket.Default(b.keys.Columns, row, total)] = true
 			}
 		}
@@ -83,7 +90,7 @@ func (b *bucketFilter) bucketsOf(total int) map[int]bool {
 }
 
 func (p *planner) newBucketFilter(ctx context.Context) (*bucketFilter, error) {
-	b := &bucketFilter{alsoDefault: len(p.view.Schema.PrimaryKeys) == 0, wanted: map[int]map[int]bool{}}
+	b := &bucketFilter{appendOnly: len(p.view.Schema.PrimaryKeys) == 0, wanted: map[int]map[int]bool{}}
 	if b.key, b.function, _ = bucket.Of(p.view.Schema); b.key == nil {
 		return b, nil
 	}

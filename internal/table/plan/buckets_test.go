@@ -88,3 +88,16 @@ func TestNoBucketIsSkippedInDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestOldPypaimonsAppendFilesAreReadFromAnyBucket(t *testing.T) {
+	tb := tabletest.New(t, "a INT; b INT", "bucket=100", "bucket-key=a,b")
+	file := func(bucket int, lastSequence int64) *manifest.Entry {
+		e := tb.File("0,0", "9,9")
+		e.Bucket, e.TotalBuckets, e.File.MaxSequence = bucket, 100, lastSequence
+		return e
+	}
+	tb.Commit(file(1, 0), file(2, 1), file(27, 1))
+	if got := bucketsRead(t, tb.View(), tb.Where("a = 5 AND b = 6")); !slices.Equal(got, []int{1, 27}) {
+		t.Errorf("buckets %v are read", got)
+	}
+}
