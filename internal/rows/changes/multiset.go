@@ -9,7 +9,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/spill"
 )
@@ -68,17 +67,8 @@ type multiset struct {
 }
 
 // cancel finds the rows that two multisets have in common. It holds digests of the smaller
-// one. If those do not fit, it spreads both over shards on disk, and takes one shard at a time.
-func cancel(ctx context.Context, small, large multiset) (*cancelled, error) {
-	if large.atMost < small.atMost {
-		small, large = large, small
-	}
-	limit := budget.Share(ctx) / 2
-	release, err := budget.Reserve(ctx, min(small.atMost, limit/digestBytes)*digestBytes)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
+// one. If those pass limit bytes, it spreads both over shards on disk, and takes one shard at a time.
+func cancel(ctx context.Context, small, large multiset, limit int64) (_ *cancelled, err error) {
 	c := &cancelled{roaring64.New(), make([]int64, len(small.splits)+len(large.splits))}
 	smalls, larges := []column.Reader{c.digests(ctx, small)}, []column.Reader{c.digests(ctx, large)}
 	var again queue = &memoryQueue{}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
@@ -108,8 +109,7 @@ func (d *difference) openOneSide(ctx context.Context, c *plan.Change) (column.Re
 	}}, nil
 }
 
-// cancelled returns the rows that the two sides of a partition have in common. Its parts
-// share the answer but never wait for one another, as a render that holds memory must not.
+// cancelled returns the rows that the two sides of a partition have in common. Its parts share the answer.
 func (d *difference) cancelled(ctx context.Context, c *plan.Change) (*cancelled, error) {
 	memory, key := d.ends[after].view.Table.Files().Cache(), "changes:cancelled:"+d.multisets[c.Among]
 	if known, found := cache.Peek[*cancelled](memory, key); found {
@@ -124,11 +124,23 @@ func (d *difference) cancelled(ctx context.Context, c *plan.Change) (*cancelled,
 		}
 		return m
 	}
-	common, err := cancel(ctx, side(c.Among.Old, 0), side(c.Among.New, len(c.Among.Old)))
+	small, large := side(c.Among.Old, 0), side(c.Among.New, len(c.Among.Old))
+	if large.atMost < small.atMost {
+		small, large = large, small
+	}
+	// Several renders wait for the work, so it must not wait for their memory. It
+	// has a budget of its own, and the renders reserve on its behalf.
+	share := budget.Share(ctx)
+	release, err := budget.Reserve(ctx, min(small.atMost, share/2/digestBytes)*digestBytes+share/2)
 	if err != nil {
 		return nil, err
 	}
-	return cache.Load(ctx, memory, key, func(context.Context) (*cancelled, int64, error) {
+	defer release()
+	return cache.Load(ctx, memory, key, func(ctx context.Context) (*cancelled, int64, error) {
+		common, err := cancel(budget.New(2*share).Start(ctx, false), small, large, share/2)
+		if err != nil {
+			return nil, 0, err
+		}
 		return common, int64(common.rows.GetSizeInBytes()) + 8*int64(len(common.counts)), nil
 	})
 }
