@@ -71,9 +71,9 @@ func cpu(t *testing.T, pid int, work func()) float64 {
 	return (used() - before) / 100
 }
 
-// duckDB runs a query in DuckDB's own program, which has the S3 client that its Python package lacks.
+// duckDB runs a query in the DuckDB of conda-forge, whose S3 extension is built there and so is not signed.
 func duckDB(t *testing.T, setup, query string) (m measurement) {
-	cmd := exec.Command(harness.Path(".tools", "duckdb", "bin", "duckdb"), "-csv", "-noheader", "-init", os.DevNull, "-c",
+	cmd := exec.Command(harness.Path(".tools", "duckdb", "bin", "duckdb"), "-unsigned", "-csv", "-noheader", "-init", os.DevNull, "-c",
 		"set autoinstall_known_extensions = false; "+setup+query)
 	cmd.Env = append(mounttest.Env(t.TempDir()), "HOME="+t.TempDir())
 	m.Seconds = seconds(func() { m.Digest = string(harness.Output(t, cmd)) })
