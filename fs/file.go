@@ -72,13 +72,38 @@ func (h *readHandle) PassthroughFd() (int, bool) {
 func (h *readHandle) Read(kernel context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
 	ctx, end := begin(kernel)
 	defer end()
+	if cached, ok := h.reader.(locator); ok && len(dest) <= maxSplice {
+		if file, at, done := cached.Locate(offset, len(dest)); file != nil {
+			return splicedRange{fuse.ReadResultFd(file.Fd(), at, len(dest)), file.Fd(), at, done}, 0
+		}
+	}
 	n, err := h.reader.ReadAt(ctx, dest, offset)
 	if err != nil {
 		// Part of an answer will not do: the kernel takes a short read for the end of the file.
 		return nil, h.file.errno(ctx, "read", err)
 	}
-	return fuse.ReadResultData(dest[:n]), 0
+	// go-fuse sets up a pipe for any other kind of reply, before it finds that there is nothing to splice.
+	return fuse.ReadResultVector([][]byte{dest[:n]}), 0
 }
+
+// maxSplice leaves room for a reply's header in the largest pipe that any user may have.
+const maxSplice = 512 << 10
+
+// locator is a reader that may have a range in one file of the disk cache.
+type locator interface {
+	Locate(offset int64, size int) (_ *os.File, at int64, done func())
+}
+
+// splicedRange is a reply that the kernel copies from a file, which stays open until it has.
+type splicedRange struct {
+	fuse.ReadResult
+	fd   uintptr
+	at   int64
+	done func()
+}
+
+func (r splicedRange) Seekable() (fd uintptr, offset int64, size int) { return r.fd, r.at, r.Size() }
+func (r splicedRange) Done()                                          { r.done() }
 
 func (h *readHandle) Release(context.Context) syscall.Errno {
 	return h.file.errno(context.Background(), "close", h.reader.Close())

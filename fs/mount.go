@@ -140,7 +140,6 @@ func (o Options) fuseOptions(fsys *filesystem) fuse.MountOptions {
 		// Slow reads must not fill the queue and hold up those that are ready.
 		MaxBackground:            128,
 		MaxWrite:                 1 << 20,
-		DisableSplice:            true,
 		ExplicitDataCacheControl: true,
 		EnableSymlinkCaching:     true,
 		ExtraCapabilities:        extraCapabilities,

@@ -26,7 +26,7 @@ import (
 
 const (
 	rowsPerFile = 2_500_000
-	bytesPerRow = 108 // of CSV, about
+	bytesPerRow = 115 // of CSV, about
 )
 
 // large is a table whose files have disjoint ids.
@@ -38,14 +38,9 @@ type large struct {
 	prepare  func()
 }
 
-func (d disk) large(t *testing.T, millions int, keyed bool) large {
-	l, kind := large{disk: d, millions: millions, keyed: keyed}, "disjoint"
-	if keyed {
-		kind = "disjoint_keyed"
-	}
-	l.name = fmt.Sprint(kind, millions)
-	l.prepare = d.rowTable(t, l.name, rowsPerFile, millions*1_000_000/rowsPerFile, kind)
-	return l
+func (d disk) large(t *testing.T, millions int) large {
+	name := fmt.Sprint("large", millions)
+	return large{disk: d, name: name, millions: millions, prepare: d.rowTable(t, name, rowsPerFile, millions*1_000_000/rowsPerFile, "disjoint")}
 }
 
 func (l large) dir() string { return l.warehouse + "/bench.db/" + l.name }
@@ -210,8 +205,8 @@ func (l large) finding() []*contender {
 
 func largeWork(t *testing.T, b *bucket) (all []work) {
 	d := disk{t.TempDir()}
-	smaller := d.large(t, 10, false)
-	for _, l := range []large{smaller, d.large(t, 100, false)} {
+	smaller := d.large(t, 10)
+	for _, l := range []large{smaller, d.large(t, 100)} {
 		add := func(name string, prepare func(), contenders ...*contender) {
 			all = append(all, work{fmt.Sprintf("%s, %d million rows", name, l.millions), prepare, contenders})
 		}
@@ -230,7 +225,7 @@ func largeWork(t *testing.T, b *bucket) (all []work) {
 		}
 		add("First line of cat parts/csv/*", func() { smaller.prepare(); l.prepare() }, l.starting("paimonfs", 0, "parts/csv/*"), peer)
 		add("CPU for data.csv after a new row", l.prepare, l.rereading()...)
-		keyed := d.large(t, l.millions, true)
+		keyed := l.withKey(t)
 		add("CPU for it after a changed key", keyed.prepare, keyed.rereading()...)
 		add("CPU for it with a cache of a fifth", l.prepare, l.checksumming("paimonfs", 0, 0.2), l.checksumming("itself with room", 0.4, 2))
 	}

@@ -41,18 +41,18 @@ def generate(rows: int, seed: int, where: str = "true") -> Any:
 def write(options: Options, name: str, rows: str, commits: str, kind: str) -> None:
     """Appends the same rows in each commit or, keyed, writes every key and then a random half of them each time.
 
-    A kind that starts with "disjoint" gives each commit's rows the next ids.
+    The kind "disjoint" gives each commit's rows the next ids.
     """
     from pypaimon import CatalogFactory, Schema
 
     catalog = CatalogFactory.create(options)
     catalog.create_database("bench", True)
     data = generate(int(rows), 0)
-    keyed = {"primary_keys": ["id"], "options": {"bucket": "1"}} if kind.endswith("keyed") else {}
+    keyed = {"primary_keys": ["id"], "options": {"bucket": "1"}} if kind == "keyed" else {}
     catalog.create_table(name, Schema.from_pyarrow_schema(data.schema, **keyed), False)
     table = catalog.get_table(name)
     for commit in range(int(commits)):
-        if kind.startswith("disjoint") and commit:
+        if kind == "disjoint" and commit:
             data = data.set_column(0, "id", pyarrow.compute.add(data["id"], int(rows)))
         elif keyed and commit:
             data = generate(int(rows), commit, "h % 14 < 7")

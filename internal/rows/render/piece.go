@@ -87,7 +87,7 @@ func (p *Pool) stored(ctx context.Context, pc *piece, path string) (*cache.Entry
 	case !again.sameBytes(pc.summary):
 		return nil, errChanged
 	}
-	pc.checked.Store(again.checked.Load())
+	pc.checked.Store(new(again.Made))
 	return p.openStored(pc), nil
 }
 
@@ -122,7 +122,8 @@ func (p *Pool) render(ctx context.Context, pc *piece, counted *progress) (*summa
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(out.summary.isIn(stored), stored.Close()); err != nil {
+		out.summary.Made = idOf(stored)
+		if err := stored.Close(); err != nil {
 			return nil, err
 		}
 	}

@@ -138,7 +138,7 @@ func (r *reader) Locate(offset int64, size int) (_ *os.File, at int64, done func
 		return nil, 0, nil
 	}
 	stored, ok := h.Reader.(entryReader)
-	if !ok {
+	if !ok || !stored.isWhole() {
 		r.release(h)
 		return nil, 0, nil
 	}
@@ -260,6 +260,11 @@ type entryReader struct{ entry *cache.Entry }
 
 func (r entryReader) ReadAt(_ context.Context, p []byte, offset int64) (int, error) {
 	return r.entry.ReadAt(p, offset)
+}
+
+// isWhole reports whether the file still has its size. A short reply would pass for the end of the rows.
+func (r entryReader) isWhole() bool {
+	return idOf(r.entry).Size == r.entry.Size()
 }
 
 func (r entryReader) Close() error { return r.entry.Close() }

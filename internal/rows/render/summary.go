@@ -5,10 +5,9 @@ import (
 	"encoding/gob"
 	"hash/crc32"
 	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/paimonfs/paimonfs/cache"
 )
@@ -25,8 +24,23 @@ type summary struct {
 	Last byte     // which the kernel is given at the first open
 	Note []byte   // what the piece's writer returned
 
-	// checked is the file in the disk cache that was last found to have these bytes.
-	checked atomic.Pointer[fs.FileInfo]
+	// The files of the disk cache that had these bytes when they were made, and when they were last checked.
+	Made    fileID
+	checked atomic.Pointer[fileID]
+}
+
+// fileID tells a file from one that takes its place. The zero value is no file.
+type fileID struct {
+	Inode         uint64
+	Size, ModTime int64
+}
+
+func idOf(entry *cache.Entry) fileID {
+	info, err := entry.File().Stat()
+	if err != nil {
+		return fileID{}
+	}
+	return fileID{info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano()}
 }
 
 // Write extends the summary by more of the piece.
@@ -48,34 +62,23 @@ func (s *summary) sameBytes(other *summary) bool {
 
 // summarize reads an entry through.
 func summarize(entry *cache.Entry) (*summary, error) {
-	s := new(summary)
+	s := &summary{Made: idOf(entry)}
 	_, err := io.CopyBuffer(s, io.NewSectionReader(entry, 0, entry.Size()), make([]byte, min(entry.Size()+1, 256<<10)))
-	if err != nil {
-		return nil, err
-	}
-	return s, s.isIn(entry)
-}
-
-// isIn notes that an entry has the summary's bytes.
-func (s *summary) isIn(entry *cache.Entry) error {
-	info, err := entry.File().Stat()
-	if err == nil {
-		s.checked.Store(&info)
-	}
-	return err
+	return s, err
 }
 
 // matches reports whether an entry has the summary's bytes. Any process may have written it.
 func (s *summary) matches(entry *cache.Entry) bool {
-	info, err := entry.File().Stat()
-	if err != nil || info.Size() != s.Size {
-		return false
-	}
-	if was := s.checked.Load(); was != nil && os.SameFile(*was, info) && (*was).ModTime().Equal(info.ModTime()) {
+	id := idOf(entry)
+	if was := s.checked.Load(); id != (fileID{}) && (id == s.Made || was != nil && id == *was) {
 		return true
 	}
 	found, err := summarize(entry)
-	return err == nil && found.sameBytes(s) && s.isIn(entry) == nil
+	if err != nil || !found.sameBytes(s) {
+		return false
+	}
+	s.checked.Store(&id)
+	return true
 }
 
 func summaryKey(pieceKey string) string { return pieceKey + " summary" }
