@@ -63,7 +63,9 @@ func (p *planner) inWantedBuckets(ctx context.Context, entries []*manifest.Entry
 			}
 		}
 		allKnown := e.File.RowCount == 1 && known.Len > 0
-		if inDoubt := b.appendOnly && !allKnown && mayBeOldPypaimons(&e.File); inDoubt || b.bucketsOf(e.TotalBuckets)[e.Bucket] {
+		// A compaction keeps rows in their bucket, and hides who put them there.
+		unchecked := known.Len == 0 && e.File.Source != nil && *e.File.Source == fromCompaction
+		if inDoubt := b.appendOnly && !allKnown && (unchecked || mayBeOldPypaimons(&e.File)); inDoubt || b.bucketsOf(e.TotalBuckets)[e.Bucket] {
 			kept = append(kept, e)
 		}
 	}

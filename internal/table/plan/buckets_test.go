@@ -96,8 +96,10 @@ func TestOldPypaimonsAppendFilesAreReadFromAnyBucket(t *testing.T) {
 		e.Bucket, e.TotalBuckets, e.File.MaxSequence = bucket, 100, lastSequence
 		return e
 	}
-	tb.Commit(file(1, 0), file(2, 1), file(27, 1))
-	if got := bucketsRead(t, tb.View(), tb.Where("a = 5 AND b = 6")); !slices.Equal(got, []int{1, 27}) {
+	compacted := file(3, 1)
+	compacted.File.Source = new(int64(1))
+	tb.Commit(file(1, 0), file(2, 1), compacted, file(27, 1))
+	if got := bucketsRead(t, tb.View(), tb.Where("a = 5 AND b = 6")); !slices.Equal(got, []int{1, 3, 27}) {
 		t.Errorf("buckets %v are read", got)
 	}
 }
