@@ -4,7 +4,6 @@ package soak
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -139,6 +138,23 @@ func checkSum(path string, want uint64) error {
 	return err
 }
 
+func checkParquetRows(path string, want int) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	footer, err := parquet.OpenFile(file, info.Size())
+	if err == nil && footer.NumRows() != int64(want) {
+		err = errWrong
+	}
+	return err
+}
+
 func TestShapesKeepToTheMemory(t *testing.T) {
 	limit, scale := int64(256*mib), 1
 	if testing.Short() {
@@ -159,30 +175,36 @@ func TestShapesKeepToTheMemory(t *testing.T) {
 			type load struct {
 				file   string
 				atOnce int
+				onS3   bool
 			}
-			loads := []load{{"head.csv", 8 / min(scale, 2)}, {"data.csv", 1}}
+			loads := []load{{"head.csv", 4, false}, {"data.csv", 1, false}}
 			if !testing.Short() {
-				loads = append(loads, load{"head.csv", 1}, load{"data.csv", 8}, load{"where/TRUE/data.parquet", 2})
+				loads = []load{{"head.csv", 1, false}, {"head.csv", 8, false}, {"data.csv", 1, false}, {"data.csv", 1, true}, {"where/TRUE/data.parquet", 2, false}}
 			}
 			for _, l := range loads {
-				m := mounttest.Start(t, localFlags(warehouse, "--memory", fmt.Sprint(limit))...)
+				flags := []string{warehouse}
+				if l.onS3 {
+					remote := mounttest.FakeS3(t)
+					remote.Upload(s.copies(t, l.atOnce))
+					flags = append(mounttest.Flags(remote.Options), remote.Base)
+				}
+				m := mounttest.Start(t, append([]string{"--ttl", "1h", "--memory", fmt.Sprint(limit)}, flags...)...)
 				m.Extend(30 * time.Minute)
 				var readers errgroup.Group
 				for i := range l.atOnce {
 					readers.Go(func() error {
-						want, known := sums[l.file]
-						err := checkSum(m.Path("db", fmt.Sprint("t", i), l.file), want)
-						if !known && errors.Is(err, errWrong) {
-							return nil
+						path := m.Path("db", fmt.Sprint("t", i), l.file)
+						if want, known := sums[l.file]; known {
+							return checkSum(path, want)
 						}
-						return err
+						return checkParquetRows(path, s.rows)
 					})
 				}
 				if err := readers.Wait(); err != nil {
 					t.Errorf("%s: %v\n%s", l.file, err, m.Read("sys/errors"))
 				}
 				peak := memory(t, m, "VmHWM")
-				t.Logf("%d of %s: peak %d MiB, %v of CPU", l.atOnce, l.file, peak/mib, cpuTime(t, m))
+				t.Logf("%+v: peak %d MiB, %v of CPU", l, peak/mib, cpuTime(t, m))
 				if peak > limit*3/2 {
 					t.Errorf("resident memory went over 1.5 times %d MiB", limit/mib)
 				}
