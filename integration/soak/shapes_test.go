@@ -48,7 +48,9 @@ func (s shape) sum(rows int) uint64 {
 // which our own writer would cut. Columns are stored in the order of their names.
 func commitOneGroup(t *testing.T, s shape, columns parquet.Group, pageBytes int, values func(i int) parquet.Row) {
 	var file bytes.Buffer
-	w := parquet.NewWriter(&file, parquet.NewSchema("table", columns), parquet.PageBufferSize(pageBytes), parquet.Compression(&parquet.Zstd))
+	// Like pyarrow and Java, this keeps long values out of the statistics.
+	w := parquet.NewWriter(&file, parquet.NewSchema("table", columns), parquet.PageBufferSize(pageBytes), parquet.Compression(&parquet.Zstd),
+		parquet.DataPageStatistics(false), parquet.SkipPageBounds("text"))
 	for i := range s.rows {
 		must.Get(w.WriteRows([]parquet.Row{values(i)}))
 	}
