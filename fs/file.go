@@ -3,6 +3,7 @@ package fs
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	gofs "github.com/hanwen/go-fuse/v2/fs"
@@ -14,7 +15,13 @@ import (
 )
 
 // fileInode is a file whose size is known.
-type fileInode struct{ inode }
+type fileInode struct {
+	inode
+
+	// served counts the open handles that the kernel reads through us. While there is one, it
+	// fails an open with passthrough, as when a render has found room in the cache since.
+	served atomic.Int64
+}
 
 var _ gofs.NodeOpener = (*fileInode)(nil)
 
@@ -52,6 +59,7 @@ func wantsWrite(flags uint32) bool {
 type readHandle struct {
 	file   *fileInode
 	reader node.Reader
+	served bool // it counts in file.served
 }
 
 var _ interface {
@@ -63,9 +71,11 @@ var _ interface {
 // PassthroughFd lets the kernel read a finished render from the disk cache
 // itself. It takes the offer only from a privileged daemon.
 func (h *readHandle) PassthroughFd() (int, bool) {
-	if backed, ok := h.reader.(interface{ File() *os.File }); ok {
+	if backed, ok := h.reader.(interface{ File() *os.File }); ok && h.file.served.Load() == 0 {
 		return int(backed.File().Fd()), true
 	}
+	h.served = true
+	h.file.served.Add(1)
 	return 0, false
 }
 
@@ -106,6 +116,9 @@ func (r splicedRange) Seekable() (fd uintptr, offset int64, size int) { return r
 func (r splicedRange) Done()                                          { r.done() }
 
 func (h *readHandle) Release(context.Context) syscall.Errno {
+	if h.served {
+		h.file.served.Add(-1)
+	}
 	return h.file.errno(context.Background(), "close", h.reader.Close())
 }
 

@@ -120,6 +120,25 @@ func TestNoTableIsTooLargeForTheCache(t *testing.T) {
 	}
 }
 
+func TestAFileOpensWhetherOrNotTheCacheHasRoomForIt(t *testing.T) {
+	t.Parallel()
+	d := newDays(t, 4, 15_000)
+	m := mounttest.Start(t, "--cache-size", "1MiB", d.warehouse)
+	var files []*os.File
+	for day := range 4 {
+		files = append(files, must.Get(os.Open(m.Path(fmt.Sprintf("db/t/partitions/day=%d/data.csv", day+1)))))
+		defer files[day].Close()
+	}
+	// The last found no room beside the others. It does now, while it is still open.
+	for _, file := range files[:3] {
+		must.Succeed(t, file.Close())
+	}
+	want := string(must.Get(io.ReadAll(files[3])))
+	if got := m.Read("db/t/partitions/day=4/data.csv"); got != want || !strings.HasSuffix(d.csv(t), strings.TrimPrefix(want, "day,text\n")) {
+		t.Errorf("one open gave %d bytes, and the other %d", len(want), len(got))
+	}
+}
+
 func TestADataFileThatExpiresUnderAnOpenFileIsAnError(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"data.csv", "data.parquet"} {

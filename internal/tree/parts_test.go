@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
+	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -313,6 +315,32 @@ func TestSmallFilesAreGroupedAndStayGrouped(t *testing.T) {
 	tb.Commit()
 	if n := newParts(after, x.parts("parts/csv")); n != 0 {
 		t.Errorf("%d parts are new", n)
+	}
+}
+
+func TestAHeadReadsOnlyTheDeletionVectorsOfItsRows(t *testing.T) {
+	tb := tabletest.New(t, "k INT", "deletion-vectors.enabled=true")
+	first, second := tb.File(slices.Repeat([]string{"1"}, headRows)...), tb.File("2", "3")
+	tb.DeleteRows(second, 0)
+	tb.Commit(first, second)
+	must.Succeed(t, os.RemoveAll(tb.Dir+"/index"))
+	if text := tableTree(t, tb, 0).show("head.csv").text; text != "k\n"+strings.Repeat("1\n", headRows) {
+		t.Errorf("got %d bytes", len(text))
+	}
+}
+
+// A mirror keeps a part whose name it has, so other bytes need another name.
+func TestPartsOfAJavaTableKeepTheirNamesAndBytes(t *testing.T) {
+	x, names, texts := openTree(t, fixture.Copy(t), Config{}), sha256.New(), sha256.New()
+	for _, format := range []string{"csv", "tsv", "jsonl"} {
+		parts := x.parts("shop/orders/parts/" + format)
+		for _, name := range slices.Sorted(maps.Keys(parts)) {
+			fmt.Fprintln(names, name, parts[name].ModTime.UnixNano())
+			fmt.Fprintln(texts, parts[name].text)
+		}
+	}
+	if got := fmt.Sprintf("%.4x %.4x", names.Sum(nil), texts.Sum(nil)); got != "c502d8e7 76ca2e58" {
+		t.Errorf("names and bytes hash to %s. If the bytes have changed, raise render's formVersion", got)
 	}
 }
 

@@ -48,7 +48,7 @@ func (s scope) lookupRows(ctx context.Context, name string) (node.Node, error) {
 		}
 		job.Key, job.ModTime = rows.key, rows.modTime
 		job.Parts = func(ctx context.Context) (*parts.Set, error) { return rows.parts(ctx, format, job.Limit) }
-		if len(s.query.Partition) == 0 {
+		if len(s.query.Partition) == 0 || job.Limit > 0 {
 			return job, nil
 		}
 		// A partition's file is known by its own parts, so that commits to the others leave it alone.

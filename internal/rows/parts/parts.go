@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/spec"
@@ -26,6 +27,8 @@ type Set struct {
 	Origin string
 
 	AtLeast int64 // a number of rows that the parts are known to reach
+
+	files int // that its splits read, each counted as often
 }
 
 // Part is some rows that can be read apart from the others.
@@ -41,7 +44,8 @@ type Part struct {
 	Plain []plan.Source
 }
 
-// Of plans a query. It reads manifests and deletion vectors, and no data file.
+// Of plans a query. It reads manifests and deletion vectors, and no data file. With a
+// Limit the parts have no identity, which would take every deletion vector to find.
 func Of(ctx context.Context, v *plan.View, q plan.Query, paths read.BlobPaths) (*Set, error) {
 	prepared, err := read.Prepare(ctx, v, q, paths)
 	if err != nil {
@@ -50,9 +54,15 @@ func Of(ctx context.Context, v *plan.View, q plan.Query, paths read.BlobPaths) (
 	set := &Set{Fields: prepared.Fields, Origin: v.Origin(), AtLeast: prepared.AtLeast(), Parts: make([]Part, len(prepared.Scan.Parts))}
 	for i, planned := range prepared.Scan.Parts {
 		set.Parts[i] = Part{Order: planned.Order, ModTime: newest(v, planned), Bytes: planned.Bytes, Rows: prepared.Rows(planned.Splits)}
+		for _, split := range planned.Splits {
+			set.files += len(split.Sources())
+		}
 		if prepared.AsStored {
 			set.Parts[i].Plain = planned.Plain
 		}
+	}
+	if q.Limit > 0 {
+		return set, nil
 	}
 	return set, identify(ctx, v, q, prepared, set.Parts)
 }
@@ -121,8 +131,8 @@ func (s *Set) Renamed(names []string) *Set {
 
 // Size estimates the memory that the set holds.
 func (s *Set) Size() int64 {
-	const perPart, perSplit = 400, 1200
-	size := int64(perPart * (1 + len(s.Parts)))
+	const perPart, perSplit = 400, 400
+	size := int64(perPart*(1+len(s.Parts))) + int64(s.files)*manifest.EntrySize
 	for _, part := range s.Parts {
 		size += perSplit * int64(len(part.Rows.Splits))
 	}

@@ -106,13 +106,9 @@ func (a *assembly) addText(ctx context.Context) error {
 	return nil
 }
 
-// addWhole adds all the rows as one piece.
+// addWhole adds the set's only part as one piece.
 func (a *assembly) addWhole(ctx context.Context) error {
-	whole := parts.Part{Identity: a.job.Key, Rows: a.set.Rows()}
-	for _, part := range a.set.Parts {
-		whole.Bytes += part.Bytes
-	}
-	pc := a.newPiece(&whole, "", func(ctx context.Context, w io.Writer, src *source) ([]byte, error) {
+	pc := a.newPiece(&a.set.Parts[0], "", func(ctx context.Context, w io.Writer, src *source) ([]byte, error) {
 		return nil, write(ctx, w, a.job.Form.Format, src)
 	})
 	if err := a.measure(ctx, pc); err != nil {

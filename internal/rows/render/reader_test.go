@@ -134,6 +134,18 @@ func TestFilesShareTheirParts(t *testing.T) {
 	})
 }
 
+func TestBytesDoNotDependOnHowRowsAreBatched(t *testing.T) {
+	withPool(t, func(t *testing.T, p *Pool, _ string) {
+		for _, form := range []Form{{Format: CSV, Gzip: true}, {Format: Parquet}, {Format: XLSX}} {
+			few, many := jobOf("few", new(counter).split(15, 4000, 0, io.EOF)), jobOf("many", new(counter).split(400, 150, 0, io.EOF))
+			few.Form, many.Form = form, form
+			if must.Get(readAll(t.Context(), p.File(few))) != must.Get(readAll(t.Context(), p.File(many))) {
+				t.Errorf("%+v differs", form)
+			}
+		}
+	})
+}
+
 func TestGzipHasOneMemberForEachPart(t *testing.T) {
 	withPool(t, func(t *testing.T, p *Pool, _ string) {
 		job := partsJob("a", 3, 1)
