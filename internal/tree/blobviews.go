@@ -14,7 +14,9 @@ import (
 const byName = "by"
 
 // hasBlobViews reports whether the scope is whole rows of a snapshot, whose blobs can be shown.
-func (s scope) hasBlobViews() bool { return s.since == nil && s.query.Columns == nil && !s.hasDialect() }
+func (s scope) hasBlobViews() bool {
+	return s.since == nil && s.query.Columns == nil && !s.hasDialect()
+}
 
 func (s scope) blobSelection(view *plan.View, column string) blobdir.Selection {
 	selection := blobdir.Selection{Table: view.Table, Column: column, Filter: s.query.Filter}

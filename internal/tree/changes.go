@@ -41,7 +41,7 @@ func (s scope) changeFormatsDir() node.Dir {
 type changesDir struct {
 	readOnly
 	scope
-	top scope // of the table's own directory
+	top    scope // of the table's own directory
 	format render.Format
 }
 
