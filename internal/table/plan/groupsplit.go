@@ -99,7 +99,7 @@ func (p *planner) groupSplit(g *Group) (*GroupSplit, error) {
 		}
 		positions[i] = append(positions[i], position)
 	}
-	split := &GroupSplit{Branch: p.view, Group: g, Rows: RowRange{0, g.RowCount}, Columns: len(p.fields)}
+	split := &GroupSplit{Branch: p.view, Group: g, Rows: RowRange{0, g.RowCount}}
 	if len(files) == 0 {
 		// The manifests say all there is to know.
 		var err error

@@ -52,7 +52,6 @@ type GroupSplit struct {
 	Group    *Group
 	Rows     RowRange  // counted from the group's first
 	Deletion *Deletion // nil if no row is deleted
-	Columns  int
 	Sets     []ColumnSet
 
 	// NoFile makes the columns if no file holds any of them. Sets is then empty.
