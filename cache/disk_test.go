@@ -165,7 +165,7 @@ func TestFullDiskGetsRoomBack(t *testing.T) {
 	w := must.Get(c.CreateEntry("new"))
 	defer w.Abort()
 	fullAbove := func(files int64) error {
-		return w.retryIfFull(func() error {
+		return w.disk.retryIfFull(func() error {
 			if c.Stats().DiskUsed > files*minFileCost {
 				return syscall.ENOSPC
 			}
