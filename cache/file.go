@@ -101,7 +101,9 @@ type readerAt struct {
 func (r readerAt) ReadAt(p []byte, off int64) (int, error) { return r.file.ReadAt(r.ctx, p, off) }
 
 // WithoutReadAhead is for reads that may look sequential, but are known to end soon.
-func (r readerAt) WithoutReadAhead() io.ReaderAt { return readerAt{readhint.NoReadAhead(r.ctx), r.file} }
+func (r readerAt) WithoutReadAhead() io.ReaderAt {
+	return readerAt{readhint.NoReadAhead(r.ctx), r.file}
+}
 
 func (r readerAt) Prefetch(off, length int64) { r.file.Prefetch(off, length) }
 
