@@ -52,6 +52,18 @@ func (u *users) forget(ids ...int) {
 	u.table.Refresh()
 }
 
+func TestRowsThatAreReadAfterABookmarkAreNotOlder(t *testing.T) {
+	t.Parallel()
+	u := newUsers(t)
+	u.upsert("0", "Oslo")
+	m := mounttest.Start(t, "--ttl", "0", u.warehouse)
+	for id := 1; id <= 3; id++ {
+		u.upsert(fmt.Sprint(id), "Lima")
+		got := m.Shell("cd db/users; cut -d- -f1 bookmark; tail -qn 1 data.csv since/snapshot/1/data.csv")
+		equal(t, "the bookmark and the last rows", got, fmt.Sprintf("snapshot/%d\n%d,Lima\n+I,%[2]d,Lima\n", id+1, id))
+	}
+}
+
 func TestSinceAndBookmarkOnAMount(t *testing.T) {
 	t.Parallel()
 	u := newUsers(t)

@@ -41,7 +41,7 @@ func TestValuesAreParsedAsInJava(t *testing.T) {
 			out.WriteString("}\n")
 		}
 	}
-	l.add("csv", schemaOf(columns, "file.format", "csv"), "f", csv.String())
+	l.add("csv", schemaOf(columns, "file.format", "csv", "csv.mode", "permissive"), "f", csv.String())
 	l.add("quoted", schemaOf(columns, "file.format", "json", "json.ignore-parse-errors", "true"), "f", quoted.String())
 	l.add("bare", schemaOf(columns, "file.format", "json", "json.ignore-parse-errors", "true"), "f", bare.String())
 	if counts := l.compare(); counts["csv"] != len(spellings) || counts["quoted"] != len(spellings) || counts["bare"] < 15 {

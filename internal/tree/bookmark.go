@@ -40,6 +40,10 @@ func (s scope) bookmark(ctx context.Context) (node.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.at == nil {
+		s.tree.pins.release(s.id)
+		s.tree.pins.synced(callerOf(ctx))
+	}
 	line := bookmarkOf(view.Snapshot) + "\n"
 	file := newBytesFile([]byte(line), stamped(snapshotTime(view.Snapshot), line))
 	file.attr.Expires = s.tree.ownChangesExpire()

@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
+	"syscall"
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/rows/changes"
 	"github.com/paimonfs/paimonfs/internal/rows/parts"
@@ -153,8 +154,9 @@ func previousFinder(id int64) snapshotFinder {
 }
 
 func (d *changesDir) Lookup(ctx context.Context, name string) (node.Node, error) {
-	id, _, ok := parseFingerprinted(strings.TrimSuffix(name, "."+string(d.format)))
-	if !ok {
+	stem, format := splitFormat(name)
+	id, mark, ok := parseFingerprinted(stem)
+	if !ok || format != d.format {
 		return nil, unlessProbe(name, nearMiss("the names here are ID-FINGERPRINT.%s; the directory lists them", d.format))
 	}
 	view, err := d.latest(ctx)
@@ -166,13 +168,15 @@ func (d *changesDir) Lookup(ctx context.Context, name string) (node.Node, error)
 		_, err = view.Table.Snapshot(ctx, id-1)
 	}
 	if errors.Is(err, catalog.ErrNotFound) {
-		return nil, nearMiss("snapshot %d, or the one before it, has expired or does not exist", id)
+		return nil, refusal.Errorf(syscall.EIO, "snapshot %d, or the one before it, has expired or was rolled back; start over from since/snapshot/0", id)
 	} else if err != nil {
 		return nil, err
 	}
 	entry := d.entry(view, commitOf(snapshot))
-	if entry.Name != name {
-		return nil, nearMiss("the file of snapshot %d is %s; a rollback gives an id to another snapshot", id, entry.Name)
+	if mark != fingerprint(snapshot) {
+		return nil, rolledBack(id)
+	} else if entry.Name != name {
+		return nil, nearMiss("the file of snapshot %d is %s", id, entry.Name)
 	}
 	return entry.Node, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -49,6 +50,26 @@ func (l *listedParts) in(path string) (sources []*rowSource) {
 	return sources
 }
 
+// hasBelow reports whether parts were listed somewhere below a directory.
+func (l *listedParts) hasBelow(dir string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.sources, func(s listedSource) bool { return strings.HasPrefix(s.path, dir+"/") })
+}
+
+// droppedPartition leads to the parts that were listed in a partition before it lost its rows, and has nothing else.
+func (d *partitionDir) droppedPartition() node.Dir {
+	return onDemandDir(func(_ context.Context, name string) (node.Node, error) {
+		if name == partsName {
+			return d.partFormatsDir(), nil
+		}
+		if child := d.child(append(slices.Clone(d.query.Partition), name)); d.tree.listed.hasBelow(child.path) {
+			return child.droppedPartition(), nil
+		}
+		return nil, unlessProbe(name, nearMiss("the partition has no rows any more"))
+	})
+}
+
 // search finds a part in the snapshot in view, in one that was listed, or in any
 // earlier one, since the name may come from another mount.
 func (d *partsDir) search(ctx context.Context, find func(*partListing) node.Node) (found node.Node, _ error) {
@@ -84,7 +105,7 @@ func (d *partsDir) search(ctx context.Context, find func(*partListing) node.Node
 	case failure != nil:
 		return nil, refusal.Errorf(syscall.EIO, "this part is not of the snapshot in view, and its own cannot be read: %s", failure)
 	}
-	return nil, refusal.Errorf(syscall.EIO, "this part is of a snapshot that has expired or was rolled back; "+
+	return nil, refusal.Errorf(syscall.EIO, "this part is of another directory, or of a snapshot that has expired or was rolled back; "+
 		"list the directory again, and read under at/tag/ to keep a snapshot for a long job")
 }
 

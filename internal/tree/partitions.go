@@ -194,16 +194,25 @@ func (d *partitionDir) lookupValue(ctx context.Context, view *plan.View, name st
 		return nil, refusal.ErrNotFound
 	}
 	child := d.child(dirs)
-	if len(dirs) == len(view.Schema.PartitionKeys) {
-		p, err := child.only(ctx, view)
-		child.modTime = p.LastFileTime
-		return child, err
+	found, err := child.ifLive(ctx, view)
+	if isBareNotFound(err) && d.tree.listed.hasBelow(child.path) {
+		return child.droppedPartition(), nil
 	}
-	found, err := view.HasPartitions(ctx, child.partitionQuery())
+	return found, err
+}
+
+// ifLive returns the directory if it has a partition with rows.
+func (d *partitionDir) ifLive(ctx context.Context, view *plan.View) (node.Node, error) {
+	if len(d.query.Partition) == len(view.Schema.PartitionKeys) {
+		p, err := d.only(ctx, view)
+		d.modTime = p.LastFileTime
+		return d, err
+	}
+	found, err := view.HasPartitions(ctx, d.partitionQuery())
 	if err == nil && !found {
 		err = refusal.ErrNotFound
 	}
-	return partitionLevel{child}, err
+	return partitionLevel{d}, err
 }
 
 // only returns the partition of a directory that has a value for every key.

@@ -137,12 +137,15 @@ const nameHashDigits = 16
 var partNamePattern = regexp.MustCompile(`^(([0-9a-f-]*)-[0-9a-f]{16})[0-9a-f]{4}\.[a-z]+$`)
 
 func (d *partsDir) partName(stem string) string {
-	return fmt.Sprintf("%s%04x.%s", stem, uint16(xxhash.Sum64String(stem+string(d.form.Format)+d.queryKey())), d.form.Format)
+	return fmt.Sprintf("%s%04x.%s", stem, uint16(xxhash.Sum64String(stem+string(d.form.Format))), d.form.Format)
 }
 
 func (d *partsDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	match := partNamePattern.FindStringSubmatch(name)
 	if match == nil || d.partName(match[1]) != name {
+		if d.tree.config.PartsLayout != "" {
+			return nil, unlessProbe(name, nearMiss("this mount shows a table as its parts and nothing else; the directory lists them"))
+		}
 		return nil, unlessProbe(name, nearMiss("there is no such part; the directory lists those that there are"))
 	}
 	if err := d.authorize(ctx); err != nil {

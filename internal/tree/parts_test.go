@@ -368,6 +368,25 @@ func TestAnExpiredPartIsNotAMissingOne(t *testing.T) {
 	}
 }
 
+func TestListedPartsOutliveTheirPartition(t *testing.T) {
+	tb := tabletest.New(t, "dt STRING; hr INT; n INT", "partition=dt,hr")
+	dropped := tb.File("b,1,2")
+	tb.Commit(tb.File("a,1,1"), dropped)
+	x := tableTree(t, tb, 0)
+	name := x.names("partitions/latest/latest/parts/csv")
+	tb.Commit(tabletest.Removal(dropped))
+	for _, dir := range []string{"partitions/dt=b/hr=1/", ""} {
+		if got := x.show(dir + "parts/csv/" + name).text; got != "dt,hr,n\nb,1,2\n" {
+			t.Errorf("under %q it has %q", dir, got)
+		}
+	}
+	for path, want := range map[string]syscall.Errno{"dt=b/hr=1/data.csv": syscall.ENOENT, "dt=b/hr=2": syscall.ENOENT, "latest/latest/parts/csv/" + name: syscall.EIO} {
+		if _, err := x.Walk(t.Context(), "partitions/"+path); err == nil || Errno(err) != want {
+			t.Errorf("%s: got %v, want %v", path, err, want)
+		}
+	}
+}
+
 func TestLongKeysAndPartitionsGiveShortNames(t *testing.T) {
 	long := strings.Repeat("x", 200)
 	tb := tabletest.New(t, "p STRING NOT NULL; k STRING NOT NULL", "partition=p", "key=p,k")

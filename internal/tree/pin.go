@@ -24,16 +24,16 @@ const (
 // the render ends. Otherwise a commit between a program's stat and its open
 // would give it one snapshot's size and another's bytes.
 //
-// Our own commit ends a table's pins at once. Only a process that is between its
+// Our own commit ends a table's pins at once, and so does a look at its bookmark, since
+// rows that are read after that must not be older. Only a process that is between its
 // stat and its open, and so holds a lease, keeps the old render.
 type pinTable struct {
-	hold     time.Duration
-	writable bool // only then are there commits of our own, and leases
+	hold time.Duration
 
 	mu      sync.Mutex // also guards each pin's node, waiters, until and outdated
 	pins    map[pinKey]*pin
 	leases  map[leaseKey]lease
-	commits uint64 // our own, to any table
+	commits uint64 // releases, of any table
 	sweepAt int    // the number of pins and leases at which the expired ones are dropped
 }
 
@@ -53,7 +53,7 @@ type pin struct {
 	node     node.Node // a Deferred until the render is done, then a File
 	waiters  int
 	until    time.Time
-	outdated bool // by our own commit; the pin is then reached only through leases
+	outdated bool // by a release; the pin is then reached only through leases
 }
 
 func (p *pin) live(now time.Time) bool { return p.waiters > 0 || now.Before(p.until) }
@@ -70,15 +70,11 @@ type lease struct {
 	until time.Time
 }
 
-func newPinTable(ttl time.Duration, writable bool) *pinTable {
-	return &pinTable{hold: max(ttl, minPin), writable: writable, pins: map[pinKey]*pin{}, leases: map[leaseKey]lease{}}
+func newPinTable(ttl time.Duration) *pinTable {
+	return &pinTable{hold: max(ttl, minPin), pins: map[pinKey]*pin{}, leases: map[leaseKey]lease{}}
 }
 
-// leaseKey asks for the caller's process only where it matters, because that reads /proc.
 func (t *pinTable) leaseKey(ctx context.Context, key pinKey) leaseKey {
-	if !t.writable {
-		return leaseKey{pinKey: key}
-	}
 	return leaseKey{key, callerOf(ctx).Process()}
 }
 
@@ -89,9 +85,7 @@ func (t *pinTable) grant(key leaseKey, p *pin, now time.Time) {
 		maps.DeleteFunc(t.leases, func(_ leaseKey, l lease) bool { return !now.Before(l.until) })
 		t.sweepAt = 2*(len(t.pins)+len(t.leases)) + 16
 	}
-	if t.writable {
-		t.leases[key] = lease{p, now.Add(statToOpen)}
-	}
+	t.leases[key] = lease{p, now.Add(statToOpen)}
 }
 
 // find returns the pin of a name. If there is none, pass commits on to offer.
@@ -169,7 +163,7 @@ func (t *pinTable) opened(ctx context.Context, name pinKey) {
 	delete(t.leases, key)
 }
 
-// release ends a table's pins after our own commit. It never waits.
+// release ends a table's pins. It never waits.
 func (t *pinTable) release(table catalog.Identifier) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -35,7 +35,7 @@ func lookUp(pins *pinTable, process int, latest string) string {
 func TestOurOwnCommitKeepsOnlyThoseBetweenStatAndOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const reader, copier, poller, shell, syncer, newcomer = 1, 2, 3, 4, 5, 6
-		pins := newPinTable(time.Second, true)
+		pins := newPinTable(time.Second)
 		want := func(what string, process int, snapshot string) {
 			t.Helper()
 			if got := lookUp(pins, process, "new"); got != snapshot {
@@ -71,7 +71,7 @@ func TestOurOwnCommitKeepsOnlyThoseBetweenStatAndOpen(t *testing.T) {
 }
 
 func TestAPlanFromBeforeOurCommitPinsNothing(t *testing.T) {
-	pins := newPinTable(time.Second, true)
+	pins := newPinTable(time.Second)
 	key := leaseKey{pinnedName, 1}
 	_, commits := pins.find(key)
 	pins.release(pinnedName.table)
@@ -91,7 +91,7 @@ func (slowRender) Wait(context.Context) (node.File, error) {
 
 func TestALeaseStartsWhenTheRenderEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pins := newPinTable(time.Second, true)
+		pins := newPinTable(time.Second)
 		p := pins.offer(leaseKey{pinnedName, 1}, 0, render.Job{Key: "old"}, slowRender{})
 		time.AfterFunc(time.Second, func() { pins.release(pinnedName.table) })
 		if _, err := pins.wait(WithCaller(t.Context(), process{1}), p, slowRender{}); err != nil {
@@ -105,13 +105,13 @@ func TestALeaseStartsWhenTheRenderEnds(t *testing.T) {
 
 func TestALateWaiterDoesNotPinTheNameAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pins := newPinTable(time.Second, false)
+		pins := newPinTable(time.Second)
 		p := pins.offer(leaseKey{pinKey: pinnedName}, 0, render.Job{Key: "old"}, slowRender{})
 		time.Sleep(time.Hour)
 		if _, err := pins.wait(t.Context(), p, slowRender{}); err != nil {
 			t.Fatal(err)
 		}
-		if got := lookUp(pins, 0, "new"); got != "new" {
+		if got := lookUp(pins, 1, "new"); got != "new" {
 			t.Errorf("the name has the %s snapshot", got)
 		}
 	})

@@ -102,7 +102,7 @@ It is a format table: plain %[3]s files, which are in files/. It has no snapshot
   as/semicolon,crlf/data.csv	another dialect; also noheader, bom, decimalcomma, gbk and more
 `, condition, selected, options.FileFormat.Of(schema), whatIsListed(config.ListData))
 	if options.FileFormat.Of(schema) == "csv" {
-		text += "\nColumns go by position. A value that does not parse is NULL, as in Flink and Spark,\nunless the table has another csv.mode.\n"
+		text += "\nColumns go by position. The table option csv.mode says what a value that does not parse\ndoes to its row. If it is not set, the read fails.\n"
 	}
 	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
 }
@@ -124,8 +124,9 @@ func onDemandNames(schema *spec.Schema, config Config) string {
   as/semicolon,crlf/data.csv	another dialect; also noheader, bom, decimalcomma, gbk and more
   stats.json	files, bytes and snapshots, and whether compaction is overdue
   at/snapshot/1/	the table as it was; also at/tag/NAME/, at/time/20260131T090000Z/
-  at/latest/	cd here to read many files from one snapshot
-  since/snapshot/1/data.csv	the rows that changed since then; bookmark has the point to use next time
+  at/latest/	cd here to read many files from one snapshot, under the schema that it had
+  since/snapshot/1/data.csv	the rows that changed since then
+  bookmark	the point to use next time; read the changes up to it as at/NOW/since/LAST/
   changes/csv/	a file of changes for each commit
   system/files.csv	Paimon's system tables, also as .jsonl
   files/	the storage directory

@@ -85,10 +85,10 @@ type fixedFile struct{ node.File }
 
 func (fixedFile) Rendered() {}
 
-// pinnedNode returns the file of a pin, and notes in ctx how long the name may be cached.
+// pinnedNode returns the file of a pin, and notes in ctx that the name may not be cached, since a pin can end at any time.
 func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
 	t.pins.mu.Lock()
-	n, until := p.node, p.until
+	n := p.node
 	t.pins.mu.Unlock()
 	if deferred, ok := n.(node.Deferred); ok {
 		// Another pin of the same job may have finished the render. A size that was shown must not go back to 0.
@@ -97,9 +97,6 @@ func (t *Tree) pinnedNode(ctx context.Context, p *pin) node.Node {
 			return pendingFile{deferred, t.renders, t.pins, p}
 		}
 	}
-	if own := t.ownChangesExpire(); !own.IsZero() {
-		until = own
-	}
-	cache.Expires(ctx, until)
+	cache.Expires(ctx, t.started)
 	return renderedFile{n.(node.File), t.pins, p.key}
 }

@@ -70,7 +70,11 @@ func parseColumn(item string, fields []spec.Field) (column, name string, _ error
 	}
 	switch i := find(item); {
 	case i < 0:
-		return "", "", refusal.Errorf(syscall.EINVAL, "the table has no column %q; its README lists the columns", unquoteName(item))
+		names := make([]string, len(fields))
+		for i, f := range fields {
+			names[i] = f.Name
+		}
+		return "", "", refusal.Errorf(syscall.EINVAL, "there is no column %q; the schema in view has %s", unquoteName(item), enumerate(names))
 	case name == "" || !utf8.ValidString(name):
 		return "", "", refusal.Errorf(syscall.EINVAL, "the new name of column %q is empty or not UTF-8", fields[i].Name)
 	default:

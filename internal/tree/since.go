@@ -137,7 +137,7 @@ func parseSince(kind, value string) (snapshotFinder, error) {
 		case err != nil:
 			return nil, err
 		case kind == "snapshot" && (latest == nil || id < 0 || id > latest.ID):
-			return nil, missing
+			return nil, refusal.Errorf(syscall.EINVAL, "the table has no snapshot %d yet, or was rolled back; since/snapshot/ lists those that it has", id)
 		case kind == "snapshot":
 			return nil, expiredPoint("snapshot " + value)
 		}

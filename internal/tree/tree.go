@@ -80,7 +80,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL(), config.Writable)}
+	t := &Tree{config: config, started: time.Now(), pins: newPinTable(config.Cache.TTL())}
 	t.times = newDirTimes(t.started, config.Cache.TTL())
 	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
 	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options(), WriterZone: config.WriterZone}

@@ -45,7 +45,10 @@ type csvParser struct {
 	splitter    splitter
 	nullLiteral string
 	mode        string
-	modeIsSet   bool
+
+	// modeIsSet is false if the table leaves it to Java's default, permissive. Nobody
+	// has then agreed to lose values, so the lines that it would damage are refused.
+	modeIsSet bool
 
 	columns []csvColumn
 	sources []int // the column of each field, or -1
@@ -70,6 +73,9 @@ func newCSVParser(columns, fields []spec.Field, options Options) (_ *csvParser, 
 	if p.mode = strings.ToLower(mode); !slices.Contains([]string{permissive, dropMalformed, failFast}, p.mode) {
 		return nil, badOption(key, mode, "permissive, dropmalformed or failfast")
 	}
+	if !p.modeIsSet {
+		p.mode, p.splitter.most = failFast, len(columns)+1
+	}
 	for _, f := range columns {
 		parse, err := newParser(f.Type, options.Zone)
 		if err != nil {
@@ -93,13 +99,25 @@ func newCSVParser(columns, fields []spec.Field, options Options) (_ *csvParser, 
 	return p, nil
 }
 
+const asJava = "set csv.mode=permissive to read what fits and take the rest for NULL, as Java does"
+
 var errOpenQuote = refusal.Errorf(syscall.ENOTSUP, "it ends inside quotes, and a value in Paimon's csv format cannot hold a line end; "+
 	"give the files another csv.line-delimiter, or set csv.mode=permissive to take each line for a row, as Java does")
 
 func (p *csvParser) appendRow(out []*column.Vector, line string) (isRow bool, _ error) {
 	cells, inQuotes := p.splitter.split(line)
-	if inQuotes && (!p.modeIsSet || p.mode == failFast) {
+	if inQuotes && p.mode == failFast {
 		return false, errOpenQuote
+	}
+	// Lines that were written before a column was added are short, but have a separator.
+	switch n := len(p.columns); {
+	case p.modeIsSet:
+	case n > 1 && len(cells) <= 1:
+		return false, fmt.Errorf("it is blank or has no separator, and the table has %d columns; check csv.field-delimiter, or %s", n, asJava)
+	case len(cells) > n && cells[n].text != "":
+		return false, fmt.Errorf("it has more values than the table's %d columns; check csv.field-delimiter, or %s", n, asJava)
+	default:
+		cells = cells[:min(len(cells), n)]
 	}
 	// Columns that are not wanted count too, so that every query sees the same rows.
 	for i := 0; i < len(cells) && p.mode != permissive; i++ {
@@ -132,7 +150,7 @@ func (p *csvParser) isNull(c cell) bool { return !c.quoted && c.text == p.nullLi
 
 // malformed leaves the value out, since others may read the message.
 func (c *csvColumn) malformed(cause error) error {
-	return fmt.Errorf("column %q is not a value of type %s, and the table has csv.mode=failfast: %w", c.Name, c.Type, cause)
+	return fmt.Errorf("column %q is not a value of type %s: %w; if the line is a header, set csv.include-header=true, or %s", c.Name, c.Type, cause, asJava)
 }
 
 // check parses a value without keeping it.

@@ -57,14 +57,16 @@ func jsonFile(o Options) formattest.Format {
 }
 
 func TestCSV(t *testing.T) {
+	lenient := []string{"csv.mode", "permissive"}
 	for _, c := range []struct {
 		options    []string
 		text, want string // the rows' n and s, with | between rows
 	}{
-		{nil, "\ufeff1,a\r\n2,b\r3,c\n4,d,extra", `1 "a"|2 "b"|3 "c"|4 "d"`},
-		{nil, "1,\n2,\"\"\n \n3\n", `1 null|2 ""|null null|3 null`},
+		{nil, "\ufeff1,a\r\n2,b\r3,c\n4,d,", `1 "a"|2 "b"|3 "c"|4 "d"`},
+		{lenient, "4,d,extra", `4 "d"`},
+		{lenient, "1,\n2,\"\"\n \n3\n", `1 null|2 ""|null null|3 null`},
 		{nil, `1,"a,\"b""\\"` + "\n" + `2,a\b`, `1 "a,\"b\"\\"|2 "ab"`},
-		{nil, "x,a\n 2,b\n３,\xff\n3000000000,c", "null \"a\"|null \"b\"|3 \"\ufffd\"|null \"c\""},
+		{lenient, "x,a\n 2,b\n３,\xff\n3000000000,c", "null \"a\"|null \"b\"|3 \"\ufffd\"|null \"c\""},
 		{[]string{"csv.mode", "DROPMALFORMED"}, "x,a\n2,b", `2 "b"`},
 		{[]string{"csv.mode", "permissive"}, "1,\"a\nb\"", `1 null|null null`},
 		{[]string{"header", "true", "sep", "¦", "csv.null-literal", "NULL"}, "s¦n\nNULL¦\n1¦\"NULL\"", `null ""|1 "NULL"`},
@@ -106,6 +108,10 @@ func TestRefusals(t *testing.T) {
 		text, words string
 	}{
 		{csvFile("f", pair, optionsOf("csv.mode", "failfast")), "1,a\nx,b", `line 2: column "n" is not a value of type INT`},
+		{csvFile("f", pair, Options{}), "n,s\n1,a", "csv.include-header=true"},
+		{csvFile("f", pair, Options{}), "1,a\n\n", "line 2: it is blank"},
+		{csvFile("f", pair, Options{}), "1;a", "csv.field-delimiter"},
+		{csvFile("f", pair, Options{}), "1,a,b", "more values"},
 		{csvFile("f", pair, Options{}), "1,\"a\nb\"", "line 1: it ends inside quotes"},
 		{csvFile("f", pair, optionsOf("csv.mode", "lax")), "", "csv.mode"},
 		{csvFile("f", pair, optionsOf("csv.include-header", "1")), "", "true or false"},

@@ -34,6 +34,9 @@ func findCharset(name string) (Charset, error) {
 	if e != nil && e != simplifiedchinese.HZGB2312 { // its encoder escapes a tilde where other decoders do not expect it
 		return charsetOf(e)
 	}
+	if name == "ascii" { // the web takes it for windows-1252
+		return "us-ascii", nil
+	}
 	problem := "%q is not a word"
 	if err == nil {
 		problem = "the charset %q is not supported"

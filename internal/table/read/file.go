@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -104,6 +105,9 @@ func (r *fileReader) Close() error { return errors.Join(r.rows.Close(), r.file.C
 func (r *fileReader) failure(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%s: %w", err.Error(), io.ErrUnexpectedEOF)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the data file %s is missing, as it is once its snapshot has expired: %w", r.location, fs.ErrNotExist)
 	}
 	return fmt.Errorf("read %s: %w", r.location, err)
 }
