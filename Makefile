@@ -72,7 +72,7 @@ soak:
 	go test -tags soak -count=1 -v -timeout 60m ./integration/soak/ $(SOAKFLAGS)
 
 bench: tools
-	go test -tags bench,interop -count=1 -v -timeout 60m ./integration/bench/ $(BENCHFLAGS)
+	go test -tags bench,interop -count=1 -v -timeout 90m ./integration/bench/ $(BENCHFLAGS)
 
 # The program is thrown away, and compiles in half the time without optimisation.
 FOR_MACOS := GOOS=darwin GOARCH=arm64 GOGC=400

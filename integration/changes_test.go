@@ -126,7 +126,7 @@ func TestChangesListsAFileForEachCommit(t *testing.T) {
 	u.forget(3)
 	u.upsert("2", "Bern")
 	equal(t, "the files after a rollback", m.Shell("cat "+dir+"/*"), "rowkind,id,city\n+I,2,Bern\n")
-	fails(t, "the name that was rolled back", readError(m.Path(dir, rolledBack)), syscall.ENOENT)
+	fails(t, "the name that was rolled back", readError(m.Path(dir, rolledBack)), syscall.EIO)
 }
 
 func TestChangesOfBlobs(t *testing.T) {

@@ -78,7 +78,7 @@ func TestAGitRepositoryOutlastsTheMount(t *testing.T) {
 
 func TestASecondRsyncCopiesOnlyThePartitionThatChanged(t *testing.T) {
 	t.Parallel()
-	for layout, source := range map[string]string{"csv": "./", "tree": "--relative partitions/*/data.csv"} {
+	for layout, source := range map[string]string{"csv": "./", "tree": "--modify-window=-1 --relative partitions/*/data.csv"} {
 		d := newDays(t, 4, 100)
 		m := mounttest.Start(t, "--layout", layout, d.warehouse)
 		mirror := "cd db/t; rsync -a --delete --out-format=%n " + source + " $WORK/mirror/ | grep -v '^deleting\\|^created\\|/$'; chmod -R u+w $WORK/mirror"

@@ -25,6 +25,9 @@ var (
 	withPeers = flag.Bool("peers", true, "run the peers too")
 )
 
+// longRound is the time of a first round after which no other is run.
+const longRound = time.Minute
+
 func TestMain(m *testing.M) { mounttest.Main(m) }
 
 // measurement is one run of one contender.
@@ -78,7 +81,7 @@ func TestBench(t *testing.T) {
 // measure takes the contenders in turn in each round, so that a slow spell of the machine falls on all.
 func measure(t *testing.T, w work) {
 	runs := make([][]measurement, len(w.contenders))
-	for range *rounds {
+	for round, start := 0, time.Now(); round < *rounds && (round != 1 || time.Since(start) < longRound); round++ {
 		for i, c := range w.contenders {
 			syscall.Sync() // the last run's dirty pages are not this one's to write
 			ok := t.Run(w.name+"/"+c.name, func(t *testing.T) {

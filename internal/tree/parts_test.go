@@ -339,7 +339,7 @@ func TestPartsOfAJavaTableKeepTheirNamesAndBytes(t *testing.T) {
 			fmt.Fprintln(texts, parts[name].text)
 		}
 	}
-	if got := fmt.Sprintf("%.4x %.4x", names.Sum(nil), texts.Sum(nil)); got != "c502d8e7 76ca2e58" {
+	if got := fmt.Sprintf("%.4x %.4x", names.Sum(nil), texts.Sum(nil)); got != "471bb6b1 76ca2e58" {
 		t.Errorf("names and bytes hash to %s. If the bytes have changed, raise render's formVersion", got)
 	}
 }

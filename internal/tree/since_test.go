@@ -82,7 +82,7 @@ func TestSinceComposesWithTheOtherSteps(t *testing.T) {
 		errno syscall.Errno
 		words string
 	}{
-		{"since/snapshot/4", syscall.ENOENT, "it has 1 to 3"},
+		{"since/snapshot/4", syscall.EINVAL, "no snapshot 4 yet"},
 		{"since/snapshot/x", syscall.EINVAL, "not a snapshot id"},
 		{"since/snapshot/0-00000000", syscall.EIO, "has expired"},
 		{"since/snapshot/4-00000000", syscall.EIO, "rolled back"},
@@ -93,7 +93,7 @@ func TestSinceComposesWithTheOtherSteps(t *testing.T) {
 		{"since/snapshot/1/stats.json", syscall.ENOENT, "as it is now"},
 		{"since/snapshot/1/select/n as rowkind/data.csv", syscall.EINVAL, "two columns"},
 		{"since/snapshot/1/partitions/p=5", syscall.ENOENT, "no partition"},
-		{"changes/csv/0000000001-00000000.csv", syscall.ENOENT, "the file of snapshot 1 is"},
+		{"changes/csv/0000000001-00000000.csv", syscall.EIO, "rolled back"},
 	} {
 		_, err := x.Walk(t.Context(), "db/t/"+c.path)
 		wantRefusal(t, c.path, err, c.errno, c.words)

@@ -60,12 +60,12 @@ func TestWhatAQueryDirectoryLists(t *testing.T) {
 func TestStepsOutOfPlaceAreExplained(t *testing.T) {
 	x := openTree(t, sampleWarehouse(t), Config{})
 	for path, want := range map[string]string{
-		"shop/orders/as/crlf/as":                                        "nest in that order",
-		"shop/orders/as/crlf/select":                                    "nest in that order",
-		"shop/orders/by":                                                "has a BLOB column",
-		"media/photos/select/key/by":                                    "has a BLOB column",
-		"media/photos/by/data":                                          "key, size, content_type, mtime",
-		"shop/orders/at/snapshot/1/stats.json":                          "as it is now",
+		"shop/orders/as/crlf/as":               "nest in that order",
+		"shop/orders/as/crlf/select":           "nest in that order",
+		"shop/orders/by":                       "has a BLOB column",
+		"media/photos/select/key/by":           "has a BLOB column",
+		"media/photos/by/data":                 "key, size, content_type, mtime",
+		"shop/orders/at/snapshot/1/stats.json": "as it is now",
 		"shop/orders/where/id eq 1/partitions/dt=2026-01-29/stats.json": "as it is now",
 	} {
 		_, err := x.Walk(t.Context(), path)

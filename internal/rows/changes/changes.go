@@ -69,7 +69,7 @@ func Check(ctx context.Context, after *plan.View, q plan.Query) error {
 	if _, hidden := after.Schema.Field(Kind.Name); hidden &&
 		(q.Columns == nil || slices.Contains(q.Columns, Kind.Name) || slices.Contains(q.Filter.Columns(), Kind.Name)) {
 		return refusal.Errorf(syscall.ENOTSUP, "the table has a column of its own named %s, which the changes begin with; "+
-			"rename it, or leave it out with since/POINT/select/", Kind.Name)
+			"rename it with ALTER TABLE, or leave it out with since/POINT/select/", Kind.Name)
 	}
 	return after.CheckComparable(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/cast"
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -266,6 +267,12 @@ func (k *keyedPlan) addOverlap(files []keyedFile, at place) error {
 		}
 		runs[i], ends[i] = append(runs[i], s), f.high
 	}
+	// Of two records with one sequence number, that of the later run wins. Java leaves it open.
+	slices.SortStableFunc(runs, func(a, b []Source) int { return lastWritten(a).Compare(lastWritten(b)) })
 	k.splits = append(k.splits, &MergeSplit{place: at, Runs: runs, Merger: k.merger})
 	return nil
+}
+
+func lastWritten(run []Source) time.Time {
+	return slices.MaxFunc(run, func(a, b Source) int { return a.Entry.File.CreationTime.Compare(b.Entry.File.CreationTime) }).Entry.File.CreationTime
 }

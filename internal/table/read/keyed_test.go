@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
@@ -137,4 +138,12 @@ func TestRandomHistoriesMatchAModel(t *testing.T) {
 			tb.Expect(tb.Where(fmt.Sprintf("k >= %d and a >= %d", limits[0], limits[1])), want...)
 		}
 	}
+}
+
+func TestOfEqualSequenceNumbersTheLaterFileWins(t *testing.T) {
+	tb := tabletest.New(t, "k INT NOT NULL; v STRING", "key=k")
+	earlier, later := tb.File("2,earlier,7,0"), tb.File("1,later,6,0", "2,later,7,0")
+	earlier.File.CreationTime, later.File.CreationTime = time.UnixMilli(1), time.UnixMilli(2)
+	tb.Commit(earlier, later)
+	tb.Expect(all, "1,later", "2,later")
 }
