@@ -261,7 +261,7 @@ func newParts(before, after map[string]shown) (n int) {
 }
 
 func TestACommitOfOneRowDisturbsOnePart(t *testing.T) {
-	const rows, partBytes = 5000, 8000
+	const rows, partBytes = 30_000, 100_000
 	for name, c := range map[string]struct {
 		options    []string
 		key        func(int) string
@@ -270,7 +270,7 @@ func TestACommitOfOneRowDisturbsOnePart(t *testing.T) {
 	}{
 		"append":       {nil, func(i int) string { return fmt.Sprint(i) }, "INT", ""},
 		"number keys":  {[]string{"key=k"}, func(i int) string { return fmt.Sprint(i - 100) }, "INT NOT NULL", ",1,0"},
-		"decimal text": {[]string{"key=k"}, func(i int) string { return fmt.Sprintf("user-%04d", i) }, "STRING NOT NULL", ",1,0"},
+		"decimal text": {[]string{"key=k"}, func(i int) string { return fmt.Sprintf("user-%05d", i) }, "STRING NOT NULL", ",1,0"},
 		"hexadecimal":  {[]string{"key=k"}, func(i int) string { return fmt.Sprintf("%08x", i*(1<<32/rows)) }, "STRING NOT NULL", ",1,0"},
 	} {
 		tb := tabletest.New(t, "k "+c.column+"; v STRING", c.options...)
@@ -282,14 +282,15 @@ func TestACommitOfOneRowDisturbsOnePart(t *testing.T) {
 		x := tableTree(t, tb, partBytes)
 		before := x.parts("parts/csv")
 		for part, file := range before {
-			if len(before) < 10 || file.Size > 2*partBytes {
+			if len(before) < 5 || file.Size > 2*partBytes {
 				t.Fatalf("%s: %s, one of %d parts, has %d bytes", name, part, len(before), file.Size)
 			}
 		}
 		started := x.renders.Started()
 		tb.Commit(tb.File(c.key(rows/3) + ",new" + strings.Replace(c.systemRest, "1", "2", 1)))
 		text := x.show("data.csv").text
-		if n := newParts(before, x.parts("parts/csv")); n != 1 || x.renders.Started() != started+1 || strings.Count(text, "new") != 1 {
+		// The new file may take its key range over the limit, which makes two of it.
+		if n := newParts(before, x.parts("parts/csv")); n < 1 || n > 2 || x.renders.Started() != started+int64(n) || strings.Count(text, "new") != 1 {
 			t.Errorf("%s: %d parts are new, and %d were rendered", name, n, x.renders.Started()-started)
 		}
 	}

@@ -80,7 +80,12 @@ func (p *Pool) stored(ctx context.Context, pc *piece, path string) (*cache.Entry
 		return entry, nil
 	}
 	shown := newProgress(path)
-	again, err := p.pieces.do(ctx, pc.key, shown, func(ctx context.Context) (*summary, error) { return p.render(ctx, pc, shown) })
+	again, err := p.pieces.do(ctx, pc.key, shown, func(ctx context.Context) (*summary, error) {
+		if entry := p.openStored(pc); entry != nil { // a render has ended since the first look
+			return pc.summary, entry.Close()
+		}
+		return p.render(ctx, pc, shown)
+	})
 	switch {
 	case err != nil:
 		return nil, err

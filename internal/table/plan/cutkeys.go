@@ -11,22 +11,25 @@ import (
 )
 
 const (
+	// A key range has a part's size over rangeShare at most, since a change to one of its keys renders it all again.
+	rangeShare = 3
+
 	// A cut through a file makes both sides read its dictionaries and a page of
 	// each column. That is taken for a part's size over rereadShare, at most.
 	rereadShare = 8
 
-	// No cut leaves less than a part's size over sliverShare on one side.
+	// No cut leaves less than a range's size over sliverShare on one side.
 	sliverShare = 16
 )
 
 // keyCutter divides files that overlap into ranges of one key column. Manifests
 // give only each file's first and last key, so it takes the others to lie evenly between.
 type keyCutter struct {
-	column int // among the bucket's keys; those before it have one value in all the files
-	files  []keySpan
-	limit  float64
-	prefix []byte   // of every value
-	cuts   [][]byte // ascending
+	column        int // among the bucket's keys; those before it have one value in all the files
+	files         []keySpan
+	limit, reread float64  // the most text in a range, and what a cut costs in one file
+	prefix        []byte   // of every value
+	cuts          [][]byte // ascending
 }
 
 // keySpan is a file's values of the column that is cut, as column.SortBytes.
@@ -48,7 +51,7 @@ func (k *keyedPlan) cutKeys(section []keyRange) *keyCutter {
 			high = r.high
 		}
 	}
-	c := &keyCutter{limit: float64(k.partBytes)}
+	c := &keyCutter{limit: float64(k.partBytes) / rangeShare, reread: float64(k.partBytes) / rereadShare}
 	for c.column < len(low) && column.Compare(low[c.column], 0, high[c.column], 0) == 0 {
 		c.column++
 	}
@@ -87,7 +90,7 @@ func (c *keyCutter) halve(start uint64, bit int, from, to float64) {
 	for _, f := range c.files {
 		share := f.shareBelow(cut)
 		if below += share * f.bytes; share > 0 && share < 1 {
-			reread += min(f.bytes, c.limit/rereadShare)
+			reread += min(f.bytes, c.reread)
 		}
 	}
 	if to-from <= 2*reread {
