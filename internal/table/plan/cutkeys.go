@@ -93,7 +93,8 @@ func (c *keyCutter) halve(start uint64, bit int, from, to float64) {
 			reread += min(f.bytes, c.reread)
 		}
 	}
-	if to-from <= 2*reread {
+	// A cut must be worth what it costs, and only a cheap one may make ranges smaller than parts.
+	if to-from <= 2*reread || reread >= 2*c.reread && to-from <= c.limit*rangeShare {
 		return
 	}
 	c.halve(start, bit-1, from, below)
