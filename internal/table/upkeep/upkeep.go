@@ -40,7 +40,7 @@ func Measure(ctx context.Context, view *plan.View, dirs []string, now time.Time)
 	if err != nil {
 		return nil, err
 	}
-	compaction, err := r.Totals.measure(view.Schema, buckets)
+	compaction, err := r.measure(view.Schema, buckets)
 	if err != nil {
 		return nil, err
 	}
