@@ -15,6 +15,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
@@ -62,6 +63,14 @@ func TestRowsThatAreReadAfterABookmarkAreNotOlder(t *testing.T) {
 		got := m.Shell("cd db/users; cut -d- -f1 bookmark; tail -qn 1 data.csv since/snapshot/1/data.csv")
 		equal(t, "the bookmark and the last rows", got, fmt.Sprintf("snapshot/%d\n%d,Lima\n+I,%[2]d,Lima\n", id+1, id))
 	}
+}
+
+func TestPartsAndChangesAreTheSameInACopyOnS3(t *testing.T) {
+	t.Parallel()
+	warehouse, remote := fixture.Copy(t), mounttest.FakeS3(t)
+	remote.Upload(warehouse)
+	const dump = `cd shop/orders; cat bookmark since/snapshot/1/data.csv; cksum changes/*/* parts/*/* data.parquet; stat -c '%n %y' parts/csv/*`
+	equal(t, "on S3", remote.Mount().Shell(dump), mounttest.Start(t, warehouse).Shell(dump))
 }
 
 func TestSinceAndBookmarkOnAMount(t *testing.T) {

@@ -23,7 +23,8 @@ func TestRESTGivesTheSameTree(t *testing.T) {
 	t.Parallel()
 	warehouse := fixture.Copy(t)
 	const dump = `find shop media -mindepth 1 | sort; cat shop/orders/{,branches/dev/,at/tag=v1/,partitions/dt=2026-01-31/}data.csv media/*/data.csv
-		find media/*/blobs* -type f | sort | xargs cat`
+		find media/*/blobs* -type f | sort | xargs cat
+		cd shop/orders; cat bookmark since/snapshot/1/data.csv changes/csv/* parts/csv/*; ls changes/csv; cksum data.parquet`
 	want := mounttest.Start(t, warehouse).Shell(dump)
 	server := resttest.New(t, resttest.Config{})
 	server.AddWarehouse(warehouse)
@@ -68,8 +69,12 @@ func TestRESTQueryAuthGuardsRowsBlobsAndFiles(t *testing.T) {
 	server := resttest.New(t, resttest.Config{})
 	server.AddWarehouse(fixture.Copy(t))
 	m := mountREST(t, server, "--ttl", "100ms")
-	guarded := []string{"data.csv", "at/snapshot=1/data.csv", "system/files.csv", "blobs/dog.jpg", "files/snapshot/LATEST"}
+	guarded := []string{"data.csv", "at/snapshot=1/data.csv", "system/files.csv", "blobs/dog.jpg", "files/snapshot/LATEST",
+		"data.parquet", "as/crlf/head.csv.gz", "since/snapshot/0/data.csv", "stats.json", "where/true/blobs/dog.jpg"}
 	server.SetQueryAuth("media", "photos", resttest.QueryAuth{})
+	for _, dir := range []string{"parts/csv/", "changes/jsonl/"} {
+		guarded = append(guarded, dir+strings.Fields(m.List("media/photos/" + dir))[0])
+	}
 	for _, name := range guarded {
 		m.Read("media/photos/" + name)
 	}
