@@ -418,7 +418,7 @@ func TestTheREADMEIsTrueForTheMount(t *testing.T) {
 	warehouse := sampleWarehouse(t)
 	for want, config := range map[string]Config{
 		"ls does not show them":                    {},
-		"This mount is read-only":                  {},
+		"Here they are read-only":                  {},
 		"This mount lists data.csv, data.jsonl, s": {ListData: []string{"csv", "jsonl"}},
 		"needs a mount with":                       {Writable: true},
 		"and so is its removal":                    {Writable: true, AllowDelete: true},

@@ -156,7 +156,7 @@ func blobWrites(schema *spec.Schema, config Config) string {
 	case !options.DataEvolution.Of(schema) || len(schema.PrimaryKeys) > 0:
 		return "They are read-only:\nonly a table with data evolution takes files."
 	case !config.Writable:
-		return fmt.Sprintf("This mount is read-only;\non one with %s, a file copied there is committed.", setting.Writable)
+		return fmt.Sprintf("Here they are read-only.\nOn a mount with %s, a file copied there is committed.", setting.Writable)
 	case !config.AllowDelete:
 		return fmt.Sprintf("A file copied there is\ncommitted. Removing one needs a mount with %s.", setting.AllowDelete)
 	}
