@@ -131,7 +131,7 @@ func TestFormatTableFollowsItsFiles(t *testing.T) {
 	fails(t, "the part of the replaced file", readError(m.Path("db/t/parts/csv", names[0])), syscall.EIO)
 
 	must.Succeed(t, os.RemoveAll(filepath.Join(dir, "region=eu")))
-	putFiles(t, dir, "region=x/month=1/a", "8")
+	putFiles(t, dir, "region=x/month=1/a", "8,eight")
 	eventuallyReads(t, m, ids, "id\n4\n8\n")
 	equal(t, "the partitions", m.List("db/t/partitions"), "region=u%2Fs region=x")
 }

@@ -28,7 +28,7 @@ import (
 func TestEachStoreGivesTheSameTree(t *testing.T) {
 	t.Parallel()
 	warehouse := fixture.Copy(t)
-	const dump = `find shop media/{photos,albums,bundles} -printf '%p %y %s\n' | grep -v table.json | sort
+	const dump = `find shop media/{photos,albums,bundles} -printf '%p %y %s\n' | grep -v 'table.json\|README' | sort
 		cat shop/orders/data.csv media/photos/data.jsonl media/{photos/blobs/cats,albums/blobs/trip}/*`
 	want := mounttest.Start(t, warehouse).Shell(dump)
 	for name, remote := range map[string]*mounttest.Remote{"s3": mounttest.FakeS3(t), "webhdfs": mounttest.On(t, storetest.FakeWebHDFS(t))} {

@@ -59,7 +59,7 @@ func TestEachReadmeExampleOpens(t *testing.T) {
 	m := mounttest.Start(t, fixture.Copy(t))
 	for _, table := range []string{"shop/orders", "media/photos"} {
 		examples := regexp.MustCompile(`"([^"]+\.csv)"|(?m:^  (\S+\.csv))`).FindAllStringSubmatch(m.Read(table+"/README"), -1)
-		equal(t, "examples", len(examples), 6)
+		equal(t, "examples", len(examples), 8)
 		for _, example := range examples {
 			m.Read(table + "/" + example[1] + example[2])
 		}
