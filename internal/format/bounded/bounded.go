@@ -2,8 +2,8 @@
 //
 // A file that fits is read as it is, under a reservation. One that does not is read
 // in turns: it is opened, some rows go to a temporary file, and it is closed until they
-// have been taken. A turn of a very wide file takes its columns a few at a time. Turns
-// start short and grow, so a caller that wants only the first rows pays for little more.
+// have been taken. A turn of a very wide file takes its columns a few at a time. Under
+// a limit, turns start short and grow, so a caller that wants only the first rows pays for little more.
 package bounded
 
 import (
@@ -38,7 +38,8 @@ const (
 )
 
 // Group is readers that are open at once and used by one goroutine, such as the
-// runs of a merge. Together they keep to one share of the budget.
+// runs of a merge. Together they may take one and a half shares of the budget, since
+// it is faster for another job to wait than for this one to spill.
 type Group struct {
 	room       int64 // left for the files that stay open
 	fileBytes  int64 // the most for one file
@@ -54,7 +55,7 @@ func NewGroup(ctx context.Context, readers int) (context.Context, *Group) {
 	const least, most = 16 << 10, 1 << 20
 	share := budget.Share(ctx)
 	g := &Group{
-		room: share * 3 / 4, fileBytes: share / 2, spill: spill.New(ctx),
+		room: share * 3 / 2, fileBytes: share / 2, spill: spill.New(ctx),
 		batchBytes: min(max(share/8/int64(max(readers, 1)), least), most),
 	}
 	return context.WithValue(ctx, groupKey{}, g), g

@@ -140,7 +140,7 @@ func TestAGroupOfFilesTakesTurns(t *testing.T) {
 		if got != want || s.decoded != int64(want*len(s.fields)) || s.opened > 5*files {
 			t.Errorf("got %d rows of %d, from %d values and %d openings", got, want, s.decoded, s.opened)
 		}
-		if s.peak > 100<<20 || s.held != 0 || b.Stats().Used != 0 {
+		if s.peak > 175<<20 || s.held != 0 || b.Stats().Used != 0 {
 			t.Errorf("held %d bytes at most and %d at the end; the budget is at %+v", s.peak, s.held, b.Stats())
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // opening decodes about need bytes in vain, so a few times that is enough.
 func (r *reader) turnBytes(after int64) int64 {
 	const growth, leastCap = 3, 4 << 20
+	if r.rest.Limit == 0 {
+		after = max(after, r.need/growth)
+	}
 	return min(growth*after, max(4*r.need, leastCap))
 }
 
