@@ -33,6 +33,15 @@ func (b *Batch) Take(positions []int) *Batch {
 	return out
 }
 
+// Project returns the columns at the given positions, sharing their memory.
+func (b *Batch) Project(positions []int) *Batch {
+	out := &Batch{Len: b.Len, Columns: make([]*Vector, len(positions))}
+	for i, position := range positions {
+		out.Columns[i] = b.Columns[position]
+	}
+	return out
+}
+
 // Reader streams batches. One goroutine uses it at a time.
 type Reader interface {
 	// Next returns a batch of at least one row, which stays valid for good, or

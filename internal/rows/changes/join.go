@@ -31,7 +31,7 @@ func (c *cursor) fill() error {
 	} else if err != nil {
 		return err
 	}
-	c.batch, c.keys, c.row = batch, project(batch, c.keysAt).Columns, 0
+	c.batch, c.keys, c.row = batch, batch.Project(c.keysAt).Columns, 0
 	return nil
 }
 

@@ -45,7 +45,7 @@ func (c *cancelled) all(split int) bool {
 // without drops the cancelled rows from the reader of a split.
 func (c *cancelled) without(split int, r column.Reader) column.Reader {
 	var position int64
-	return &mapReader{r, func(batch *column.Batch) (*column.Batch, error) {
+	return column.Map(r, func(batch *column.Batch) (*column.Batch, error) {
 		var kept []int
 		for i := range batch.Len {
 			if !c.rows.Contains(rowNumber(split, position+int64(i))) {
@@ -56,7 +56,7 @@ func (c *cancelled) without(split int, r column.Reader) column.Reader {
 			batch = batch.Take(kept)
 		}
 		return batch, nil
-	}}
+	})
 }
 
 // multiset is one side: some splits, the number of the first, and at least as many rows as they have.
@@ -123,7 +123,7 @@ func (c *cancelled) digests(ctx context.Context, side multiset) column.Reader {
 			if err != nil {
 				return nil, err
 			}
-			return &mapReader{r, func(in *column.Batch) (*column.Batch, error) {
+			return column.Map(r, func(in *column.Batch) (*column.Batch, error) {
 				out := newDigests(in.Len)
 				for row := range in.Len {
 					encoded = appendRow(encoded[:0], in.Columns, row)
@@ -133,7 +133,7 @@ func (c *cancelled) digests(ctx context.Context, side multiset) column.Reader {
 					c.counts[split]++
 				}
 				return out, nil
-			}}, nil
+			}), nil
 		}
 	}
 	return &chainReader{ctx: ctx, splits: splits}

@@ -24,15 +24,15 @@ func (d *difference) open(ctx context.Context, c *plan.Change) (r column.Reader,
 	if err != nil {
 		return nil, err
 	}
-	return &mapReader{r, func(in *column.Batch) (*column.Batch, error) {
-		out := project(in, d.selected)
+	return column.Map(r, func(in *column.Batch) (*column.Batch, error) {
+		out := in.Project(d.selected)
 		if d.filter != nil {
 			if kept := d.filter.Select(d.given, in); len(kept) < in.Len {
 				out = out.Take(kept)
 			}
 		}
 		return out, nil
-	}}, nil
+	}), nil
 }
 
 // givenAt returns where the given columns are, after Kind, among those of a change's splits.
@@ -66,10 +66,10 @@ func openers(c *plan.Change, splits []plan.Split, further []*read.PathColumn) []
 			}
 			for _, added := range further {
 				inputs, derive := positionsOf(c, added.Inputs), added.Open(ctx)
-				r = &mapReader{r, func(in *column.Batch) (*column.Batch, error) {
-					v, err := derive(project(in, inputs))
+				r = column.Map(r, func(in *column.Batch) (*column.Batch, error) {
+					v, err := derive(in.Project(inputs))
 					return &column.Batch{Len: in.Len, Columns: append(slices.Clip(in.Columns), v)}, err
-				}}
+				})
 			}
 			return r, nil
 		}
@@ -99,14 +99,14 @@ func (d *difference) openOneSide(ctx context.Context, c *plan.Change) (column.Re
 		r = common.without(c.Index, r)
 	}
 	given := d.givenAt(c)
-	return &mapReader{r, func(in *column.Batch) (*column.Batch, error) {
+	return column.Map(r, func(in *column.Batch) (*column.Batch, error) {
 		if kinds.Len < in.Len {
 			kinds = kinds.Repeat(0, in.Len)
 		}
-		out := project(in, given)
+		out := in.Project(given)
 		out.Columns = slices.Insert(out.Columns, 0, kinds.Slice(0, in.Len))
 		return out, nil
-	}}, nil
+	}), nil
 }
 
 // cancelled returns the rows that the two sides of a partition have in common. Its parts share the answer.

@@ -12,35 +12,6 @@ func isEnd(err error) bool {
 	return err == io.EOF //nolint:errorlint // a wrapped io.EOF is input that ended early
 }
 
-func project(in *column.Batch, positions []int) *column.Batch {
-	out := &column.Batch{Len: in.Len, Columns: make([]*column.Vector, len(positions))}
-	for i, position := range positions {
-		out.Columns[i] = in.Columns[position]
-	}
-	return out
-}
-
-// mapReader changes each batch, and skips those that become empty.
-type mapReader struct {
-	column.Reader
-	change func(*column.Batch) (*column.Batch, error)
-}
-
-func (r *mapReader) Next() (*column.Batch, error) {
-	for {
-		batch, err := r.Reader.Next()
-		if err == nil {
-			batch, err = r.change(batch)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if batch.Len > 0 {
-			return batch, nil
-		}
-	}
-}
-
 // chainReader reads splits in turn, with one open at a time.
 type chainReader struct {
 	ctx     context.Context

@@ -129,7 +129,7 @@ func (s *sorter) sortHeld() column.Reader {
 	held, keys := s.held, make([][]*column.Vector, len(s.held))
 	var order []rowRef
 	for i, batch := range held {
-		keys[i] = project(batch, s.keys).Columns
+		keys[i] = batch.Project(s.keys).Columns
 		for row := range batch.Len {
 			order = append(order, rowRef{i, row})
 		}

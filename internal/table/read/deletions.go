@@ -46,12 +46,12 @@ func withoutDeleted(r column.Reader, deleted *deletion.Vector, position int64) c
 	if deleted.Cardinality() == 0 {
 		return r
 	}
-	return &mapReader{r, func(batch *column.Batch) (*column.Batch, error) {
+	return column.Map(r, func(batch *column.Batch) (*column.Batch, error) {
 		kept, someDeleted := deleted.Survivors(position, batch.Len)
 		position += int64(batch.Len)
 		if someDeleted {
 			batch = batch.Take(kept)
 		}
 		return batch, nil
-	}}
+	})
 }

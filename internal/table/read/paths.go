@@ -117,9 +117,9 @@ func (p *pathRead) addPaths(stored *Prepared, wanted []string) (*Prepared, error
 			return nil, err
 		}
 		for _, c := range p.columns {
-			r = &mapReader{r, c.appender(ctx, stored.Fields)}
+			r = column.Map(r, c.appender(ctx, stored.Fields))
 		}
-		return &mapReader{r, finish}, nil
+		return column.Map(r, finish), nil
 	}
 	return rows, nil
 }
@@ -133,7 +133,7 @@ func (c *PathColumn) appender(ctx context.Context, fields []spec.Field) func(*co
 	}
 	pathsOf := c.Open(ctx)
 	return func(in *column.Batch) (*column.Batch, error) {
-		paths, err := pathsOf(project(in, inputs))
+		paths, err := pathsOf(in.Project(inputs))
 		if err != nil {
 			return nil, err
 		}

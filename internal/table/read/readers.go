@@ -16,27 +16,6 @@ func isEnd(err error) bool {
 	return err == io.EOF //nolint:errorlint // a wrapped io.EOF is input that ended early
 }
 
-// mapReader changes each batch, and skips those that become empty.
-type mapReader struct {
-	column.Reader
-	change func(*column.Batch) (*column.Batch, error)
-}
-
-func (r *mapReader) Next() (*column.Batch, error) {
-	for {
-		batch, err := r.Reader.Next()
-		if err == nil {
-			batch, err = r.change(batch)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if batch.Len > 0 {
-			return batch, nil
-		}
-	}
-}
-
 // cutReader gives batches of at most some rows.
 type cutReader struct {
 	selection.Reader

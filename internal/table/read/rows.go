@@ -53,7 +53,7 @@ func prepare(ctx context.Context, v *plan.View, q plan.Query) (*Prepared, error)
 		if err != nil {
 			return nil, err
 		}
-		return &mapReader{r, finish}, nil
+		return column.Map(r, finish), nil
 	}
 	return &Prepared{Fields: scan.Fields, Scan: scan, AsStored: q.Filter == nil, atLeast: scan.AtLeast, open: open}, nil
 }
@@ -95,7 +95,7 @@ func filterAndProject(condition *filter.Expr, given, wanted []spec.Field) func(*
 		positions[i] = byName[f.Name]
 	}
 	return func(in *column.Batch) (*column.Batch, error) {
-		out := project(in, positions)
+		out := in.Project(positions)
 		if condition != nil {
 			if kept := condition.Select(given, in); len(kept) < in.Len {
 				out = out.Take(kept)
@@ -103,14 +103,6 @@ func filterAndProject(condition *filter.Expr, given, wanted []spec.Field) func(*
 		}
 		return out, nil
 	}
-}
-
-func project(in *column.Batch, positions []int) *column.Batch {
-	out := &column.Batch{Len: in.Len, Columns: make([]*column.Vector, len(positions))}
-	for i, position := range positions {
-		out.Columns[i] = in.Columns[position]
-	}
-	return out
 }
 
 func fieldNamed(fields []spec.Field, name string) int {
