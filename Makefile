@@ -43,6 +43,8 @@ PYTHON_SOURCES = $(shell git ls-files '*.py')
 vet:
 	GOGC=400 go vet -tags $(TAGS) ./...
 
+# The linter's cache holds absolute paths, so a cache shared with another checkout reports that one's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: vet tools
 	internal/testkit/harness/setup.sh lint
 	GOGC=400 $(LINT) run ./...
