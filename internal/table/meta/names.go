@@ -90,3 +90,41 @@ func CheckTable(operation string, id catalog.Identifier) error {
 	}
 	return checkName(operation, "table", id.Object)
 }
+
+// maxRefName is the most bytes in the name of a tag or branch. With its prefixes,
+// and the affixes of a temporary file or a checksum, it fits a file name of 255.
+const maxRefName = 180
+
+// checkRefName fails unless a name is one path segment to Hadoop and pypaimon, on every store.
+func checkRefName(kind, name string) error {
+	switch {
+	case !IsName(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.ContainsAny(name, `:\`):
+		return refuse(`a %s cannot be called %q: a name is UTF-8 text other than '.' and '..', with no '/', '\', ':' or control character`, kind, name)
+	case strings.TrimSpace(name) != name:
+		return refuse("a %s cannot be called %q: engines drop the spaces around a name", kind, name)
+	case len(name) > maxRefName:
+		return refuse("the name of a %s can have %d bytes, and this one has %d", kind, maxRefName, len(name))
+	}
+	return nil
+}
+
+// CheckTag fails with catalog.ErrInvalid unless a new tag can have this name.
+func CheckTag(name string) error {
+	if temporaryName.MatchString(name) {
+		return refuse("a tag cannot be called %q: that is the name of a temporary file", name)
+	}
+	return checkRefName("tag", name)
+}
+
+// CheckBranch fails with catalog.ErrInvalid unless a new branch can have this name.
+func CheckBranch(name string) error {
+	switch {
+	case strings.EqualFold(name, layout.MainBranch):
+		return refuse("a branch cannot be called %q: that is the table itself", name)
+	case name != "" && strings.TrimFunc(name, unicode.IsDigit) == "":
+		return refuse("a branch cannot be called %q: Paimon needs a character that is not a digit", name)
+	case strings.Contains(name, "$"):
+		return refuse("a branch cannot be called %q: in a table's name, '$' introduces a system table", name)
+	}
+	return checkRefName("branch", name)
+}

@@ -35,8 +35,8 @@ func StorageInfo(id catalog.Identifier, location string, options map[string]stri
 
 // Publish implements catalog.Table. Repeating a commit that succeeded is success.
 func (t *Table) Publish(ctx context.Context, commit catalog.Commit) error {
-	if t.info.Unwritable != "" {
-		return fmt.Errorf("commit to table %s: %s: %w", t.info.ID, t.info.Unwritable, errors.ErrUnsupported)
+	if err := t.checkWritable("commit to"); err != nil {
+		return err
 	}
 	data, err := encode(commit.Snapshot)
 	if err == nil {
@@ -127,11 +127,7 @@ func (t *Table) Create(ctx context.Context, schema *spec.Schema) error {
 	if err != nil {
 		return err
 	}
-	store := t.files.Store()
-	if err := storage.CheckPublish(ctx, store, t.dir(catalog.SchemaDocument)); err != nil {
-		return err
-	}
-	err = store.Publish(ctx, layout.Document(t.root, catalog.SchemaDocument, formatID(schema.ID)), data)
+	err = t.publishDocument(ctx, catalog.SchemaDocument, formatID(schema.ID), data)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("table %s %w", t.info.ID, catalog.ErrExists)
 	}

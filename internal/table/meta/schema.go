@@ -103,13 +103,18 @@ func typesIn(t *spec.DataType) []*spec.DataType {
 
 func rowType(s *spec.Schema) *spec.DataType { return &spec.DataType{Kind: spec.Row, Fields: s.Fields} }
 
-func numberFields(s *spec.Schema) error {
-	var fields []*spec.Field
-	for _, t := range typesIn(rowType(s)) {
+// fieldsIn returns the fields of a ROW, and then those of its parts.
+func fieldsIn(row *spec.DataType) (fields []*spec.Field) {
+	for _, t := range typesIn(row) {
 		for i := range t.Fields {
 			fields = append(fields, &t.Fields[i])
 		}
 	}
+	return fields
+}
+
+func numberFields(s *spec.Schema) error {
+	fields := fieldsIn(rowType(s))
 	numbered := slices.ContainsFunc(fields, func(f *spec.Field) bool { return f.ID != 0 })
 	seen := map[int]bool{}
 	s.HighestFieldID = 0
