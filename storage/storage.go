@@ -11,6 +11,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/health"
 )
 
 // Store reads and writes files by location. It is safe for concurrent use.
@@ -86,7 +88,7 @@ type Info struct {
 
 // ErrUnavailable marks a failure that may pass: no connection, a stalled or
 // broken transfer, throttling, or a server error.
-var ErrUnavailable = errors.New("storage is unavailable")
+var ErrUnavailable = health.ErrUnavailable
 
 // ErrChanged means that a file was replaced while a stream was reading it.
 var ErrChanged = errors.New("the file changed while it was being read")

@@ -4,6 +4,7 @@ package health
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 )
@@ -11,6 +12,9 @@ import (
 // ErrCredentials is an fs.ErrPermission that is about who we are, not about
 // what was asked for: the keys are unknown, wrong, expired or missing.
 var ErrCredentials = fmt.Errorf("%w", fs.ErrPermission)
+
+// ErrUnavailable is storage.ErrUnavailable.
+var ErrUnavailable = errors.New("storage is unavailable")
 
 // Stat asks a store about a location, and drops the answer.
 type Stat func(ctx context.Context, location string) error

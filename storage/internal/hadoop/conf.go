@@ -2,170 +2,41 @@ package hadoop
 
 import (
 	"cmp"
-	"encoding/xml"
-	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net"
-	"os"
-	"os/user"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/paimonfs/paimonfs/internal/base/hadoopconf"
+	"github.com/paimonfs/paimonfs/internal/base/kerberos"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
-// Conf is a Hadoop configuration with its variables expanded.
-type Conf map[string]string
+// Conf is a Hadoop configuration, as the stores read it.
+type Conf hadoopconf.Conf
 
-// LoadConf merges what Paimon's HadoopUtils merges, weakest first: the
-// directories that the environment names, the one that options name, and the
-// options themselves, in Java's and pypaimon's spellings.
+// LoadConf is hadoopconf.Load.
 func LoadConf(options map[string]string) (Conf, error) {
-	conf, err := readSite(options)
-	if err != nil {
-		return nil, err
-	}
-	conf.setOptions(options)
-	return conf.expanded(), nil
+	conf, err := hadoopconf.Load(options)
+	return Conf(conf), err
 }
 
-// LoadSite is LoadConf with the files alone.
+// LoadSite is hadoopconf.LoadSite.
 func LoadSite(options map[string]string) (Conf, error) {
-	conf, err := readSite(options)
-	return conf.expanded(), err
+	conf, err := hadoopconf.LoadSite(options)
+	return Conf(conf), err
 }
 
-func readSite(options map[string]string) (Conf, error) {
-	conf := Conf{}
-	var dirs []string
-	if home := os.Getenv("HADOOP_HOME"); home != "" {
-		dirs = append(dirs, filepath.Join(home, "conf"), filepath.Join(home, "etc", "hadoop"))
-	}
-	if dir := os.Getenv("HADOOP_CONF_DIR"); dir != "" {
-		dirs = append(dirs, dir)
-	}
-	for _, key := range []string{"hdfs.conf-dir", "hadoop-conf-dir"} {
-		if options[key] == "" {
-			continue
-		}
-		dir, _ := storage.LocalPath(options[key])
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("%w: %s is %q, which is not a local directory", fs.ErrInvalid, key, options[key])
-		}
-		dirs = append(dirs, dir)
-	}
-	for _, dir := range dirs {
-		for _, name := range []string{"core-site.xml", "hdfs-site.xml"} {
-			file := filepath.Join(dir, name)
-			if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-				continue
-			}
-			if err := conf.readFile(file, 0); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return conf, nil
-}
+// User is who we say we are to a cluster without Kerberos.
+func (c Conf) User() (string, error) { return hadoopconf.Conf(c).User() }
 
-func (c Conf) setOptions(options map[string]string) {
-	for key, value := range options {
-		if group, _, _ := strings.Cut(key, "."); slices.Contains([]string{"dfs", "fs", "hadoop", "ipc", "io"}, group) {
-			c[key] = value
-		}
-	}
-	for _, prefix := range []string{"hdfs.config.", "hadoop."} {
-		for key, value := range options {
-			if inner, found := strings.CutPrefix(key, prefix); found {
-				c[inner] = value
-			}
-		}
-	}
-}
+// Kerberos is a login that is kept alive.
+type Kerberos = kerberos.Login
 
-func (c Conf) expanded() Conf {
-	expanded := maps.Clone(c)
-	for key, value := range c {
-		expanded[key] = c.expand(value)
-	}
-	return expanded
-}
-
-// element is a <configuration>, a <property> or an <xi:include>.
-type element struct {
-	XMLName  xml.Name
-	Href     string    `xml:"href,attr"`
-	Name     string    `xml:"name"`
-	Value    string    `xml:"value"`
-	Children []element `xml:",any"`
-}
-
-// maxDepth bounds includes, and variables that name other variables.
-const maxDepth = 20
-
-func (c Conf) readFile(file string, depth int) error {
-	if depth > maxDepth {
-		return fmt.Errorf("%s: includes are nested too deeply", file)
-	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	var root element
-	if err := xml.Unmarshal(data, &root); err != nil {
-		return fmt.Errorf("%s: %w", file, err)
-	}
-	return c.readElement(root, file, depth)
-}
-
-func (c Conf) readElement(e element, file string, depth int) error {
-	switch e.XMLName.Local {
-	case "property":
-		c[strings.TrimSpace(e.Name)] = strings.TrimSpace(e.Value)
-		return nil
-	case "include":
-		target, _ := storage.LocalPath(e.Href)
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(file), target)
-		}
-		// Its only child can be an <xi:fallback>.
-		if err := c.readFile(target, depth+1); !errors.Is(err, fs.ErrNotExist) || len(e.Children) == 0 {
-			return err
-		}
-	}
-	for _, child := range e.Children {
-		if err := c.readElement(child, file, depth); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var variable = regexp.MustCompile(`\$\{[^${} ]+\}`)
-
-// expand replaces ${key}, ${env.NAME} and ${env.NAME:-default}. As in Hadoop, an
-// unknown variable stays as it is.
-func (c Conf) expand(value string) string {
-	for range maxDepth {
-		next := variable.ReplaceAllStringFunc(value, func(reference string) string {
-			name := reference[2 : len(reference)-1]
-			if name, isEnv := strings.CutPrefix(name, "env."); isEnv {
-				name, fallback, _ := strings.Cut(name, ":-")
-				return cmp.Or(os.Getenv(name), fallback, reference)
-			}
-			return cmp.Or(c[name], reference)
-		})
-		if next == value || len(next) > 1<<16 {
-			break
-		}
-		value = next
-	}
-	return value
+// NewKerberos returns nil if neither the options nor conf ask for Kerberos.
+func NewKerberos(options map[string]string, conf Conf) (*Kerberos, error) {
+	return kerberos.New(options, strings.EqualFold(conf["hadoop.security.authentication"], "kerberos"))
 }
 
 // NameNodes resolves an authority, which is a host, a nameservice, or empty for
@@ -201,18 +72,6 @@ func (c Conf) NameNodes(authority, kind string, defaultPort int) ([]string, erro
 		}
 	}
 	return addresses, nil
-}
-
-// User is who we say we are to a cluster without Kerberos.
-func (c Conf) User() (string, error) {
-	if name := cmp.Or(c["hadoop.user.name"], os.Getenv("HADOOP_USER_NAME")); name != "" {
-		return name, nil
-	}
-	current, err := user.Current()
-	if err != nil {
-		return "", fmt.Errorf("the current user has no name; set HADOOP_USER_NAME: %w", err)
-	}
-	return current.Username, nil
 }
 
 // Umask is what Hadoop's clients take from the permissions of new files.

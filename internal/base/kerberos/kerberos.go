@@ -1,4 +1,5 @@
-package hadoop
+// Package kerberos is the login that HDFS and the Hive metastore share.
+package kerberos
 
 import (
 	"cmp"
@@ -17,35 +18,33 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 
 	"github.com/paimonfs/paimonfs/internal/base/health"
-	"github.com/paimonfs/paimonfs/storage"
-	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
 
-// Kerberos keeps a login alive. With a keytab the library renews the ticket and
+// Login keeps itself alive. With a keytab the library renews the ticket and
 // logs in again by itself; a ticket cache is renewed by kinit. Either file is
 // read again when it changes.
-type Kerberos struct {
+type Login struct {
 	config    *config.Config
 	principal string // empty for a ticket cache
 	file      string
 
 	mu      sync.Mutex
-	current *login
+	current *session
 	closed  bool
 }
 
-type login struct {
+type session struct {
 	done     chan struct{} // closed once client or err is set
 	client   *client.Client
 	err      error
 	modified time.Time // of the file
-	users    int       // guarded by Kerberos.mu; being current counts as one
+	users    int       // guarded by Login.mu; being current counts as one
 }
 
-// NewKerberos returns nil if neither the options nor conf ask for Kerberos.
-func NewKerberos(options map[string]string, conf Conf) (*Kerberos, error) {
+// New returns nil if the options name no keytab and the server does not require Kerberos.
+func New(options map[string]string, required bool) (*Login, error) {
 	const prefix = "security.kerberos.login."
-	k := &Kerberos{
+	k := &Login{
 		file:      cmp.Or(options[prefix+"keytab"], options["security.keytab"]),
 		principal: cmp.Or(options[prefix+"principal"], options["security.principal"]),
 	}
@@ -53,7 +52,7 @@ func NewKerberos(options map[string]string, conf Conf) (*Kerberos, error) {
 	case (k.file == "") != (k.principal == ""):
 		return nil, fmt.Errorf("%w: %skeytab and %sprincipal must be set together", fs.ErrInvalid, prefix, prefix)
 	case k.file != "":
-	case !strings.EqualFold(conf["hadoop.security.authentication"], "kerberos"):
+	case !required:
 		return nil, nil
 	case strings.EqualFold(options[prefix+"use-ticket-cache"], "false"):
 		return nil, fmt.Errorf("%w: the cluster uses Kerberos; set %skeytab and %sprincipal", fs.ErrInvalid, prefix, prefix)
@@ -72,7 +71,7 @@ func NewKerberos(options map[string]string, conf Conf) (*Kerberos, error) {
 }
 
 // Acquire returns a logged-in client, valid until release is called.
-func (k *Kerberos) Acquire(ctx context.Context) (_ *client.Client, release func(), _ error) {
+func (k *Login) Acquire(ctx context.Context) (_ *client.Client, release func(), _ error) {
 	info, err := os.Stat(k.file)
 	if err != nil {
 		return nil, nil, k.Explain(err)
@@ -81,7 +80,7 @@ func (k *Kerberos) Acquire(ctx context.Context) (_ *client.Client, release func(
 	l := k.current
 	if l == nil || !l.modified.Equal(info.ModTime()) {
 		k.retire()
-		l = &login{done: make(chan struct{}), modified: info.ModTime(), users: 2}
+		l = &session{done: make(chan struct{}), modified: info.ModTime(), users: 2}
 		k.current = l
 		go k.logIn(l) // the library takes no context, and bounds its own waits
 	}
@@ -108,7 +107,7 @@ func (k *Kerberos) Acquire(ctx context.Context) (_ *client.Client, release func(
 	return l.client, release, nil
 }
 
-func (k *Kerberos) logIn(l *login) {
+func (k *Login) logIn(l *session) {
 	var err error
 	if l.client, err = k.newClient(); err != nil {
 		l.err = k.Explain(err)
@@ -122,7 +121,7 @@ func (k *Kerberos) logIn(l *login) {
 	close(l.done)
 }
 
-func (k *Kerberos) newClient() (_ *client.Client, err error) {
+func (k *Login) newClient() (_ *client.Client, err error) {
 	defer func() {
 		if recover() != nil { // the library indexes past the end of a truncated file
 			err = errors.New("the file is damaged")
@@ -157,33 +156,34 @@ func (k *Kerberos) newClient() (_ *client.Client, err error) {
 }
 
 // Explain gives a failure to authenticate its kind and a remedy.
-func (k *Kerberos) Explain(err error) error {
-	// The library flattens its causes into text.
-	if text := err.Error(); strings.Contains(text, "Networking_Error") || strings.Contains(text, "error sending to a KDC") {
-		return remote.Errorf(storage.ErrUnavailable, err, "could not reach the Kerberos server: %v; check KRB5_CONFIG", err)
+func (k *Login) Explain(err error) error {
+	// The library flattens its causes into text. So does this: a missing keytab is no missing table.
+	text := err.Error()
+	if strings.Contains(text, "Networking_Error") || strings.Contains(text, "error sending to a KDC") {
+		return fmt.Errorf("%w: could not reach the Kerberos server: %s; check KRB5_CONFIG", health.ErrUnavailable, text)
 	}
 	if k.principal == "" {
-		return remote.Errorf(health.ErrCredentials, err, "Kerberos with the ticket cache %s: %v; run kinit, or set security.kerberos.login.keytab", k.file, err)
+		return fmt.Errorf("%w: Kerberos with the ticket cache %s: %s; run kinit, or set security.kerberos.login.keytab", health.ErrCredentials, k.file, text)
 	}
-	return remote.Errorf(health.ErrCredentials, err, "Kerberos as %s with the keytab %s: %v", k.principal, k.file, err)
+	return fmt.Errorf("%w: Kerberos as %s with the keytab %s: %s", health.ErrCredentials, k.principal, k.file, text)
 }
 
 // retire ends the current login once its users have gone. It needs k.mu.
-func (k *Kerberos) retire() {
+func (k *Login) retire() {
 	if k.current != nil {
 		k.current.release()
 		k.current = nil
 	}
 }
 
-func (l *login) release() {
+func (l *session) release() {
 	if l.users--; l.users == 0 && l.client != nil {
 		l.client.Destroy()
 	}
 }
 
 // Close stops the renewals. It accepts a nil receiver.
-func (k *Kerberos) Close() {
+func (k *Login) Close() {
 	if k == nil {
 		return
 	}
