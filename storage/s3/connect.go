@@ -19,25 +19,25 @@ import (
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
 
-// Open is the storage.Opener for the schemes s3, s3a, s3n and oss. It takes the
-// option keys of Java Paimon, Hadoop and pypaimon; what they leave unset comes
+// Open is the storage.Opener for the schemes s3, s3a, s3n, oss, cosn and obs.
+// It takes the option keys of Java Paimon, Hadoop and pypaimon; what they leave unset comes
 // from the AWS environment variables and configuration files. It refuses an
 // option about encryption that it cannot act on.
-func Open(options map[string]string, scheme, bucket string) (storage.Store, error) {
+func Open(options map[string]string, scheme, authority string) (storage.Store, error) {
 	site, err := hadoop.LoadSite(options)
 	if err != nil {
 		return nil, err
 	}
-	set, err := storeconf.ReadBucket(options, site, scheme, bucket)
+	set, err := storeconf.ReadBucket(options, site, scheme, authority)
 	if err != nil {
 		return nil, err
 	}
-	store, err := newStore(Config{Bucket: bucket}, set)
+	store, err := newStore(Config{Bucket: authority}, set)
 	if err != nil {
 		return nil, err
 	}
-	store.oss = scheme == "oss"
-	store.headers = new(newHeaders(set, store.oss))
+	store.service = storeconf.ServiceOf(scheme)
+	store.headers = new(newHeaders(set, store.service))
 	return store, nil
 }
 

@@ -81,12 +81,11 @@ func refusesCredentials(err error) bool {
 }
 
 func (s *Store) server() string {
-	if endpoint := s.client.Options().BaseEndpoint; endpoint != nil {
-		if parsed, err := url.Parse(*endpoint); err == nil {
-			return parsed.Scheme + "://" + parsed.Host
-		}
+	route := s.route.Load()
+	if parsed, err := url.Parse(route.endpoint); err == nil && parsed.Host != "" {
+		return parsed.Scheme + "://" + parsed.Host
 	}
-	return "Amazon S3 in " + *s.region.Load()
+	return "Amazon S3 in " + route.region
 }
 
 // explain gives an error of the SDK its kind and a remedy.
@@ -95,7 +94,7 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	if errors.Is(err, errNoCredentials) {
-		return remote.Errorf(health.ErrCredentials, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", storeconf.KeyOptions(s.oss), innermost(err))
+		return remote.Errorf(health.ErrCredentials, err, "no credentials were found; set %s, or AWS_PROFILE (%v)", s.service.KeyOptions(), innermost(err))
 	}
 	if failure, ok := errors.AsType[*roleError](err); ok {
 		if s.chain != nil {
@@ -103,17 +102,14 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		}
 		return remote.Errorf(failure.kind, nil, "%s", s.hideSecrets(failure.message, nil))
 	}
-	prefix := "s3."
-	if s.oss {
-		prefix = "fs.oss."
-	}
+	prefix, endpointOption := s.service.Prefix(), s.service.EndpointOption()
 	answer := response(err)
 	if answer == nil {
 		if !isTransient(err) {
 			return err
 		}
-		remedy := "check " + prefix + "endpoint and its scheme"
-		if lookup, ok := errors.AsType[*net.DNSError](err); ok && strings.HasPrefix(lookup.Name, s.bucket+".") && !s.oss {
+		remedy := "check " + endpointOption + " and its scheme"
+		if lookup, ok := errors.AsType[*net.DNSError](err); ok && strings.HasPrefix(lookup.Name, s.bucket+".") && s.service == storeconf.S3 {
 			remedy += ", and set s3.path.style.access=true for a self-hosted server"
 		}
 		if s.proxy != nil {
@@ -145,9 +141,11 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		if refusesCredentials(err) {
 			kind = health.ErrCredentials
 		}
-		return remote.Errorf(kind, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, storeconf.KeyOptions(s.oss))
+		return remote.Errorf(kind, err, "%s answered %s; check %s, and what they may do in the bucket", s.server(), said, s.service.KeyOptions())
+	case bucketRegion(err) != "" && answer.StatusCode < 400:
+		return remote.Errorf(nil, err, "%s says that the bucket is in %s; set %s to a server there", s.server(), bucketRegion(err), endpointOption)
 	case answer.StatusCode < 400, name == "AuthorizationHeaderMalformed", name == "NotFound":
-		return remote.Errorf(nil, err, "%s answered %s; check %sendpoint and %sregion", s.server(), said, prefix, prefix)
+		return remote.Errorf(nil, err, "%s answered %s; check %s and the region", s.server(), said, endpointOption)
 	}
 	return remote.Errorf(nil, err, "%s answered %s", s.server(), said)
 }

@@ -41,13 +41,13 @@ type optionHeaders struct {
 	customerKey headers // for those, and for every other request that touches an object's content
 }
 
-func newHeaders(set storeconf.Bucket, oss bool) optionHeaders {
+func newHeaders(set storeconf.Bucket, service storeconf.Service) optionHeaders {
 	e := set.Encryption
 	h := optionHeaders{always: headers{}, newObject: headers{"x-amz-acl": set.ACL}}
 	if set.RequesterPays {
 		h.always["x-amz-request-payer"] = "requester"
 	}
-	if oss {
+	if service == storeconf.OSS {
 		h.always["x-oss-request-payer"] = h.always["x-amz-request-payer"]
 		h.newObject["x-oss-object-acl"] = set.ACL
 		h.newObject[ossSSEHeader] = e.Method
@@ -99,7 +99,7 @@ func (s *Store) refusePlaintext() error {
 	if !s.encryptionIgnored.Load() {
 		return nil
 	}
-	return fmt.Errorf("%w: %s does not encrypt as s3.encryption.algorithm asks", errors.ErrUnsupported, s.server())
+	return fmt.Errorf("%w: %s does not encrypt as the options ask", errors.ErrUnsupported, s.server())
 }
 
 // checkEncrypted looks at the first object that is written, since some servers
@@ -116,7 +116,7 @@ func (s *Store) checkEncrypted(ctx context.Context, key string, written middlewa
 		}
 		confirmed = s.headers.confirmedBy(found.ResultMetadata)
 	}
-	if !confirmed && !s.oss {
+	if !confirmed && s.service != storeconf.OSS {
 		cleanup, cancel := remote.Cleanup(ctx)
 		defer cancel()
 		s.encryptionIgnored.Store(true)

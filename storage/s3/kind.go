@@ -8,6 +8,8 @@ func init() {
 	kind.Schemes, kind.OptionPrefixes = []string{"s3", "s3a", "s3n"}, []string{"s3.", "s3a.", "fs.s3.", "fs.s3a."}
 	storekind.Register(kind)
 
-	kind.Schemes, kind.OptionPrefixes = []string{"oss"}, []string{"fs.oss."}
-	storekind.Register(kind)
+	for _, scheme := range []string{"oss", "cosn", "obs"} {
+		kind.Schemes, kind.OptionPrefixes = []string{scheme}, []string{"fs." + scheme + "."}
+		storekind.Register(kind)
+	}
 }

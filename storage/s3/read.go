@@ -18,6 +18,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -165,7 +166,7 @@ func (s *Store) Stat(ctx context.Context, location string) (_ storage.Info, err 
 			// HEAD has no body to say why; the listing will. A policy that grants
 			// "dir/*" also refuses HEAD on "dir" itself.
 			refusal = err
-			if status(err) == http.StatusBadRequest && !s.oss {
+			if status(err) == http.StatusBadRequest && s.service == storeconf.S3 {
 				refusal = fmt.Errorf("%w; s3.encryption.algorithm must be SSE-C if, and only if, the object was written so", err)
 			}
 		case err != nil && status(err) != http.StatusNotFound:

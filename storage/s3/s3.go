@@ -1,8 +1,9 @@
 // Package s3 is the store for Amazon S3, for servers that speak its API, and
-// for Alibaba OSS through that API.
+// for Alibaba OSS, Tencent COS and Huawei OBS through that API.
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,20 +43,22 @@ type Config struct {
 // repeated and timed out by storage.Router.
 type Store struct {
 	bucket, prefix string
-	oss            bool
+	authority      string // the bucket as locations spell it
+	service        storeconf.Service
+	equalParts     bool // the server wants all parts of an upload but the last to have one size
 	client         *sdk.Client
 	http           *http.Client     // nil with an injected client
 	chain          *credentialChain // nil unless it is in use
 	role           *assumedRole     // likewise
 	proxy          *url.URL         // nil unless the options name one
 	headers        *optionHeaders   // a pointer keeps Store comparable, as it was released
-	region         atomic.Pointer[string]
+	route          atomic.Pointer[route]
 
 	encryptionChecked, encryptionIgnored atomic.Bool // by the first object that is written
 
-	probing     chan struct{} // held while probing; guards verdict
-	verdict     *error
-	ossOnlyFlag atomic.Bool // OSS has refused If-None-Match
+	probing      chan struct{} // held while probing; guards verdict
+	verdict      *error
+	ownCondition atomic.Bool // the service has refused If-None-Match, so only its own header is sent
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -72,17 +75,16 @@ func newStore(config Config, set storeconf.Bucket) (*Store, error) {
 	if strings.ContainsAny(config.Bucket, ":@/") {
 		return nil, fmt.Errorf("%w: write s3://BUCKET/PATH, and give the endpoint and the keys as options", fs.ErrInvalid)
 	}
-	s := &Store{headers: &optionHeaders{}, bucket: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probing: make(chan struct{}, 1)}
+	s := &Store{headers: &optionHeaders{}, bucket: cmp.Or(set.Name, config.Bucket), authority: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probing: make(chan struct{}, 1)}
 	if s.client == nil {
 		if err := s.connect(set); err != nil {
 			return nil, err
 		}
 	}
-	region := set.Region
-	if region == "" {
-		region = s.client.Options().Region
-	}
-	s.region.Store(&region)
+	client := s.client.Options()
+	endpoint := aws.ToString(client.BaseEndpoint)
+	s.route.Store(&route{region: cmp.Or(set.Region, client.Region), endpoint: endpoint})
+	s.equalParts = isR2(endpoint)
 	return s, nil
 }
 
@@ -113,7 +115,7 @@ func (s *Store) key(location string) (string, error) {
 	if scheme == "" {
 		return cleanKey(s.prefix + "/" + cleanKey(rest)), nil
 	}
-	if storekind.Of(scheme).Backend != "s3" || bucket != s.bucket {
+	if storekind.Of(scheme).Backend != "s3" || bucket != s.authority {
 		return "", fmt.Errorf("%w: it is not in the bucket %q", fs.ErrInvalid, s.bucket)
 	}
 	return cleanKey(rest), nil
@@ -155,9 +157,10 @@ func repeatStep(o *sdk.Options) { o.Retryer = stepRetryer }
 // region. input is called for each, so that a body starts from its beginning.
 func send[In, Out any](ctx context.Context, s *Store, op func(context.Context, In, ...option) (Out, error), input func() In, extra ...option) (Out, error) {
 	for redirected := false; ; redirected = true {
-		region := *s.region.Load()
+		route := *s.route.Load()
 		common := func(o *sdk.Options) {
-			o.Region = region
+			route.apply(o)
+			o.APIOptions = append(o.APIOptions, signPortably)
 			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 			// Many servers refuse the chunked checksums that the SDK adds by default.
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
@@ -167,8 +170,8 @@ func send[In, Out any](ctx context.Context, s *Store, op func(context.Context, I
 		if err == nil {
 			return out, nil
 		}
-		if actual := bucketRegion(err); actual != "" && actual != region && !redirected {
-			s.region.Store(&actual)
+		if next := route.toRegion(bucketRegion(err)); next != route && !redirected {
+			s.route.Store(&next)
 			continue
 		}
 		return out, s.explain(ctx, err)

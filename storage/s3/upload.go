@@ -8,12 +8,13 @@ import (
 	"io/fs"
 	"log/slog"
 	"sync"
+	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -39,9 +40,12 @@ var (
 	partBuffers = sync.Pool{New: func() any { return new([usualPart]byte) }}
 )
 
-// partSize keeps buffers small for the first 16 GiB, and still reaches 515 GiB.
-func partSize(index int) int {
-	if index < 2048 {
+// usualParts is a variable so that a test need not upload 16 GiB.
+var usualParts = 2048
+
+// partSize keeps buffers small for the first 16 GiB, and still reaches 513 GiB. Equal parts reach 78 GiB.
+func (s *Store) partSize(index int) int {
+	if index < usualParts || s.equalParts {
 		return usualPart
 	}
 	return 64 << 20
@@ -77,7 +81,7 @@ func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, 
 func (u *upload) Write(p []byte) (written int, err error) {
 	defer remote.Annotate(&err, "write", u.location)
 	for written < len(p) && u.ctx.Err() == nil {
-		room := partSize(len(u.parts)) - len(u.buffer)
+		room := u.store.partSize(len(u.parts)) - len(u.buffer)
 		if room == 0 {
 			if err := u.sendPart(); err != nil {
 				u.cancel(err)
@@ -98,12 +102,14 @@ func (u *upload) Write(p []byte) (written int, err error) {
 func (u *upload) sendPart() error {
 	s := u.store
 	if len(u.parts) == maxParts {
-		return errors.New("the file is too large for one upload")
+		return refusal.Errorf(syscall.EFBIG, "the file is too large for the %d parts of one upload to %s", maxParts, s.server())
 	}
 	if u.id == nil {
 		u.mark = rand.Text()
 		out, err := send(u.ctx, s, s.client.CreateMultipartUpload, func() *sdk.CreateMultipartUploadInput {
-			return &sdk.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &u.key, Metadata: map[string]string{uploadMark: u.mark}}
+			return &sdk.CreateMultipartUploadInput{
+				Bucket: &s.bucket, Key: &u.key, Metadata: map[string]string{uploadMark: u.mark}, ChecksumAlgorithm: s.checksumAlgorithm(),
+			}
 		}, repeatStep, s.headers.create)
 		if err != nil {
 			return err
@@ -120,17 +126,18 @@ func (u *upload) sendPart() error {
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() {
 		defer func() { <-slots }()
+		sum := s.checksum(data)
 		out, err := send(u.ctx, s, s.client.UploadPart, func() *sdk.UploadPartInput {
 			return &sdk.UploadPartInput{
 				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
-				Body: bytes.NewReader(data), ContentMD5: contentMD5(data),
+				Body: bytes.NewReader(data), ContentMD5: sum.md5, ChecksumCRC32: sum.crc32,
 			}
-		}, repeatStep, signedByMD5, s.headers.customerKey.add)
+		}, repeatStep, signedByChecksum, s.headers.customerKey.add)
 		if err != nil {
 			u.cancel(err)
 			return
 		}
-		part.ETag = out.ETag
+		part.ETag, part.ChecksumCRC32 = out.ETag, sum.crc32
 		if cap(data) == usualPart {
 			partBuffers.Put((*[usualPart]byte)(data[:usualPart]))
 		}
@@ -148,12 +155,6 @@ func (u *upload) takeSlot() (chan struct{}, error) {
 	case <-u.ctx.Done():
 		return nil, context.Cause(u.ctx)
 	}
-}
-
-// signedByMD5 spares both ends a SHA-256 of the body, which the SDK adds over
-// plain HTTP only. Content-MD5 is among the signed headers, and the server checks it.
-func signedByMD5(o *sdk.Options) {
-	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 }
 
 func (u *upload) Commit() (err error) {

@@ -3,8 +3,6 @@ package s3
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,25 +11,20 @@ import (
 	"path"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
-
-// contentMD5 is the one checksum that every server verifies.
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data)
-	return aws.String(base64.StdEncoding.EncodeToString(sum[:]))
-}
 
 func (s *Store) put(ctx context.Context, key string, data []byte, extra ...option) error {
 	if err := s.refusePlaintext(); err != nil {
 		return err
 	}
+	sum := s.checksum(data)
 	out, err := send(ctx, s, s.client.PutObject, func() *sdk.PutObjectInput {
-		return &sdk.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: contentMD5(data)}
+		return &sdk.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: sum.md5, ChecksumCRC32: sum.crc32}
 	}, append(extra, s.headers.create)...)
 	if err != nil || strings.HasSuffix(key, "/") { // a marker has no content to encrypt
 		return err
@@ -39,22 +32,22 @@ func (s *Store) put(ctx context.Context, key string, data []byte, extra ...optio
 	return s.checkEncrypted(ctx, key, out.ResultMetadata)
 }
 
-// putIfAbsent sends one conditional PUT. OSS has a header of its own for it,
-// and may refuse the standard one.
+// forbidOverwrite has the header that a service has for If-None-Match, which it may refuse.
+var forbidOverwrite = map[storeconf.Service]headers{
+	storeconf.OSS: {"x-oss-forbid-overwrite": "true"},
+	storeconf.COS: {"x-cos-forbid-overwrite": "true"},
+}
+
+// putIfAbsent sends one conditional PUT.
 func (s *Store) putIfAbsent(ctx context.Context, key string, data []byte) (taken bool, err error) {
-	ifAbsent, forbidOverwrite := headers{"If-None-Match": "*"}.add, headers{"x-oss-forbid-overwrite": "true"}.add
-	switch {
-	case !s.oss:
-		err = s.put(ctx, key, data, ifAbsent)
-	case s.ossOnlyFlag.Load():
-		err = s.put(ctx, key, data, forbidOverwrite)
-	default:
-		if err = s.put(ctx, key, data, ifAbsent, forbidOverwrite); isNotImplemented(err) {
-			s.ossOnlyFlag.Store(true)
-			return s.putIfAbsent(ctx, key, data)
-		}
+	own := forbidOverwrite[s.service]
+	if s.ownCondition.Load() {
+		err = s.put(ctx, key, data, own.add)
+	} else if err = s.put(ctx, key, data, own.add, headers{"If-None-Match": "*"}.add); own != nil && isNotImplemented(err) {
+		s.ownCondition.Store(true)
+		return s.putIfAbsent(ctx, key, data)
 	}
-	if status(err) == http.StatusPreconditionFailed || code(err) == "FileAlreadyExists" {
+	if status(err) == http.StatusPreconditionFailed || code(err) == "FileAlreadyExists" || code(err) == "ObjectAlreadyExists" {
 		return true, nil
 	}
 	return false, err
@@ -122,11 +115,23 @@ func (s *Store) probeOnce(ctx context.Context, beside string) error {
 	}
 	var verdict error
 	if !taken {
-		verdict = fmt.Errorf("%w: %s does not honour If-None-Match, so a commit could overwrite another; upgrade it, or write through a REST catalog",
-			errors.ErrUnsupported, s.server())
+		verdict = fmt.Errorf("%w: %s does not honour If-None-Match, so a commit could overwrite another; %s, or write through a REST catalog",
+			errors.ErrUnsupported, s.server(), s.conditionRemedy())
 	}
 	s.verdict = &verdict
 	return verdict
+}
+
+func (s *Store) conditionRemedy() string {
+	switch {
+	case forbidOverwrite[s.service] != nil:
+		return "use a bucket without versioning"
+	case s.service == storeconf.OBS:
+		return "mount it read-only"
+	case strings.HasSuffix(s.server(), ".googleapis.com"):
+		return "use gs://"
+	}
+	return "upgrade it"
 }
 
 // Mkdir implements storage.Store, with a zero-byte marker as Hadoop writes it.

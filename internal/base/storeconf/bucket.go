@@ -10,8 +10,9 @@ import (
 	"strings"
 )
 
-// Bucket is how to reach one bucket of S3 or OSS, and how to write to it.
+// Bucket is how to reach one bucket through the S3 API, and how to write to it.
 type Bucket struct {
+	Name                 string // as the server knows it
 	Endpoint, Region     string
 	KeyID, Secret, Token string
 	PathStyle, Anonymous bool
@@ -23,57 +24,66 @@ type Bucket struct {
 	Encryption    Encryption
 }
 
-// ReadBucket returns the settings for a bucket of the scheme s3, s3a, s3n or oss.
-// site is the content of Hadoop's configuration files, of which only the
+// ReadBucket returns the settings for the authority of a location whose scheme is reached through
+// the S3 API. site is the content of Hadoop's configuration files, of which only the
 // encryption settings count.
-func ReadBucket(options, site map[string]string, scheme, bucket string) (Bucket, error) {
-	r := newReader(options, scheme == "oss", bucket)
+func ReadBucket(options, site map[string]string, scheme, authority string) (Bucket, error) {
+	service, name, endpoint := ServiceOf(scheme), authority, ""
+	if service == OSS {
+		name, endpoint, _ = strings.Cut(authority, ".")
+	}
+	r := newReader(options, service, name)
 	r.site = site
-	settings := r.bucket()
+	settings := r.bucket(name, endpoint)
 	return settings, cmp.Or(r.err, CheckEncryption(options, scheme))
 }
 
-// KeyOptions names the options that hold a store's keys.
-func KeyOptions(oss bool) string {
-	if oss {
-		return "fs.oss.accessKeyId and fs.oss.accessKeySecret"
+func (r *reader) bucket(name, endpointInLocation string) Bucket {
+	b := Bucket{Name: name}
+	switch r.service {
+	case COS:
+		r.cosBucket(&b)
+	case OBS:
+		r.obsBucket(&b)
+	case S3, OSS:
+		r.hadoopBucket(&b, endpointInLocation)
 	}
-	return "s3.access-key and s3.secret-key"
+	return b
 }
 
-func (r *reader) bucket() Bucket {
-	b := Bucket{
-		Region:        r.getShared("region", "region", "endpoint.region"),
-		KeyID:         r.getShared("accessKeyId", "access-key", "access.key"),
-		Secret:        r.getShared("accessKeySecret", "secret-key", "secret.key"),
-		Token:         r.getShared("securityToken", "session.token", "session-token", "security-token", "security.token"),
-		PathStyle:     r.boolean("path.style.access", "path-style-access"),
-		RequesterPays: r.boolean("requester.pays.enabled"),
-		ACL:           r.acl(),
-		Encryption:    r.encryption(),
-	}
+// hadoopBucket reads the keys of S3A, most of which Hadoop's connector for OSS shares.
+func (r *reader) hadoopBucket(b *Bucket, endpointInLocation string) {
+	b.Region = r.getShared("region", "region", "endpoint.region")
+	b.KeyID = r.getShared("accessKeyId", "access-key", "access.key")
+	b.Secret = r.getShared("accessKeySecret", "secret-key", "secret.key")
+	b.Token = r.getShared("securityToken", "session.token", "session-token", "security-token", "security.token")
+	b.PathStyle, b.RequesterPays = r.boolean("path.style.access", "path-style-access"), r.boolean("requester.pays.enabled")
+	b.ACL, b.Encryption = r.acl(), r.encryption()
 	if (b.KeyID == "") != (b.Secret == "") || b.Token != "" && b.KeyID == "" {
-		r.failf("%s must be set together", KeyOptions(r.oss))
+		r.failf("%s must be set together", r.service.KeyOptions())
 	}
 	b.Anonymous, b.Role = r.identity(b.KeyID != "")
 
 	secure := !strings.EqualFold(r.get("connection.ssl.enabled", "connection.secure.enabled"), "false")
 	b.Proxy = r.proxy(secure)
-	switch endpoint := r.getShared("endpoint"); {
-	case endpoint != "":
-		var host string
-		b.Endpoint, host = r.address("the endpoint", endpoint, secure)
-		if match := regionInHost.FindStringSubmatch(host); match != nil {
-			b.Region = cmp.Or(b.Region, match[1], match[2])
-		}
-	case r.oss:
-		r.failf("oss:// needs the option fs.oss.endpoint")
+	if r.service == OSS {
+		r.ossAddress(b, endpointInLocation, secure)
+	} else if endpoint := r.getShared("endpoint"); endpoint != "" {
+		r.setEndpoint(b, endpoint, secure)
 	}
-	return b
 }
 
-var regionInHost = regexp.MustCompile(
-	`[.-]([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$|oss-([a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com$`)
+// setEndpoint also takes the region from the server's name, unless there is one.
+func (r *reader) setEndpoint(b *Bucket, endpoint string, secure bool) {
+	var host string
+	b.Endpoint, host = r.address("the endpoint", endpoint, secure)
+	if match := regionInHost.FindStringSubmatch(host); match != nil {
+		b.Region = cmp.Or(b.Region, cmp.Or(match[1:]...))
+	}
+}
+
+var regionInHost = regexp.MustCompile(`[.-]([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$|` +
+	`oss-([a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com$|^(?:cos|cos-internal|obs)\.([a-z0-9-]+)\.[a-z0-9-]+\.[a-z]`)
 
 // address checks a server's address, and gives it a scheme if it has none.
 func (r *reader) address(what, text string, secure bool) (withScheme, host string) {
@@ -105,7 +115,7 @@ func (r *reader) proxy(secure bool) *url.URL {
 		proxy.Host = net.JoinHostPort(proxy.Hostname(), port)
 	} else if port != "" && port != "-1" {
 		r.failf("%s is %q, not a port", r.name("proxy.port"), port)
-	} else if r.oss && secure && proxy.Port() == "" {
+	} else if r.service == OSS && secure && proxy.Port() == "" {
 		proxy.Host = net.JoinHostPort(proxy.Hostname(), "443")
 	}
 	if (user == "") != (password == "") {
@@ -119,11 +129,11 @@ func (r *reader) proxy(secure bool) *url.URL {
 // acl takes Hadoop's names, such as BucketOwnerFullControl, and the header's own.
 func (r *reader) acl() string {
 	known := []string{"private", "public-read", "public-read-write"}
-	if !r.oss {
+	if r.service != OSS {
 		known = append(known, "authenticated-read", "aws-exec-read", "bucket-owner-read", "bucket-owner-full-control", "log-delivery-write")
 	}
 	name := r.get("acl.default")
-	if name == "" || r.oss && strings.EqualFold(name, "Default") {
+	if name == "" || r.service == OSS && strings.EqualFold(name, "Default") {
 		return ""
 	}
 	i := slices.IndexFunc(known, func(acl string) bool {

@@ -1,6 +1,7 @@
 package storeconf
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,26 @@ func pairs(text string) map[string]string {
 		options[key] = value
 	}
 	return options
+}
+
+const (
+	cosKeys = "fs.cosn.userinfo.secretId=id fs.cosn.userinfo.secretkey=s "
+	obsKeys = "fs.obs.access.key=id fs.obs.secret.key=s "
+)
+
+func TestEndpointInAnOSSLocation(t *testing.T) {
+	for _, c := range []struct{ options, authority, want, says string }{
+		{"", "b.oss-cn-hangzhou.aliyuncs.com", "https://oss-cn-hangzhou.aliyuncs.com", ""},
+		{"fs.oss.bucket.b.endpoint=mine", "b.oss-cn-hangzhou.aliyuncs.com", "https://mine", ""},
+		{"", "b.example.com", "", "fs.oss.endpoint"},
+		{"", "b.oss-x.fc.aliyuncs.com", "", "fs.oss.endpoint"},
+		{"fs.oss.endpoint=h", "b.cn-hangzhou.oss-dls.aliyuncs.com", "", "OSS-HDFS"},
+	} {
+		got, err := ReadBucket(pairs(c.options), nil, "oss", c.authority)
+		if got.Name != "b" || got.Endpoint != c.want || (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%s: got %q at %q, %v", c.authority, got.Name, got.Endpoint, err)
+		}
+	}
 }
 
 func TestOptionSpellings(t *testing.T) {
@@ -35,6 +56,12 @@ func TestOptionSpellings(t *testing.T) {
 		{"s3", "s3.endpoint=s3.us-gov-west-1.amazonaws.com", Bucket{Endpoint: "https://s3.us-gov-west-1.amazonaws.com", Region: "us-gov-west-1"}},
 		{"s3", "s3.endpoint=s3.amazonaws.com", Bucket{Endpoint: "https://s3.amazonaws.com"}},
 		{"oss", "fs.oss.endpoint=oss-cn-hangzhou-internal.aliyuncs.com", Bucket{Endpoint: "https://oss-cn-hangzhou-internal.aliyuncs.com", Region: "cn-hangzhou"}},
+		{"cosn", cosKeys + "fs.cosn.bucket.region=ap-beijing fs.cosn.userinfo.sessionToken=t fs.cosn.userinfo.appid=125",
+			Bucket{Name: "b-125", Endpoint: "https://cos.ap-beijing.myqcloud.com", Region: "ap-beijing", KeyID: "id", Secret: "s", Token: "t"}},
+		{"cosn", cosKeys + "fs.cosn.bucket.endpoint_suffix=cos.ap-nanjing.myqcloud.com fs.cosn.useHttps=false fs.cosn.server-side-encryption.algorithm=SSE-COS",
+			Bucket{Endpoint: "http://cos.ap-nanjing.myqcloud.com", Region: "ap-nanjing", KeyID: "id", Secret: "s", Encryption: Encryption{Method: "AES256"}}},
+		{"obs", obsKeys + "fs.obs.endpoint=obs.cn-north-4.myhuaweicloud.com fs.obs.session.token=t fs.obs.server-side-encryption-type=sse-kms fs.obs.server-side-encryption-key=k",
+			Bucket{Endpoint: "https://obs.cn-north-4.myhuaweicloud.com", Region: "cn-north-4", KeyID: "id", Secret: "s", Token: "t", Encryption: Encryption{Method: "aws:kms", KeyID: "k"}}},
 	}
 	for _, prefix := range []string{"s3.", "s3a.", "fs.s3.", "fs.s3a.", "hadoop.fs.s3a.", "s3.bucket.b."} {
 		for _, options := range []string{
@@ -47,6 +74,7 @@ func TestOptionSpellings(t *testing.T) {
 		}
 	}
 	for _, e := range examples {
+		e.want.Name = cmp.Or(e.want.Name, "b")
 		if got, err := ReadBucket(pairs(e.options), nil, e.scheme, "b"); err != nil || got != e.want {
 			t.Errorf("%s: got %+v, %v; want %+v", e.options, got, err, e.want)
 		}
@@ -61,6 +89,12 @@ func TestBadOptions(t *testing.T) {
 		{"s3", "s3.endpoint=ftp://h", "HOST[:PORT]"},
 		{"s3", "s3.endpoint=http://me:hunter2@h", "HOST[:PORT]"},
 		{"oss", "", "fs.oss.endpoint"},
+		{"cosn", cosKeys, "fs.cosn.bucket.region"},
+		{"cosn", "fs.cosn.bucket.region=r s3.access-key=id s3.secret-key=hunter2", "fs.cosn.userinfo.secretId"},
+		{"cosn", cosKeys + "fs.cosn.bucket.region=r fs.cosn.server-side-encryption.algorithm=SSE-KMS", "SSE-COS or SSE-C"},
+		{"cosn", cosKeys + "fs.cosn.bucket.region=r fs.cosn.client-side-encryption.enabled=true", "client-side-encryption"},
+		{"obs", obsKeys, "fs.obs.endpoint"},
+		{"obs", obsKeys + "fs.obs.endpoint=h fs.obs.server-side-encryption-key=hunter2", "has no use"},
 		{"s3", "s3.encryption.algorithm=CSE-KMS s3.encryption.key=hunter2", "client-side"},
 		{"s3", "fs.s3a.bucket.b.server-side-encryption-algorithm=cse-custom", "client-side"},
 		{"s3", "s3.encryption.algorithm=hunter2", "can be AES256"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -59,7 +60,7 @@ func (r *reader) siteSetting(prefixes, suffixes []string) (value string, set boo
 }
 
 func (r *reader) encryption() Encryption {
-	if r.oss {
+	if r.service == OSS {
 		return r.ossEncryption()
 	}
 	algorithmNames := []string{"encryption.algorithm", "server-side-encryption-algorithm"}
@@ -84,10 +85,7 @@ func (r *reader) encryption() Encryption {
 			r.failf("%s=%s takes no %s", algorithmName, algorithm, keyName)
 		}
 	case "SSE-C":
-		secret, err := base64.StdEncoding.DecodeString(key)
-		if e.CustomerKey = string(secret); err != nil || len(secret) != 32 {
-			r.failf("SSE-C needs %s, as 32 bytes in base64", keyName)
-		}
+		e.CustomerKey = r.customerKey(key, keyName)
 	case "CSE-KMS", "CSE-CUSTOM":
 		r.failf("%s=%s is client-side encryption, which paimonfs can neither read nor write", algorithmName, algorithm)
 	default:
@@ -97,6 +95,31 @@ func (r *reader) encryption() Encryption {
 		r.failf("%s needs SSE-KMS or DSSE-KMS", r.name("encryption.context"))
 	}
 	return e
+}
+
+func (r *reader) customerKey(encoded, option string) string {
+	secret, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(secret) != 32 {
+		r.failf("SSE-C needs %s, as 32 bytes in base64", option)
+	}
+	return string(secret)
+}
+
+// vendorEncryption reads the two settings of COS or OBS. methods has the header's value for each
+// algorithm, beside SSE-C, that the service's S3 API takes.
+func (r *reader) vendorEncryption(algorithmSuffix, keySuffix string, methods map[string]string) Encryption {
+	algorithm, _ := r.encryptionSetting(algorithmSuffix)
+	key, _ := r.encryptionSetting(keySuffix)
+	algorithm = strings.ToUpper(algorithm)
+	switch method := methods[algorithm]; {
+	case algorithm == "SSE-C":
+		return Encryption{CustomerKey: r.customerKey(key, r.name(keySuffix))}
+	case algorithm != "" && method == "":
+		r.failf("%s can be %s or SSE-C", r.name(algorithmSuffix), strings.Join(slices.Sorted(maps.Keys(methods)), ", "))
+	case key != "" && method != "aws:kms":
+		r.failf("%s has no use with %s=%s", r.name(keySuffix), r.name(algorithmSuffix), algorithm)
+	}
+	return Encryption{Method: methods[algorithm], KeyID: key}
 }
 
 // kmsContext turns "k1=v1,k2=v2" into the header's value.

@@ -39,7 +39,7 @@ func (r *reader) identity(hasKeys bool) (anonymous bool, role Role) {
 	const suffix = "aws.credentials.provider"
 	providers := r.providers(suffix)
 	switch assumes := slices.Contains(providers, "AssumedRoleCredentialProvider"); {
-	case !r.oss && (assumes || len(providers) == 0):
+	case r.service != OSS && (assumes || len(providers) == 0):
 		if role = r.role(hasKeys); assumes && role.ARN == "" {
 			r.failf("AssumedRoleCredentialProvider needs %s", r.name("assumed.role.arn"))
 		}

@@ -12,19 +12,13 @@ import (
 	"strings"
 )
 
-// The prefixes of an object store's keys, strongest first.
-var (
-	s3Prefixes  = []string{"s3.", "s3a.", "fs.s3.", "fs.s3a.", "hadoop.fs.s3a.", "hadoop.fs.s3.", "hadoop.s3.", "hadoop.s3a."}
-	ossPrefixes = []string{"fs.oss.", "hadoop.fs.oss."}
-)
-
 // reader finds the settings of one bucket, and notes each key that has an effect.
 // It reads on after a fault, so that the notes are always complete.
 type reader struct {
 	options map[string]string
 	keys    map[string][]string // the options' keys, by their lower case
 	site    map[string]string   // Hadoop's configuration files
-	oss     bool
+	service Service
 
 	// levels are the prefixes for this bucket alone, and then those for all buckets.
 	levels [2][]string
@@ -33,16 +27,13 @@ type reader struct {
 	err  error // the first fault
 }
 
-func newReader(options map[string]string, oss bool, bucket string) *reader {
-	r := &reader{options: options, keys: map[string][]string{}, oss: oss, used: map[string]bool{}}
+func newReader(options map[string]string, service Service, bucket string) *reader {
+	r := &reader{options: options, keys: map[string][]string{}, service: service, used: map[string]bool{}}
 	for _, key := range slices.Sorted(maps.Keys(options)) {
 		lower := strings.ToLower(key)
 		r.keys[lower] = append(r.keys[lower], key)
 	}
-	r.levels[1] = s3Prefixes
-	if oss {
-		r.levels[1] = ossPrefixes
-	}
+	r.levels[1] = services[service].prefixes
 	// S3AUtils.lookupPassword also takes the whole key after the bucket's name.
 	for _, repeated := range []string{"", "fs.s3a."} {
 		for _, prefix := range append([]string{r.hadoopPrefix()}, r.levels[1]...) {
@@ -52,15 +43,10 @@ func newReader(options map[string]string, oss bool, bucket string) *reader {
 	return r
 }
 
-func (r *reader) hadoopPrefix() string {
-	if r.oss {
-		return "fs.oss."
-	}
-	return "fs.s3a."
-}
+func (r *reader) hadoopPrefix() string { return services[r.service].hadoop }
 
 // name spells a setting for a message.
-func (r *reader) name(suffix string) string { return r.levels[1][0] + suffix }
+func (r *reader) name(suffix string) string { return r.service.Prefix() + suffix }
 
 func (r *reader) failf(format string, args ...any) {
 	if r.err == nil {
@@ -112,8 +98,8 @@ func (r *reader) get(suffixes ...string) string {
 // only a key for one bucket beats. An empty value counts as unset.
 func (r *reader) getShared(pypaimon string, suffixes ...string) string {
 	own := []string{"fs.s3."}
-	if r.oss {
-		own = ossPrefixes[:1]
+	if r.service == OSS {
+		own = []string{OSS.Prefix()}
 	}
 	suffixes = append(suffixes, pypaimon)
 	return r.first(slices.Concat(r.given(r.levels[0], suffixes...), r.given(own, pypaimon), r.given(r.levels[1], suffixes...)))

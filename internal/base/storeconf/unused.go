@@ -18,6 +18,8 @@ const (
 	noStore store = iota // the local disk, or a key that is not about storage
 	s3Store
 	ossStore
+	cosStore
+	obsStore
 	hadoopStore
 	otherStore // one whose options this package does not parse
 )
@@ -29,6 +31,10 @@ func storeOfScheme(scheme string) store {
 		return s3Store
 	case "oss":
 		return ossStore
+	case "cosn":
+		return cosStore
+	case "obs":
+		return obsStore
 	case "hdfs", "webhdfs", "swebhdfs":
 		return hadoopStore
 	}
@@ -44,7 +50,9 @@ var keyForms = []struct {
 }{
 	{s3Store, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?s3[an]?\.`)},
 	{ossStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?oss\.`)},
-	{otherStore, regexp.MustCompile(`(?i)^(hadoop\.)?(fs\.)?(gs|azure|abfs|obs|cosn|jindo)\.`)},
+	{cosStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?cosn\.`)},
+	{obsStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?obs\.`)},
+	{otherStore, regexp.MustCompile(`(?i)^(hadoop\.)?(fs\.)?(gs|azure|abfs|jindo)\.`)},
 	{hadoopStore, regexp.MustCompile(`(?i)^((spark|flink)\.)?((hadoop|hdfs|webhdfs|dfs|fs|ipc|io|security)\.|hadoop-)`)},
 }
 
@@ -88,12 +96,12 @@ var perBucket = regexp.MustCompile(`\.bucket\.(.+)`)
 // usedBy returns the keys that have an effect on some location of a scheme.
 func usedBy(options map[string]string, scheme string) map[string]bool {
 	used := map[string]bool{}
-	switch kind := storeOfScheme(scheme); kind {
+	switch storeOfScheme(scheme) {
 	case hadoopStore:
 		for key := range options {
 			used[key] = hadoopUses(key, scheme)
 		}
-	case s3Store, ossStore:
+	case s3Store, ossStore, cosStore, obsStore:
 		buckets := map[string]bool{"": true}
 		for key := range options {
 			if match := perBucket.FindStringSubmatch(key); match != nil {
@@ -106,8 +114,8 @@ func usedBy(options map[string]string, scheme string) map[string]bool {
 			}
 		}
 		for bucket := range buckets {
-			r := newReader(options, kind == ossStore, bucket)
-			r.bucket()
+			r := newReader(options, ServiceOf(scheme), bucket)
+			r.bucket(bucket, "")
 			maps.Copy(used, r.used)
 		}
 		used["hadoop-conf-dir"], used["hdfs.conf-dir"] = true, true

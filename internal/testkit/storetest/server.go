@@ -134,18 +134,20 @@ func CutReply(w http.ResponseWriter, r *http.Request, next http.Handler, n int) 
 	panic(http.ErrAbortHandler)
 }
 
+func newFakeS3(t testing.TB) http.Handler {
+	// Not t.Setenv, which parallel tests may not call.
+	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	backend := s3mem.New()
+	must.Succeed(t, backend.CreateBucket("bucket"))
+	return gofakes3.New(backend, gofakes3.WithoutVersioning()).Server()
+}
+
 // FakeS3 starts an S3 server with the bucket "bucket". It honours If-None-Match
 // and checks no signature.
 func FakeS3(t testing.TB) *Server {
 	t.Helper()
-	// Not t.Setenv, which parallel tests may not call.
-	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	backend := s3mem.New()
-	if err := backend.CreateBucket("bucket"); err != nil {
-		t.Fatal(err)
-	}
 	s := &Server{Base: "s3://bucket/warehouse"}
-	s.URL = s.listen(t, gofakes3.New(backend, gofakes3.WithoutVersioning()).Server())
+	s.URL = s.listen(t, newFakeS3(t))
 	s.Options = map[string]string{
 		"s3.endpoint":          s.URL,
 		"s3.access-key":        "fake-access-key",
