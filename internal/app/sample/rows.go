@@ -112,7 +112,7 @@ func addFile(edit *commit.Edit, view *plan.View, partition []byte, totalBuckets 
 // appendFile holds the rows of a batch that are at the given ascending positions.
 func appendFile(schema *spec.Schema, batch *column.Batch, positions []int, sequence int64) writeFile {
 	return func(out io.Writer) (manifest.FileMeta, error) {
-		w, err := datafile.NewWriter(out, schema.Fields)
+		w, err := datafile.NewWriter(out, schema, schema.Fields)
 		if err != nil {
 			return manifest.FileMeta{}, err
 		}

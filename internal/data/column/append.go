@@ -116,10 +116,45 @@ func (v *Vector) AppendFrom(src *Vector, i int) {
 // Take returns a copy of the values at the given positions.
 func (v *Vector) Take(positions []int) *Vector {
 	out := New(v.Type, len(positions))
-	for _, i := range positions {
-		out.AppendFrom(v, i)
-	}
+	out.AppendAt(v, positions)
 	return out
+}
+
+// AppendAt is AppendFrom for each of the positions.
+func (v *Vector) AppendAt(src *Vector, positions []int) {
+	switch v.Layout {
+	case Int, Wide, Instant, Float:
+		v.Ints, v.Highs = appendAt(v.Ints, src.Ints, positions), appendAt(v.Highs, src.Highs, positions)
+		v.Nanos, v.Floats = appendAt(v.Nanos, src.Nanos, positions), appendAt(v.Floats, src.Floats, positions)
+	case Bytes:
+		for _, i := range positions {
+			v.Data = append(v.Data, src.Bytes(i)...)
+			v.Offsets = append(v.Offsets, len(v.Data))
+		}
+	default:
+		for _, i := range positions {
+			v.AppendFrom(src, i)
+		}
+		return
+	}
+	if src.Nulls == nil && v.Nulls == nil {
+		v.Len += len(positions)
+		return
+	}
+	for _, i := range positions {
+		v.grow(src.IsNull(i))
+	}
+}
+
+// appendAt does nothing for a slice that the layout does not use.
+func appendAt[T any](dst, src []T, positions []int) []T {
+	if len(src) == 0 {
+		return dst
+	}
+	for _, i := range positions {
+		dst = append(dst, src[i])
+	}
+	return dst
 }
 
 // Repeat returns n copies of value i.

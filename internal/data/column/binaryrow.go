@@ -28,9 +28,12 @@ func rowHeaderSize(fields int) int { return (fields + 71) / 64 * 8 }
 // EncodeRow serializes row i of vectors as a BinaryRow, byte for byte as Java's
 // RowHelper does, since Java compares partitions by their bytes. Nested values,
 // which no key or statistic holds, are written as NULL.
-func EncodeRow(vectors []*Vector, i int) []byte {
+func EncodeRow(vectors []*Vector, i int) []byte { return EncodeRowIn(nil, vectors, i) }
+
+// EncodeRowIn is EncodeRow that uses the memory of buffer, if that is enough.
+func EncodeRowIn(buffer []byte, vectors []*Vector, i int) []byte {
 	header := rowHeaderSize(len(vectors))
-	out := make([]byte, rowPrefix+header+slotSize*len(vectors))
+	out := append(buffer[:0], make([]byte, rowPrefix+header+slotSize*len(vectors))...)
 	binary.BigEndian.PutUint32(out, uint32(len(vectors)))
 	for c, v := range vectors {
 		var slot uint64
@@ -65,10 +68,7 @@ func encodeField(v *Vector, i int, row []byte) (uint64, []byte) {
 		if v.IsNull(i) {
 			return offset, append(row, area[:]...)
 		}
-		digits := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(v.Highs[i])), uint64(v.Ints[i]))
-		for len(digits) > 1 && digits[0] == byte(int8(digits[1])>>7) {
-			digits = digits[1:]
-		}
+		digits := NumberBytes(v, i)
 		copy(area[:], digits)
 		return offset | uint64(len(digits)), append(row, area[:]...)
 	case Bytes:
@@ -86,6 +86,19 @@ func encodeField(v *Vector, i int, row []byte) (uint64, []byte) {
 	default:
 		return 0, row
 	}
+}
+
+// NumberBytes returns an Int value as little-endian bytes in its type's width, or a Wide
+// one as the fewest big-endian bytes of two's complement.
+func NumberBytes(v *Vector, i int) []byte {
+	if v.Layout == Int {
+		return binary.LittleEndian.AppendUint64(nil, uint64(v.Ints[i]))[:intBits(v.Type)/8]
+	}
+	digits := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(v.Highs[i])), uint64(v.Ints[i]))
+	for len(digits) > 1 && digits[0] == byte(int8(digits[1])>>7) {
+		digits = digits[1:]
+	}
+	return digits
 }
 
 // intBits is how much of a slot an Int value fills.

@@ -179,6 +179,18 @@ func (w *Writer) emit(data []byte) error {
 	return err
 }
 
+// Size returns the bytes of the pages that have ended, and the uncompressed size of the rest.
+func (w *Writer) Size() int64 {
+	size := w.offset + w.pageBytes
+	for _, l := range w.leaves {
+		size += l.size
+	}
+	return size
+}
+
+// Memory returns about how many bytes the Writer holds.
+func (w *Writer) Memory() int64 { return w.Size() - w.offset + 2*pagesBytes }
+
 // Close writes the rows that are held and the footer. It does not close the
 // underlying writer.
 func (w *Writer) Close() error {

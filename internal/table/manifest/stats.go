@@ -25,8 +25,12 @@ func (c *StatsCollector) Add(vectors []*column.Vector) {
 		}
 	}
 	for i, v := range vectors {
-		low, high, nulls := extremes(v)
-		c.nulls[i] += nulls
+		for _, null := range v.Nulls {
+			if null {
+				c.nulls[i]++
+			}
+		}
+		low, high := column.Extremes(v)
 		if v.IsNull(low) {
 			continue
 		}
@@ -42,21 +46,4 @@ func (c *StatsCollector) Add(vectors []*column.Vector) {
 // Stats describes all the rows that have been added.
 func (c *StatsCollector) Stats() Stats {
 	return Stats{Min: column.EncodeRow(c.lows, 0), Max: column.EncodeRow(c.highs, 0), NullCounts: c.nulls}
-}
-
-// extremes returns the positions of the least and the greatest value that is not NULL, or 0 if there is none.
-func extremes(v *column.Vector) (low, high int, nulls int64) {
-	for i := range v.Len {
-		if v.IsNull(i) {
-			nulls++
-			continue
-		}
-		if v.IsNull(low) || column.Compare(v, i, v, low) < 0 {
-			low = i
-		}
-		if column.Compare(v, i, v, high) > 0 {
-			high = i
-		}
-	}
-	return low, high, nulls
 }

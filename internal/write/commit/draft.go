@@ -24,8 +24,8 @@ type draft struct {
 	uploads []datafile.Upload // of edit.files
 
 	// The names of the manifests that were written, also if a later write failed.
-	baseNames, deltaNames []string
-	indexName             string
+	baseNames, deltaNames, changelogNames []string
+	indexName                             string
 }
 
 // writeDraft uploads an edit's files and writes its manifests. The uploader owns all that it writes.
@@ -45,8 +45,12 @@ func writeDraft(ctx context.Context, view *plan.View, edit *Edit, settings setti
 	if d.Partitions, err = partitionChanges(view, entries); err != nil {
 		return nil, err
 	}
+	if len(edit.Properties) > 0 {
+		d.Snapshot.Properties = edit.Properties
+	}
 
-	group, ctx := safe.NewGroup(ctx, 3)
+	group, ctx := safe.NewGroup(ctx, 4)
+	group.Go(func() error { return d.writeChangelog(ctx, now) })
 	group.Go(func() error { return d.writeBase(ctx) })
 	group.Go(func() error { return d.writeDelta(ctx, entries) })
 	group.Go(func() error { return d.writeIndex(ctx) })
@@ -81,6 +85,25 @@ func (d *draft) writeDelta(ctx context.Context, entries []*manifest.Entry) error
 	}
 	d.deltaNames = newManifests(list, nil)
 	d.Snapshot.DeltaManifestList, d.Snapshot.DeltaManifestListSize, err = d.manifests.WriteList(ctx, list)
+	return err
+}
+
+func (d *draft) writeChangelog(ctx context.Context, now time.Time) error {
+	files := d.edit.Changelog
+	if len(files) == 0 {
+		return nil
+	}
+	entries := addedEntries(files, d.view.Schema.ID, d.uploads[len(d.uploads)-len(files):], now)
+	list, err := d.manifests.Write(ctx, d.view.Layout.Fields, entries, d.settings.manifestSize)
+	if err != nil {
+		return err
+	}
+	var records int64
+	for _, entry := range entries {
+		records += entry.File.RowCount
+	}
+	d.changelogNames, d.Snapshot.ChangelogRecordCount = newManifests(list, nil), &records
+	d.Snapshot.ChangelogManifestList, d.Snapshot.ChangelogManifestListSize, err = d.manifests.WriteList(ctx, list)
 	return err
 }
 
@@ -138,10 +161,11 @@ func (d *draft) mergeManifests(ctx context.Context, list []manifest.ListEntry) (
 
 // metadata returns the locations of the manifests and lists that were written for the draft.
 func (d *draft) metadata() []string {
-	return d.locate(slices.Concat(d.baseNames, d.deltaNames, []string{d.indexName, d.Snapshot.BaseManifestList, d.Snapshot.DeltaManifestList}))
+	lists := []string{d.Snapshot.BaseManifestList, d.Snapshot.DeltaManifestList, d.Snapshot.ChangelogManifestList}
+	return d.locate(slices.Concat(d.baseNames, d.deltaNames, d.changelogNames, []string{d.indexName}, lists))
 }
 
-// locations is metadata, and the new data and index files.
+// locations is metadata, and the new data, index and changelog files.
 func (d *draft) locations() []string {
 	locations := d.metadata()
 	for _, upload := range d.uploads {

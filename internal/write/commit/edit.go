@@ -44,6 +44,12 @@ type Edit struct {
 	AddedIndexes   []*IndexFile
 	RemovedIndexes []manifest.IndexEntry // some of the view's IndexFiles
 
+	// Changelog is the files that streaming readers of a table with a changelog producer take in place of Added.
+	Changelog []*DataFile
+
+	// Properties become the snapshot's. The next snapshot does not inherit them.
+	Properties map[string]string
+
 	// RowIDs is passed on to the Receipt, for a caller that must know after a crash
 	// which ids this attempt gave to its new rows.
 	RowIDs []int64
@@ -73,12 +79,15 @@ func (e *Edit) empty() bool {
 	return e == nil || len(e.Added)+len(e.Removed)+len(e.AddedIndexes)+len(e.RemovedIndexes) == 0
 }
 
-// files returns the new data files, and then the new index files.
+// files returns the new data files, then the new index files, and then the changelog files.
 func (e *Edit) files() (files []datafile.File) {
 	for _, added := range e.Added {
 		files = append(files, added.File)
 	}
 	for _, added := range e.AddedIndexes {
+		files = append(files, added.File)
+	}
+	for _, added := range e.Changelog {
 		files = append(files, added.File)
 	}
 	return files
@@ -136,7 +145,12 @@ func (e *Edit) entries(schemaID int64, uploads []datafile.Upload, now time.Time)
 		entry.Kind = manifest.Delete
 		entries = append(entries, &entry)
 	}
-	for i, added := range e.Added {
+	return append(entries, addedEntries(e.Added, schemaID, uploads, now)...)
+}
+
+// addedEntries returns the manifest entries of new files. uploads matches files.
+func addedEntries(files []*DataFile, schemaID int64, uploads []datafile.Upload, now time.Time) (entries []*manifest.Entry) {
+	for i, added := range files {
 		entry := added.Entry
 		file := &entry.File
 		file.Name, file.Size, file.CreationTime, file.SchemaID = uploads[i].Name(), uploads[i].Size, now.UTC(), schemaID

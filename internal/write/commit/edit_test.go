@@ -77,7 +77,7 @@ func replaceFile(p *plainTable, view *plan.View) *commit.Edit {
 	file := &commit.DataFile{Entry: manifest.Entry{Partition: partition, TotalBuckets: -1}}
 	file.Place = must.Get(datafile.DataPlace(view, partition, 0, datafile.ParquetSuffix))
 	file.Write = func(_ context.Context, out io.Writer) (err error) {
-		w := must.Get(datafile.NewWriter(out, p.Schema.Fields))
+		w := must.Get(datafile.NewWriter(out, p.Schema, p.Schema.Fields))
 		must.OK(w.Write(must.Get(sample.Batch(p.Schema.Fields, []string{"9", "a"}))))
 		file.Entry.File, err = w.Close()
 		return err

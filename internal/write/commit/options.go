@@ -37,10 +37,20 @@ var refusedOptions = []optionRule{
 	{"manifest.format", []string{"avro"}, "paimonfs writes only Avro manifests"},
 }
 
+const noFileIndexes = "their files have no file index until they are compacted"
+
 // skippedHooks are work that Java does after a commit, and does later for ours.
 var skippedHooks = []optionRule{
 	{"tag.automatic-creation", []string{"none"}, "they create no automatic tags"},
 	{options.MetastorePartitioned.Key, []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
+	{"metastore.tag-to-partition.preview", []string{"none"}, "they add no preview partitions to a metastore"},
+	{"partition.mark-done-action", nil, "they mark no partition as done"},
+	{"visibility-callback.enabled", []string{"false"}, "they do not wait for compaction to make their rows visible"},
+	{"partition.expiration-time", nil, "they expire no partition, and Java's next commit drops rows that they put in an expired one"},
+	{"file-index.bloom-filter.columns", nil, noFileIndexes},
+	{"file-index.bitmap.columns", nil, noFileIndexes},
+	{"file-index.bsi.columns", nil, noFileIndexes},
+	{"file-index.range-bitmap.columns", nil, noFileIndexes},
 }
 
 // Check says why nothing can be committed to a table, as a *refusal.Error, or returns nil.

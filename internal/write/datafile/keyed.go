@@ -43,7 +43,7 @@ type KeyedWriter struct {
 func NewKeyedWriter(out io.Writer, schema *spec.Schema, firstSequence int64) (*KeyedWriter, error) {
 	w := &KeyedWriter{
 		columns: len(schema.Fields), keyPositions: keyPositions(schema), firstSequence: firstSequence,
-		summary: newSummary(schema.Fields),
+		summary: newSummary(schema, schema.Fields),
 	}
 	if len(w.keyPositions) == 0 {
 		return nil, errors.New("the table has no primary key besides its partition keys")

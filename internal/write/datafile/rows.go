@@ -23,13 +23,13 @@ type Writer struct {
 	summary summary
 }
 
-// NewWriter starts a file of the given columns.
-func NewWriter(out io.Writer, fields []spec.Field) (*Writer, error) {
+// NewWriter starts a file of some of a table's columns.
+func NewWriter(out io.Writer, schema *spec.Schema, fields []spec.Field) (*Writer, error) {
 	file, err := parquet.NewWriter(out, fields)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{file: file, summary: newSummary(fields)}, nil
+	return &Writer{file: file, summary: newSummary(schema, fields)}, nil
 }
 
 // Write adds a batch that has one vector for each of the file's columns.
@@ -41,43 +41,15 @@ func (w *Writer) Write(batch *column.Batch) error {
 	return nil
 }
 
+// Size returns about how many bytes the file would have if it ended now.
+func (w *Writer) Size() int64 { return w.file.Size() }
+
+// Memory returns about how many bytes the Writer holds.
+func (w *Writer) Memory() int64 { return w.file.Memory() }
+
 // Close ends the file, and returns its row count and value statistics. It does not
 // close the underlying writer.
 func (w *Writer) Close() (manifest.FileMeta, error) { return w.summary.meta(), w.file.Close() }
-
-// summary gathers what a manifest says about the values in a file.
-type summary struct {
-	rows int64
-
-	// Only the columns whose bounds are short and certain get statistics.
-	positions []int
-	names     []string
-	stats     manifest.StatsCollector
-}
-
-func newSummary(fields []spec.Field) summary {
-	s := summary{names: []string{}} // nil would promise statistics for every column
-	for i, field := range fields {
-		if slices.Contains([]column.Layout{column.Int, column.Wide, column.Instant}, column.LayoutOf(field.Type)) {
-			s.positions, s.names = append(s.positions, i), append(s.names, field.Name)
-		}
-	}
-	return s
-}
-
-func (s *summary) add(batch *column.Batch) {
-	if batch.Len > 0 {
-		s.rows += int64(batch.Len)
-		s.stats.Add(columnsAt(batch, s.positions))
-	}
-}
-
-func (s *summary) meta() manifest.FileMeta {
-	if s.rows == 0 {
-		return manifest.FileMeta{ValueStatsCols: []string{}}
-	}
-	return manifest.FileMeta{RowCount: s.rows, ValueStatsCols: s.names, ValueStats: s.stats.Stats()}
-}
 
 func columnsAt(batch *column.Batch, positions []int) []*column.Vector {
 	vectors := make([]*column.Vector, len(positions))

@@ -37,7 +37,7 @@ func keyedSchema() *spec.Schema {
 func TestStatisticsSpanAllBatches(t *testing.T) {
 	fields := ct.Fields("n INT", "text STRING", "none BIGINT")
 	var file bytes.Buffer
-	w := must.Get(datafile.NewWriter(&file, fields))
+	w := must.Get(datafile.NewWriter(&file, &spec.Schema{}, fields))
 	all := ct.Batch(t, fields, []string{ct.Null, "a", ct.Null}, []string{"7", "b", ct.Null}, []string{"-1", "c", ct.Null}, []string{ct.Null, "d", ct.Null})
 	must.Succeed(t, w.Write(all.Slice(0, 0)))
 	for i := range all.Len {
@@ -113,7 +113,7 @@ func TestWritersPassOnBytesBeforeClose(t *testing.T) {
 	const rows, rowBytes, mostHeld = 96, 1 << 20, 48 << 20
 	schema := &spec.Schema{Fields: ct.Fields("id INT NOT NULL", "data BYTES"), PrimaryKeys: []string{"id"}}
 	var plainOut, keyedOut byteCounter
-	plain, keyed := must.Get(datafile.NewWriter(&plainOut, schema.Fields)), must.Get(datafile.NewKeyedWriter(&keyedOut, schema, 0))
+	plain, keyed := must.Get(datafile.NewWriter(&plainOut, schema, schema.Fields)), must.Get(datafile.NewKeyedWriter(&keyedOut, schema, 0))
 	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, rowBytes)
 	for i := range rows {
 		must.Get(random.Read(noise))

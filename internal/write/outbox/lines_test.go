@@ -141,7 +141,7 @@ func (b *lineBatch) Edit(_ context.Context, view *plan.View) (*commit.Edit, erro
 	file.Entry.Partition, file.Entry.TotalBuckets = must.Get(view.Layout.Row(nil)), -1
 	file.Place = must.Get(datafile.DataPlace(view, file.Entry.Partition, 0, datafile.ParquetSuffix))
 	file.Write = func(_ context.Context, out io.Writer) error {
-		w, err := datafile.NewWriter(out, view.Schema.Fields)
+		w, err := datafile.NewWriter(out, view.Schema, view.Schema.Fields)
 		if err == nil {
 			err = w.Write(must.Get(sample.Batch(view.Schema.Fields, slices.Collect(slices.Chunk(b.Lines, 1))...)))
 		}

@@ -39,7 +39,7 @@ func (b *builder) addAppends(ctx context.Context, rows []Row) error {
 			b.edit.RowIDs[row] = nextRowID
 			nextRowID++
 		}
-		file, err := parquetFile(fields, batch.Take(members[i]))
+		file, err := parquetFile(schema, fields, batch.Take(members[i]))
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *t
 	batch := &column.Batch{Len: len(rows)}
 	for _, field := range fields {
 		// CheckAppend has made sure that no row needs a default that is missing.
-		fallback, _ := defaultValue(field, writerZone)
+		fallback, _ := DefaultValue(field, writerZone)
 		values := column.New(field.Type, len(rows))
 		for _, row := range rows {
 			value, given := row.Values[field.Name]
@@ -91,9 +91,9 @@ func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *t
 
 // parquetFile encodes a batch now, so that a later attempt can recognise the file by its
 // bytes. They take less memory than the Rows that they are made of.
-func parquetFile(fields []spec.Field, batch *column.Batch) (datafile.File, error) {
+func parquetFile(schema *spec.Schema, fields []spec.Field, batch *column.Batch) (datafile.File, error) {
 	var data bytes.Buffer
-	w, err := datafile.NewWriter(&data, fields)
+	w, err := datafile.NewWriter(&data, schema, fields)
 	if err != nil {
 		return datafile.File{}, err
 	}

@@ -20,7 +20,7 @@ import (
 // Check says why values cannot be written to a BLOB column of a table, as a
 // *refusal.Error, or returns nil.
 func Check(schema *spec.Schema, blobColumn string) error {
-	if err := checkTable(schema); err != nil {
+	if err := CheckTable(schema); err != nil {
 		return err
 	}
 	field, found := schema.Field(blobColumn)
@@ -38,7 +38,7 @@ func Check(schema *spec.Schema, blobColumn string) error {
 func CheckAppend(schema *spec.Schema, given []string) error {
 	for _, field := range schema.Fields {
 		if !slices.Contains(given, field.Name) {
-			if _, err := defaultValue(field, time.UTC); err != nil {
+			if _, err := DefaultValue(field, time.UTC); err != nil {
 				return err
 			}
 		}
@@ -67,8 +67,8 @@ func CheckUpdate(ctx context.Context, view *plan.View, columns []string) error {
 	return nil
 }
 
-// checkTable says why the rows of a table cannot be changed.
-func checkTable(schema *spec.Schema) error {
+// CheckTable says why the rows of a table cannot be changed.
+func CheckTable(schema *spec.Schema) error {
 	buckets, err := options.Bucket.Of(schema)
 	switch {
 	case len(schema.PrimaryKeys) > 0:
@@ -108,9 +108,9 @@ func opaque(t *spec.DataType) bool {
 	return column.LayoutOf(t) == column.Opaque || slices.ContainsFunc(column.ChildTypes(t), opaque)
 }
 
-// defaultValue returns what a column holds when a new row leaves it out
+// DefaultValue returns what a column holds when a new row leaves it out
 // (Paimon's DefaultValueUtils).
-func defaultValue(field spec.Field, writerZone *time.Location) (*column.Vector, error) {
+func DefaultValue(field spec.Field, writerZone *time.Location) (*column.Vector, error) {
 	if field.DefaultValue == nil {
 		if field.Type.NotNull {
 			return nil, invalid("column %q is NOT NULL, has no default value, and is given no value", field.Name)

@@ -46,7 +46,7 @@ func (b *builder) addChanges(ctx context.Context, changes Changes) error {
 	if len(changes.Appends)+len(changes.Updates)+len(changes.Deletes) == 0 {
 		return nil
 	}
-	if err := checkTable(b.view.Schema); err != nil {
+	if err := CheckTable(b.view.Schema); err != nil {
 		return err
 	}
 	if err := b.addAppends(ctx, changes.Appends); err != nil {

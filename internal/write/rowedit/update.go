@@ -85,7 +85,7 @@ func (g *groupChanges) rewriteColumns(ctx context.Context, view *plan.View, fiel
 		return err
 	}
 	defer reader.Close()
-	w, err := datafile.NewWriter(out, fields)
+	w, err := datafile.NewWriter(out, view.Schema, fields)
 	if err != nil {
 		return err
 	}
