@@ -43,10 +43,10 @@ func TestStatisticsSpanAllBatches(t *testing.T) {
 	for i := range all.Len {
 		must.Succeed(t, w.Write(all.Slice(i, i+1)))
 	}
-	bounds := []*column.Vector{ct.Vector(t, fields[0].Type, "-1", "7"), column.Nulls(fields[2].Type, 2)}
+	bounds := []*column.Vector{ct.Vector(t, fields[0].Type, "-1", "7"), ct.Vector(t, fields[1].Type, "a", "d"), column.Nulls(fields[2].Type, 2)}
 	want := manifest.FileMeta{
-		RowCount: 4, ValueStatsCols: []string{"n", "none"},
-		ValueStats: manifest.Stats{Min: column.EncodeRow(bounds, 0), Max: column.EncodeRow(bounds, 1), NullCounts: []int64{2, 4}},
+		RowCount: 4,
+		ValueStats: manifest.Stats{Min: column.EncodeRow(bounds, 0), Max: column.EncodeRow(bounds, 1), NullCounts: []int64{2, 0, 4}},
 	}
 	if got := must.Get(w.Close()); !reflect.DeepEqual(got, want) {
 		t.Errorf("the file is described as %+v, want %+v", got, want)
