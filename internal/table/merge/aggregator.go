@@ -207,17 +207,25 @@ func listagg(delimiter []byte, distinct bool) func(*aggregator) {
 	}
 }
 
+func readBitmap(c cell) (*roaring.Bitmap, error) {
+	bitmap := roaring.New()
+	err := bitmap.UnmarshalBinary(slices.Clone(c.bytes()))
+	if err == nil {
+		err = bitmap.Validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a value is no Roaring bitmap: %w", err)
+	}
+	return bitmap, nil
+}
+
 func bitmapUnion(a *aggregator) {
 	a.add = skippingNull(func(sofar, value cell) (cell, error) {
 		union := roaring.New()
 		for _, c := range []cell{sofar, value} {
-			bitmap := roaring.New()
-			err := bitmap.UnmarshalBinary(slices.Clone(c.bytes()))
-			if err == nil {
-				err = bitmap.Validate()
-			}
+			bitmap, err := readBitmap(c)
 			if err != nil {
-				return cell{}, fmt.Errorf("a value is no Roaring bitmap: %w", err)
+				return cell{}, err
 			}
 			union.Or(bitmap)
 		}
