@@ -5,7 +5,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +44,7 @@ func TestStatisticsSpanAllBatches(t *testing.T) {
 	}
 	bounds := []*column.Vector{ct.Vector(t, fields[0].Type, "-1", "7"), ct.Vector(t, fields[1].Type, "a", "d"), column.Nulls(fields[2].Type, 2)}
 	want := manifest.FileMeta{
-		RowCount: 4,
+		RowCount:   4,
 		ValueStats: manifest.Stats{Min: column.EncodeRow(bounds, 0), Max: column.EncodeRow(bounds, 1), NullCounts: []int64{2, 0, 4}},
 	}
 	if got := must.Get(w.Close()); !reflect.DeepEqual(got, want) {
@@ -62,13 +61,12 @@ func TestKeyedFile(t *testing.T) {
 	must.Succeed(t, w.Write(ct.Batch(t, schema.Fields, []string{"p", "4", "3"}), datafile.Delete))
 
 	keys := []*column.Vector{ct.Vector(t, schema.Fields[1].Type, "1", "4")}
-	values := append(slices.Clone(keys), ct.Vector(t, schema.Fields[2].Type, "3", "5"))
+	values := []*column.Vector{ct.Vector(t, schema.Fields[0].Type, "p", "p"), keys[0], ct.Vector(t, schema.Fields[2].Type, "3", "5")}
 	want := manifest.FileMeta{
 		RowCount: 3, DeleteRowCount: new(int64(1)), MinSequence: 10, MaxSequence: 12,
 		MinKey: column.EncodeRow(keys, 0), MaxKey: column.EncodeRow(keys, 1),
-		KeyStats:       manifest.Stats{Min: column.EncodeRow(keys, 0), Max: column.EncodeRow(keys, 1), NullCounts: []int64{0}},
-		ValueStats:     manifest.Stats{Min: column.EncodeRow(values, 0), Max: column.EncodeRow(values, 1), NullCounts: []int64{0, 1}},
-		ValueStatsCols: []string{"id", "n"},
+		KeyStats:   manifest.Stats{Min: column.EncodeRow(keys, 0), Max: column.EncodeRow(keys, 1), NullCounts: []int64{0}},
+		ValueStats: manifest.Stats{Min: column.EncodeRow(values, 0), Max: column.EncodeRow(values, 1), NullCounts: []int64{0, 0, 1}},
 	}
 	if got := must.Get(w.Close()); !reflect.DeepEqual(got, want) {
 		t.Errorf("the file is described as %+v, want %+v", got, want)
