@@ -164,6 +164,9 @@ func (b *Builder) addPrimitive(kind int, n int64) {
 	b.value = appendUnsigned(append(b.value, byte(kind<<2)), int(n), primitiveSizes[kind])
 }
 
+// AddNull adds JSON's null.
+func (b *Builder) AddNull() { b.addPrimitive(typeNull, 0) }
+
 // AddBool adds true or false.
 func (b *Builder) AddBool(value bool) {
 	if value {

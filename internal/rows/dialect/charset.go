@@ -67,6 +67,15 @@ func (c Charset) encoding() encoding.Encoding {
 	return e
 }
 
+// NewDecoder converts to UTF-8. A byte order mark overrides the charset, and is dropped. UTF-8
+// passes unchecked; in any other charset, bytes that are no character become U+FFFD.
+func (c Charset) NewDecoder() transform.Transformer {
+	if c.IsUTF8() {
+		return unicode.BOMOverride(transform.Nop)
+	}
+	return unicode.BOMOverride(c.encoding().NewDecoder())
+}
+
 // BOM returns the charset's byte order mark, or nil if it has none.
 func (c Charset) BOM() []byte {
 	mark, err := c.encoding().NewEncoder().Bytes([]byte("\uFEFF"))

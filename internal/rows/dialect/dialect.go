@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/data/celltext"
 )
 
 // DateOrder says which of the day and the month comes first in a date that ends with its year.
@@ -16,6 +17,15 @@ type DateOrder byte
 const (
 	DayFirst DateOrder = iota + 1
 	MonthFirst
+)
+
+// Escapes says how a .tsv file protects a tab or a line break in a value.
+type Escapes byte
+
+// The zero Escapes states nothing, so a value that the two would read differently may be refused.
+const (
+	Backslashes Escapes = iota + 1 // as PostgreSQL's COPY and data.tsv do
+	Quotes                         // as CSV does
 )
 
 // Dialect is what a list of words states. The zero value states nothing, and leaves each format as it is.
@@ -29,7 +39,8 @@ type Dialect struct {
 	DateOrder    DateOrder
 	Charset      Charset
 
-	// These two are only for files that are loaded.
+	// These are only for files that are loaded.
+	Escapes       Escapes
 	IgnoreExtra   bool
 	IgnoreMissing bool
 }
@@ -53,6 +64,7 @@ func newWord[T comparable](name string, field func(*Dialect) *T, value T) word {
 
 func separator(d *Dialect) *byte      { return &d.Separator }
 func dateOrder(d *Dialect) *DateOrder { return &d.DateOrder }
+func escapes(d *Dialect) *Escapes     { return &d.Escapes }
 
 // words is in the order of String.
 var words = []word{
@@ -67,6 +79,8 @@ var words = []word{
 	newWord("decimalcomma", func(d *Dialect) *bool { return &d.DecimalComma }, true),
 	newWord("dayfirst", dateOrder, DayFirst),
 	newWord("monthfirst", dateOrder, MonthFirst),
+	newWord("backslashes", escapes, Backslashes),
+	newWord("quotes", escapes, Quotes),
 	newWord("ignoreextra", func(d *Dialect) *bool { return &d.IgnoreExtra }, true),
 	newWord("ignoremissing", func(d *Dialect) *bool { return &d.IgnoreMissing }, true),
 }
@@ -74,6 +88,9 @@ var words = []word{
 // Vocabulary names the words that exist, for a message or a README.
 const Vocabulary = "one of comma, semicolon, pipe and tab; noheader, crlf, bom, quoteall, decimalcomma; dayfirst or monthfirst; " +
 	"and a charset by its IANA name, such as gbk, windows-1252, shift_jis or utf-16le"
+
+// InputVocabulary names the further words for files that are loaded.
+const InputVocabulary = "ignoreextra, ignoremissing, and for .tsv backslashes or quotes"
 
 // Parse reads words between commas, in any order and letter case. An unknown word, or two that disagree, is EINVAL.
 func Parse(text string) (Dialect, error) {
@@ -105,7 +122,7 @@ func findWord(name string) (word, error) {
 }
 
 func invalid(format string, args ...any) error {
-	return refusal.Errorf(syscall.EINVAL, format+"; as/ takes, joined by commas, "+Vocabulary, args...)
+	return refusal.Errorf(syscall.EINVAL, format+"; as/ takes, joined by commas, "+Vocabulary+"; for a load also "+InputVocabulary, args...)
 }
 
 // Words returns the words that state d, in a fixed order and spelling. A charset is the last.
@@ -127,10 +144,15 @@ func (d Dialect) String() string { return strings.Join(d.Words(), ",") }
 
 // CheckOutput refuses the words that are only for files that are loaded.
 func (d Dialect) CheckOutput() error {
-	if input := (Dialect{IgnoreExtra: d.IgnoreExtra, IgnoreMissing: d.IgnoreMissing}).Words(); input != nil {
+	if input := (Dialect{Escapes: d.Escapes, IgnoreExtra: d.IgnoreExtra, IgnoreMissing: d.IgnoreMissing}).Words(); input != nil {
 		return invalid("%s is only for files that are loaded", input[0])
 	}
 	return nil
+}
+
+// Style returns the words that bear on one value.
+func (d Dialect) Style() celltext.Style {
+	return celltext.Style{DecimalComma: d.DecimalComma, DayFirst: d.DateOrder == DayFirst, MonthFirst: d.DateOrder == MonthFirst, IgnoreExtra: d.IgnoreExtra}
 }
 
 // Preamble returns the byte order mark that a file starts with, if any. Plain utf-16 cannot be read without one.

@@ -1,0 +1,293 @@
+package celltext
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/valuetext"
+	"github.com/paimonfs/paimonfs/spec"
+)
+
+var (
+	errDate      = errors.New("it is not a date; write it as 2026-01-31")
+	errClock     = errors.New("it is not a time of day; write it as 23:59:00")
+	errNoSuchDay = errors.New("there is no such day")
+	errShortYear = errors.New("its year needs four digits")
+	errDateOrder = fmt.Errorf("%w: say which number is the day with as/dayfirst or as/monthfirst", ErrAmbiguous)
+	errZone      = errors.New("its time zone is not Z, UTC or an offset such as +02:00")
+)
+
+const nanosPerMilli = int64(time.Millisecond)
+
+// cursor is the text that is still to be read.
+type cursor []byte
+
+func (c *cursor) take(b byte) bool {
+	if len(*c) == 0 || (*c)[0] != b {
+		return false
+	}
+	*c = (*c)[1:]
+	return true
+}
+
+// takeWord takes one of some words in lower case, in any letter case.
+func (c *cursor) takeWord(words ...string) bool {
+	for _, word := range words {
+		if len(*c) >= len(word) && bytes.EqualFold((*c)[:len(word)], []byte(word)) {
+			*c = (*c)[len(word):]
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cursor) skipSpace() {
+	for c.take(' ') || len(*c) > 0 && (*c)[0] >= 0x80 && c.takeWord("\u00a0", "\u202f") {
+	}
+}
+
+// number takes up to most digits.
+func (c *cursor) number(most int) (value, digits int) {
+	text := *c
+	for ; digits < min(len(text), most) && isDigit(text[digits]); digits++ {
+		value = value*10 + int(text[digits]-'0')
+	}
+	*c = text[digits:]
+	return value, digits
+}
+
+// datePart is one of the three in a date.
+type datePart struct {
+	value, digits   int
+	signed, isMonth bool
+}
+
+func (p datePart) isYear() bool  { return p.digits == 4 || p.signed && p.digits > 4 }
+func (p datePart) isSmall() bool { return !p.signed && (p.digits == 1 || p.digits == 2) }
+
+func (c *cursor) datePart() (p datePart) {
+	negative := c.take('-')
+	p.signed = negative || c.take('+')
+	if p.value, p.digits = c.number(9); negative {
+		p.value = -p.value
+	}
+	if p.digits == 0 && !p.signed {
+		p.value = c.monthName()
+		p.isMonth = p.value > 0
+	} else if p.isSmall() && len(*c) > 1 && (*c)[0] >= 'N' && !isDigit((*c)[1]) {
+		c.takeWord("st", "nd", "rd", "th")
+	}
+	return p
+}
+
+// monthName takes an English name, or three letters or more of one, and returns 0 if there is none.
+func (c *cursor) monthName() int {
+	n := 0
+	for n < len(*c) && (*c)[n]|0x20-'a' < 26 {
+		n++
+	}
+	for month := time.January; month <= time.December && n >= 3; month++ {
+		if name := month.String(); n <= len(name) && strings.EqualFold(name[:n], string((*c)[:n])) {
+			*c = (*c)[n:]
+			return int(month)
+		}
+	}
+	return 0
+}
+
+// dateMark takes what parts the numbers of a date, and returns its first byte.
+func (c *cursor) dateMark() (mark byte) {
+	if len(*c) == 0 {
+		return 0
+	}
+	mark = (*c)[0]
+	if c.take('-') || c.take('/') || c.take('.') || c.take(',') || c.take(' ') {
+		c.skipSpace()
+		return mark
+	}
+	if c.takeWord("年", "月") {
+		return mark
+	}
+	return 0
+}
+
+func (c *cursor) date(style Style) (days int64, _ error) {
+	if t := *c; len(t) >= 10 && t[4] == '-' && t[7] == '-' && (len(t) == 10 || !isDigit(t[10])) &&
+		max(t[0]-'0', t[1]-'0', t[2]-'0', t[3]-'0', t[5]-'0', t[6]-'0', t[8]-'0', t[9]-'0') < 10 {
+		*c = t[10:]
+		return civilDays(twoDigits(t)*100+twoDigits(t[2:]), twoDigits(t[5:]), twoDigits(t[8:]))
+	}
+	first := c.datePart()
+	if first.digits == 8 && !first.signed {
+		return civilDays(first.value/10000, first.value/100%100, first.value%100)
+	}
+	mark := c.dateMark()
+	second := c.datePart()
+	secondMark := c.dateMark()
+	third := c.datePart()
+	switch {
+	case mark == 0 || secondMark == 0 || !second.isSmall() && !second.isMonth:
+		return 0, errDate
+	case first.isYear() && third.isSmall():
+		c.takeWord("日")
+		return civilDays(first.value, second.value, third.value)
+	case third.isSmall() && (first.isSmall() || first.isMonth):
+		return 0, errShortYear
+	case !third.isYear():
+		return 0, errDate
+	case first.isMonth && second.isSmall():
+		return civilDays(third.value, first.value, second.value)
+	case !first.isSmall():
+		return 0, errDate
+	case second.isMonth || style.DayFirst || mark == '.' && secondMark == '.' && !style.MonthFirst:
+		return civilDays(third.value, second.value, first.value)
+	case style.MonthFirst:
+		return civilDays(third.value, first.value, second.value)
+	default:
+		return 0, errDateOrder
+	}
+}
+
+func twoDigits(text []byte) int { return int(text[0]-'0')*10 + int(text[1]-'0') }
+
+// civilDays counts from 1970, in the proleptic Gregorian calendar.
+func civilDays(year, month, day int) (int64, error) {
+	if month < 1 || month > 12 || day < 1 || day > 28 && time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
+		return 0, errNoSuchDay
+	}
+	if month <= 2 { // years start in March, so that leap days come last
+		year, month = year-1, month+12
+	}
+	era, years := valuetext.FloorDiv(int64(year), 400)
+	return era*146097 + years*365 + years/4 - years/100 + int64((153*(month-3)+2)/5+day-1) - 719468, nil
+}
+
+// clock takes a time of day, with at most precision fractional digits that are not 0.
+func (c *cursor) clock(t *spec.DataType, precision int) (nanos int64, _ error) {
+	hour, hourDigits := c.number(2)
+	if hourDigits == 0 || !c.take(':') {
+		return 0, errClock
+	}
+	minute, minuteDigits := c.number(2)
+	second, secondDigits := 0, 2
+	if c.take(':') {
+		second, secondDigits = c.number(2)
+		if c.take('.') || c.take(',') {
+			fraction, digits := c.number(9)
+			if digits == 0 {
+				return 0, errClock
+			}
+			for c.take('0') {
+			}
+			nanos = int64(fraction) * int64(powersOf10[9-digits])
+			if countDigits(*c) > 0 || digits > precision && nanos%int64(powersOf10[9-precision]) != 0 {
+				return 0, errDigits(t)
+			}
+		}
+	}
+	if c.skipSpace(); len(*c) > 1 {
+		if pm := c.takeWord("pm", "p.m."); pm || c.takeWord("am", "a.m.") {
+			if hour < 1 || hour > 12 {
+				return 0, errClock
+			}
+			if hour %= 12; pm {
+				hour += 12
+			}
+			c.skipSpace()
+		}
+	}
+	if minuteDigits != 2 || secondDigits != 2 || hour > 23 || minute > 59 || second > 59 {
+		return 0, errClock
+	}
+	return int64((hour*60+minute)*60+second)*int64(time.Second) + nanos, nil
+}
+
+// zone takes all the rest, and returns its offset from UTC.
+func (c *cursor) zone() (millis int64, _ error) {
+	if c.takeWord("z", "utc", "gmt") && len(*c) == 0 {
+		return 0, nil
+	}
+	sign := int64(1000)
+	if c.take('-') {
+		sign = -sign
+	} else if !c.take('+') {
+		return 0, errZone
+	}
+	hours, digits := c.number(2)
+	seconds := hours * 3600
+	for unit := 60; unit > 0 && len(*c) > 0; unit /= 60 {
+		c.take(':')
+		n, nDigits := c.number(2)
+		if nDigits != 2 || n > 59 {
+			return 0, errZone
+		}
+		seconds += n * unit
+	}
+	if digits == 0 || hours > 18 || len(*c) > 0 {
+		return 0, errZone
+	}
+	return sign * int64(seconds), nil
+}
+
+func appendTime(v *column.Vector, text []byte) error {
+	c := cursor(text)
+	nanos, err := c.clock(v.Type, min(v.Type.Precision, 3)) // stored in ms, whatever the precision
+	if err != nil {
+		return err
+	} else if len(c) > 0 {
+		return errClock
+	}
+	v.AppendInt(nanos / nanosPerMilli)
+	return nil
+}
+
+// appendMoment adds a DATE or a timestamp. An instant that names no zone is in UTC.
+func appendMoment(v *column.Vector, text []byte, style Style) error {
+	c, t := cursor(text), v.Type
+	days, err := c.date(style)
+	if err != nil {
+		return err
+	}
+	var nanos, offset int64
+	if len(c) > 0 {
+		if !c.take('T') && !c.take(' ') && !c.take(',') && !c.take('t') {
+			return errDate
+		}
+		c.skipSpace()
+		precision := t.Precision
+		if t.Kind == spec.Date {
+			precision = 9
+		}
+		if nanos, err = c.clock(t, precision); err != nil {
+			return err
+		}
+	}
+	if len(c) > 0 {
+		if offset, err = c.zone(); err != nil {
+			return err
+		} else if t.Kind != spec.TimestampLTZ {
+			return fmt.Errorf("it has a time zone, which %s does not keep", nameOf(t))
+		}
+	}
+	switch millis := days*valuetext.MillisPerDay + nanos/nanosPerMilli; {
+	case t.Kind == spec.Date && nanos != 0:
+		return errors.New("it has a time of day, which DATE does not keep")
+	case t.Kind == spec.Date && days == int64(int32(days)):
+		v.AppendInt(days)
+	case t.Kind == spec.Date || !sameDay(millis, days) || (millis-offset < millis) != (offset > 0):
+		return errRange(t)
+	default:
+		v.AppendInstant(millis-offset, int32(nanos%nanosPerMilli))
+	}
+	return nil
+}
+
+// sameDay is false if millis has overflowed.
+func sameDay(millis, days int64) bool {
+	back, _ := valuetext.FloorDiv(millis, valuetext.MillisPerDay)
+	return back == days
+}
