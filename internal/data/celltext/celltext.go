@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -37,12 +38,16 @@ var (
 type Style struct {
 	DecimalComma         bool
 	DayFirst, MonthFirst bool
-	IgnoreExtra          bool // drop the members that a ROW does not have
 }
 
 // Parser appends values to vectors. One goroutine uses it at a time.
 type Parser struct {
-	Style Style
+	Style       Style
+	Zone        *time.Location // of an instant that names none; nil is UTC
+	IgnoreExtra bool           // drop the members that a ROW does not have
+
+	// Nested grows by the slots that each nested value takes, which its text does not bound.
+	Nested int
 
 	decoded []byte
 	json    Scanner
@@ -76,7 +81,7 @@ func (p *Parser) Append(v *column.Vector, text []byte) error {
 func (p *Parser) appendAtom(v *column.Vector, text []byte, style Style) error {
 	switch v.Type.Kind {
 	case spec.Char, spec.VarChar:
-		return appendString(v, text)
+		return AppendString(v, text)
 	case spec.TinyInt, spec.SmallInt, spec.Int, spec.BigInt:
 		return appendInteger(v, text, style)
 	case spec.Float, spec.Double:
@@ -86,7 +91,7 @@ func (p *Parser) appendAtom(v *column.Vector, text []byte, style Style) error {
 	case spec.Boolean:
 		return appendBoolean(v, TrimSpace(text))
 	case spec.Date, spec.Timestamp, spec.TimestampLTZ:
-		return appendMoment(v, TrimSpace(text), style)
+		return appendMoment(v, TrimSpace(text), style, p.Zone)
 	case spec.Time:
 		return appendTime(v, TrimSpace(text))
 	case spec.Binary, spec.VarBinary:
@@ -110,7 +115,8 @@ func TrimSpace(text []byte) []byte {
 	return bytes.TrimSpace(text)
 }
 
-func appendString(v *column.Vector, text []byte) error {
+// AppendString adds text to a CHAR or VARCHAR vector, if it fits.
+func AppendString(v *column.Vector, text []byte) error {
 	if len(text) > MaxBytes {
 		return errTooLong
 	}

@@ -29,7 +29,7 @@ func (p *Parser) appendDocument(v *column.Vector, text []byte) (err error) {
 	} else {
 		err = p.appendValue(v, &p.json, Style{})
 	}
-	if err != nil {
+	if p.Nested += p.slots; err != nil {
 		return err
 	}
 	return p.json.End()
@@ -45,6 +45,7 @@ func (p *Parser) AppendJSON(v *column.Vector, s *Scanner) error {
 	} else if s.at-start > MaxBytes {
 		return errTooLong
 	}
+	p.Nested += p.slots - 1
 	return nil
 }
 
@@ -210,7 +211,7 @@ func (p *Parser) appendRow(v *column.Vector, s *Scanner) error {
 		}
 		at := next
 		switch next++; {
-		case at < 0 && p.Style.IgnoreExtra:
+		case at < 0 && p.IgnoreExtra:
 			return s.skip()
 		case at < 0:
 			return ErrExtraMember(string(key))

@@ -82,7 +82,9 @@ func (s *Scanner) Object(member func(key []byte) error) error {
 	})
 }
 
-func (s *Scanner) array(element func() error) error { return s.container('[', ']', "an array", element) }
+func (s *Scanner) array(element func() error) error {
+	return s.container('[', ']', "an array", element)
+}
 
 func (s *Scanner) container(open, end byte, name string, item func() error) error {
 	if !s.take(open) {

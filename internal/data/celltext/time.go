@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/data/javazone"
 	"github.com/paimonfs/paimonfs/internal/data/valuetext"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -245,8 +246,8 @@ func appendTime(v *column.Vector, text []byte) error {
 	return nil
 }
 
-// appendMoment adds a DATE or a timestamp. An instant that names no zone is in UTC.
-func appendMoment(v *column.Vector, text []byte, style Style) error {
+// appendMoment adds a DATE or a timestamp. An instant that names no zone is in zone.
+func appendMoment(v *column.Vector, text []byte, style Style, zone *time.Location) error {
 	c, t := cursor(text), v.Type
 	days, err := c.date(style)
 	if err != nil {
@@ -272,6 +273,10 @@ func appendMoment(v *column.Vector, text []byte, style Style) error {
 		} else if t.Kind != spec.TimestampLTZ {
 			return fmt.Errorf("it has a time zone, which %s does not keep", nameOf(t))
 		}
+	} else if t.Kind == spec.TimestampLTZ {
+		if offset, err = Offset(zone, days*valuetext.MillisPerDay+nanos/nanosPerMilli); err != nil {
+			return err
+		}
 	}
 	switch millis := days*valuetext.MillisPerDay + nanos/nanosPerMilli; {
 	case t.Kind == spec.Date && nanos != 0:
@@ -284,6 +289,24 @@ func appendMoment(v *column.Vector, text []byte, style Style) error {
 		v.AppendInstant(millis-offset, int32(nanos%nanosPerMilli))
 	}
 	return nil
+}
+
+// Offset returns by how many ms the clocks of zone are ahead of UTC when they read wall, in epoch ms.
+// It fails for a time that they skip or repeat. A nil zone is UTC.
+func Offset(zone *time.Location, wall int64) (int64, error) {
+	if zone == nil || zone == time.UTC {
+		return 0, nil
+	}
+	at := func(instant int64) int64 { return javazone.WallClock(zone, instant) - instant }
+	before, after := at(wall-valuetext.MillisPerDay), at(wall+valuetext.MillisPerDay)
+	switch byBefore, byAfter := at(wall-before) == before, at(wall-after) == after; {
+	case before == after || byBefore && !byAfter:
+		return before, nil
+	case byAfter && !byBefore:
+		return after, nil
+	default:
+		return 0, fmt.Errorf("the clocks of %s skip or repeat that time; add its offset, such as +02:00", zone)
+	}
 }
 
 // sameDay is false if millis has overflowed.

@@ -7,7 +7,6 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/data/celltext"
 )
 
 // DateOrder says which of the day and the month comes first in a date that ends with its year.
@@ -28,6 +27,15 @@ const (
 	Quotes                         // as CSV does
 )
 
+// Blanks says what a row is whose cells are all empty.
+type Blanks byte
+
+// The zero Blanks states nothing, and the form of the file decides.
+const (
+	SkipBlank Blanks = iota + 1 // it is no row, as a spreadsheet means it
+	KeepBlank                   // it is a row of NULLs, as data.csv means it
+)
+
 // Dialect is what a list of words states. The zero value states nothing, and leaves each format as it is.
 type Dialect struct {
 	Separator    byte // 0 for the format's own
@@ -41,6 +49,7 @@ type Dialect struct {
 
 	// These are only for files that are loaded.
 	Escapes       Escapes
+	Blanks        Blanks
 	IgnoreExtra   bool
 	IgnoreMissing bool
 }
@@ -64,6 +73,7 @@ func newWord[T comparable](name string, field func(*Dialect) *T, value T) word {
 
 func separator(d *Dialect) *byte      { return &d.Separator }
 func dateOrder(d *Dialect) *DateOrder { return &d.DateOrder }
+func blanks(d *Dialect) *Blanks       { return &d.Blanks }
 func escapes(d *Dialect) *Escapes     { return &d.Escapes }
 
 // words is in the order of String.
@@ -81,6 +91,8 @@ var words = []word{
 	newWord("monthfirst", dateOrder, MonthFirst),
 	newWord("backslashes", escapes, Backslashes),
 	newWord("quotes", escapes, Quotes),
+	newWord("skipblank", blanks, SkipBlank),
+	newWord("keepblank", blanks, KeepBlank),
 	newWord("ignoreextra", func(d *Dialect) *bool { return &d.IgnoreExtra }, true),
 	newWord("ignoremissing", func(d *Dialect) *bool { return &d.IgnoreMissing }, true),
 }
@@ -90,7 +102,7 @@ const Vocabulary = "one of comma, semicolon, pipe and tab; noheader, crlf, bom, 
 	"and a charset by its IANA name, such as gbk, windows-1252, shift_jis or utf-16le"
 
 // InputVocabulary names the further words for files that are loaded.
-const InputVocabulary = "ignoreextra, ignoremissing, and for .tsv backslashes or quotes"
+const InputVocabulary = "ignoreextra, ignoremissing, skipblank or keepblank, and for .tsv backslashes or quotes"
 
 // Parse reads words between commas, in any order and letter case. An unknown word, or two that disagree, is EINVAL.
 func Parse(text string) (Dialect, error) {
@@ -144,15 +156,10 @@ func (d Dialect) String() string { return strings.Join(d.Words(), ",") }
 
 // CheckOutput refuses the words that are only for files that are loaded.
 func (d Dialect) CheckOutput() error {
-	if input := (Dialect{Escapes: d.Escapes, IgnoreExtra: d.IgnoreExtra, IgnoreMissing: d.IgnoreMissing}).Words(); input != nil {
+	if input := (Dialect{Escapes: d.Escapes, Blanks: d.Blanks, IgnoreExtra: d.IgnoreExtra, IgnoreMissing: d.IgnoreMissing}).Words(); input != nil {
 		return invalid("%s is only for files that are loaded", input[0])
 	}
 	return nil
-}
-
-// Style returns the words that bear on one value.
-func (d Dialect) Style() celltext.Style {
-	return celltext.Style{DecimalComma: d.DecimalComma, DayFirst: d.DateOrder == DayFirst, MonthFirst: d.DateOrder == MonthFirst, IgnoreExtra: d.IgnoreExtra}
 }
 
 // Preamble returns the byte order mark that a file starts with, if any. Plain utf-16 cannot be read without one.
