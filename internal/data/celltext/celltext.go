@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -78,6 +79,18 @@ func (p *Parser) Append(v *column.Vector, text []byte) error {
 	return p.appendAtom(v, text, p.Style)
 }
 
+// AppendPlain is Append for text that a program has made, to which no Style applies, and in which 12.000 is twelve.
+func (p *Parser) AppendPlain(v *column.Vector, text []byte) error {
+	if v.Layout == column.List || v.Layout == column.Struct {
+		return p.appendDocument(v, text)
+	}
+	err := p.appendAtom(v, text, Style{})
+	if errors.Is(err, errGroup) {
+		return p.appendAtom(v, append(slices.Clip(text), '0'), Style{})
+	}
+	return err
+}
+
 func (p *Parser) appendAtom(v *column.Vector, text []byte, style Style) error {
 	switch v.Type.Kind {
 	case spec.Char, spec.VarChar:
@@ -122,7 +135,7 @@ func AppendString(v *column.Vector, text []byte) error {
 	}
 	if len(text) > v.Type.Length {
 		if n := utf8.RuneCount(text); n > v.Type.Length {
-			return fmt.Errorf("it has %d characters, and %s holds %d", n, nameOf(v.Type), v.Type.Length)
+			return fmt.Errorf("it has %d characters, and %s holds %d", n, TypeName(v.Type), v.Type.Length)
 		}
 	}
 	v.AppendBytes(text)
@@ -135,7 +148,7 @@ func AppendBinary(v *column.Vector, data []byte) error {
 	case len(data) > MaxBytes:
 		return errTooLong
 	case len(data) > v.Type.Length:
-		return fmt.Errorf("it has %d bytes, and %s holds %d", len(data), nameOf(v.Type), v.Type.Length)
+		return fmt.Errorf("it has %d bytes, and %s holds %d", len(data), TypeName(v.Type), v.Type.Length)
 	}
 	v.AppendBytes(data)
 	return nil
@@ -174,16 +187,17 @@ func lower(buffer, text []byte) []byte {
 	return buffer[:len(text)]
 }
 
-func nameOf(t *spec.DataType) string {
+// TypeName names a type without its NOT NULL.
+func TypeName(t *spec.DataType) string {
 	nullable := *t
 	nullable.NotNull = false
 	return nullable.String()
 }
 
-func errRange(t *spec.DataType) error { return fmt.Errorf("it is out of the range of %s", nameOf(t)) }
+func errRange(t *spec.DataType) error { return fmt.Errorf("it is out of the range of %s", TypeName(t)) }
 
 func errDigits(t *spec.DataType) error {
-	return fmt.Errorf("%s would round it; round it yourself, or widen the column", nameOf(t))
+	return fmt.Errorf("%s would round it; round it yourself, or widen the column", TypeName(t))
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }

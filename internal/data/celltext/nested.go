@@ -2,6 +2,7 @@ package celltext
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -73,7 +74,7 @@ func (p *Parser) appendValue(v *column.Vector, s *Scanner, style Style) error {
 	case kind == spec.Variant:
 		return p.appendVariant(v, s)
 	case first == '"':
-		text, err := s.string()
+		text, err := s.Text()
 		if err != nil {
 			return err
 		} else if nested {
@@ -95,10 +96,8 @@ func (p *Parser) appendValue(v *column.Vector, s *Scanner, style Style) error {
 		return errors.New("a date or time must be a JSON string, such as \"2026-01-31T23:59:00\": a number does not say its unit")
 	case kind == spec.Binary || kind == spec.VarBinary:
 		return errors.New("bytes must be a JSON string in base64")
-	case v.Layout == column.Int && isDigit(text[len(text)-1]) && looksGrouped(text):
-		text = append(text[:len(text):len(text)], '0') // JSON does not group thousands
 	}
-	return p.appendAtom(v, text, Style{})
+	return p.AppendPlain(v, text)
 }
 
 // appendQuoted adds a nested value whose JSON is the text of a string.
@@ -116,7 +115,7 @@ func (p *Parser) appendQuoted(v *column.Vector, text []byte) error {
 func (p *Parser) appendArray(v *column.Vector, s *Scanner) error {
 	elements := v.Children[0]
 	start := elements.Len
-	err := s.array(func() error {
+	err := s.Array(func() error {
 		index := elements.Len - start
 		if err := p.appendValue(elements, s, Style{}); err != nil {
 			return fmt.Errorf("element %d: %w", index, err)
@@ -153,6 +152,14 @@ func (p *Parser) appendMap(v *column.Vector, s *Scanner) error {
 		return err
 	}
 	return EndList(v)
+}
+
+// CheckElements refuses a list of the type that would take too much memory with that many elements.
+func CheckElements(t *spec.DataType, count int) error {
+	if count*Slots(cmp.Or(t.Element, t.Value)) > maxSlots {
+		return errManySlots
+	}
+	return nil
 }
 
 // EndList is AppendNested for a List vector, if the type allows what has been appended to its children.

@@ -71,7 +71,7 @@ func (s *Scanner) Object(member func(key []byte) error) error {
 		if s.peek() != '"' {
 			return s.expected("a key in double quotes")
 		}
-		key, err := s.string()
+		key, err := s.Text()
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,8 @@ func (s *Scanner) Object(member func(key []byte) error) error {
 	})
 }
 
-func (s *Scanner) array(element func() error) error {
+// Array calls element for each, which must take it.
+func (s *Scanner) Array(element func() error) error {
 	return s.container('[', ']', "an array", element)
 }
 
@@ -114,9 +115,9 @@ func (s *Scanner) Raw() ([]byte, error) {
 	case '{':
 		err = s.Object(func([]byte) error { return s.skip() })
 	case '[':
-		err = s.array(s.skip)
+		err = s.Array(s.skip)
 	case '"':
-		_, err = s.string()
+		_, err = s.Text()
 	default:
 		_, err = s.literal()
 	}
@@ -169,8 +170,8 @@ func numberLength(text []byte) (n int) {
 	return n
 }
 
-// string takes the string whose quote is next. Its text is valid until the next token.
-func (s *Scanner) string() ([]byte, error) {
+// Text takes the string whose quote is next. Its text is valid until the next token.
+func (s *Scanner) Text() ([]byte, error) {
 	s.unescaped = s.unescaped[:0]
 	text, start := s.text, s.at+1
 	for i := start; i < len(text); i++ {

@@ -271,10 +271,10 @@ func appendMoment(v *column.Vector, text []byte, style Style, zone *time.Locatio
 		if offset, err = c.zone(); err != nil {
 			return err
 		} else if t.Kind != spec.TimestampLTZ {
-			return fmt.Errorf("it has a time zone, which %s does not keep", nameOf(t))
+			return fmt.Errorf("it has a time zone, which %s does not keep", TypeName(t))
 		}
 	} else if t.Kind == spec.TimestampLTZ {
-		if offset, err = Offset(zone, days*valuetext.MillisPerDay+nanos/nanosPerMilli); err != nil {
+		if offset, err = offsetOf(zone, days*valuetext.MillisPerDay+nanos/nanosPerMilli); err != nil {
 			return err
 		}
 	}
@@ -291,9 +291,18 @@ func appendMoment(v *column.Vector, text []byte, style Style, zone *time.Locatio
 	return nil
 }
 
-// Offset returns by how many ms the clocks of zone are ahead of UTC when they read wall, in epoch ms.
+// AppendInstant adds to a timestamp vector, if its precision holds the value.
+func AppendInstant(v *column.Vector, millis int64, nanos int32) error {
+	if _, part := valuetext.FloorDiv(millis, 1000); (part*nanosPerMilli+int64(nanos))%int64(powersOf10[9-v.Type.Precision]) != 0 {
+		return errDigits(v.Type)
+	}
+	v.AppendInstant(millis, nanos)
+	return nil
+}
+
+// offsetOf returns by how many ms the clocks of zone are ahead of UTC when they read wall, in epoch ms.
 // It fails for a time that they skip or repeat. A nil zone is UTC.
-func Offset(zone *time.Location, wall int64) (int64, error) {
+func offsetOf(zone *time.Location, wall int64) (int64, error) {
 	if zone == nil || zone == time.UTC {
 		return 0, nil
 	}

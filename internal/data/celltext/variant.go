@@ -36,7 +36,7 @@ func (p *Parser) addToVariant(s *Scanner) error {
 		return b.EndObject(&object)
 	case '[':
 		array := b.Begin()
-		if err := s.array(func() error {
+		if err := s.Array(func() error {
 			b.Next(&array, "")
 			return p.addToVariant(s)
 		}); err != nil {
@@ -44,7 +44,7 @@ func (p *Parser) addToVariant(s *Scanner) error {
 		}
 		return b.EndArray(&array)
 	case '"':
-		text, err := s.string()
+		text, err := s.Text()
 		b.AddString(text)
 		return err
 	}

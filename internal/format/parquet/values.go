@@ -57,7 +57,7 @@ func decoderFor(e *element, t *spec.DataType) (plainDecoder, error) {
 		}
 	case spec.Decimal:
 		if sameScale := !isDecimal || scale == t.Scale; sameScale && isInt {
-			return fixed(e.width(), intDecimalDecoder(e.width())), nil
+			return fixed(e.width(), intDecimalDecoder(e.width(), e.unsigned() && physical == format.Int64)), nil
 		} else if sameScale && isBytes {
 			return bytesDecimalDecoder(e.width()), nil
 		}
@@ -198,12 +198,14 @@ func decodeDoubles(v *column.Vector, data []byte) {
 	}
 }
 
-func intDecimalDecoder(width int) fixedDecoder {
+func intDecimalDecoder(width int, unsigned bool) fixedDecoder {
 	return func(v *column.Vector, data []byte) {
 		if lows := decodeInts(v, data, width); v.Layout == column.Wide {
 			highs := extend(&v.Highs, len(lows))
 			for i, low := range lows {
-				highs[i] = low >> 63
+				if highs[i] = low >> 63; unsigned {
+					highs[i] = 0
+				}
 			}
 		}
 	}

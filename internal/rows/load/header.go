@@ -195,7 +195,7 @@ func (n *names) bindHeader(rows []topRow, at int) (*binding, *Error) {
 	for _, row := range rows[:at] {
 		if n.couldBeData(b, row, header) {
 			return nil, &Error{Line: row.line, Value: excerpt(strings.Join(row.cells, " ")), Cause: fmt.Errorf(
-				"it is above the header, which is at %d, but looks like data and not like a title; take it out, or move the header up", header.line)}
+				"it is above the header, which is at %d but looks like data and not like a title; take it out, or move the header up", header.line)}
 		}
 	}
 	return b, nil
@@ -225,9 +225,6 @@ func (n *names) couldBeData(b *binding, row, header topRow) bool {
 
 // errNoHeader is for rows none of which names a column.
 func (n *names) errNoHeader(rows []topRow) *Error {
-	if len(rows) == 0 {
-		return &Error{Cause: unfinished(errors.New("the file has no header"))}
-	}
 	widest := slices.MaxFunc(rows, func(a, b topRow) int { return min(a.filled, 2) - min(b.filled, 2) })
 	return &Error{Line: widest.line, Value: excerpt(strings.Join(widest.cells, " ")), Cause: fmt.Errorf(
 		"no header names a column of the table, which has %s; add one, or load with as/noheader", n.list())}

@@ -51,6 +51,23 @@ func FormatOf(name string) (Format, bool) {
 // Plain returns the format without its compression.
 func (f Format) Plain() Format { return Format(strings.TrimSuffix(string(f), ".gz")) }
 
+// checkDialect refuses a word that says nothing about a file of this format.
+func checkDialect(format Format, d dialect.Dialect) error {
+	d.DecimalComma, d.DateOrder, d.IgnoreExtra, d.IgnoreMissing = false, 0, false, false
+	switch format.Plain() {
+	case CSV, TSV:
+		return nil
+	case JSONL:
+		d.CRLF, d.BOM, d.Charset = false, false, ""
+	case XLSX:
+		d.NoHeader, d.Blanks = false, 0
+	}
+	if words := d.Words(); words != nil {
+		return faultf(0, "as/%s does not apply to a .%s file; load it without that word", words[0], format)
+	}
+	return nil
+}
+
 // Options say how to read a file, and for which table.
 type Options struct {
 	Format  Format
@@ -81,6 +98,11 @@ func newInput(src io.ReaderAt, size int64, o Options) *input {
 	return &input{Options: o, src: tagFailures{src}, size: size}
 }
 
+// bytesAt returns up to count bytes of the file.
+func (in *input) bytesAt(offset int64, count int) ([]byte, error) {
+	return io.ReadAll(io.NewSectionReader(in.src, offset, min(int64(count), in.size-offset)))
+}
+
 // decoder reads one format.
 type decoder interface {
 	// fields are the columns of the batches.
@@ -93,15 +115,28 @@ type decoder interface {
 	close()
 }
 
+func (in *input) check() error {
+	if err := checkDialect(in.Format, in.Dialect); err != nil {
+		return err
+	} else if in.size == 0 {
+		return &Error{Cause: errEmpty}
+	}
+	return nil
+}
+
 func (in *input) open(ctx context.Context) (decoder, error) {
-	if in.size == 0 {
-		return nil, &Error{Cause: errEmpty}
+	if err := in.check(); err != nil {
+		return nil, err
 	}
 	switch in.Format.Plain() {
 	case CSV, TSV:
-		return openDelimited(ctx, in)
+		return openDelimited(in)
 	case JSONL:
 		return openJSONLines(ctx, in)
+	case Parquet:
+		return openParquet(ctx, in)
+	case XLSX:
+		return openWorkbook(ctx, in)
 	default:
 		return nil, faultf(0, "%q is not a format that is loaded", in.Format)
 	}
