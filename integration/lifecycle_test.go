@@ -47,7 +47,7 @@ func TestBadInputFailsBeforeMountingAndNamesTheCause(t *testing.T) {
 		{"mount --daemon WH/missing MNT", 1, "missing"},
 		{"mount -o metastore=hive WH MNT", 1, `metastore "hive"`},
 		{"mount -o metastore=rest MNT", 1, "uri"},
-		{"mount gs://bucket/wh MNT", 1, "gs"},
+		{"mount ftp://bucket/wh MNT", 1, `"ftp"`},
 		{"mount --table WH MNT", 1, "schema"},
 		{"mount --root nope WH MNT", 1, "nope"},
 		{"mount --root shop/nope WH MNT", 1, "shop.nope"},

@@ -262,11 +262,11 @@ func TestLimitsRequestsButNotOpenStreams(t *testing.T) {
 
 func TestRefusedLocations(t *testing.T) {
 	store := NewRouter(t, storage.RouterConfig{}).Store(nil)
-	for _, scheme := range []string{"gs", "abfs", "viewfs"} {
+	for _, scheme := range []string{"ftp", "viewfs"} {
 		_, err := store.List(t.Context(), scheme+"://container@account/path")
-		WantError(t, err, errors.ErrUnsupported, `"`+scheme+`"`, "hdfs, oss, s3")
+		WantError(t, err, errors.ErrUnsupported, `"`+scheme+`"`, "gs, hdfs")
 	}
-	for _, location := range []string{"s3://id:hunter2@bucket/key", "s3://id:hunter2/x@bucket/key", "s3:///key"} {
+	for _, location := range []string{"s3://id:hunter2@bucket/key", "s3://id:hunter2/x@bucket/key", "s3:///key", "abfs://id:hunter2@host/key", "abfs://host/key", "gs://id:hunter2/x@bucket/key"} {
 		_, err := store.List(t.Context(), location)
 		if WantError(t, err, fs.ErrInvalid); strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("a secret is in %v", err)

@@ -51,13 +51,24 @@ var knownKeys = func() []string {
 		dlf.token-ecs-metadata-url dlf.token-ecs-role-name dlf.signing-algorithm dlf.oss-endpoint
 		hadoop-conf-dir hdfs.conf-dir security.keytab security.principal security.kerberos.login.keytab
 		security.kerberos.login.principal security.kerberos.login.use-ticket-cache`)
-	for _, prefix := range []string{"s3.", "s3a.", "fs.s3.", "fs.s3a.", "fs.oss."} {
-		for suffix := range strings.FieldsSeq(`endpoint access-key access.key secret-key secret.key session.token session-token
-			security-token security.token region endpoint.region path.style.access path-style-access
-			accessKeyId accessKeySecret securityToken`) {
-			keys = append(keys, prefix+suffix)
+	add := func(prefixes, suffixes string) {
+		for prefix := range strings.FieldsSeq(prefixes) {
+			for suffix := range strings.FieldsSeq(suffixes) {
+				keys = append(keys, prefix+suffix)
+			}
 		}
 	}
+	add("s3. s3a. fs.s3. fs.s3a. fs.oss.", `endpoint access-key access.key secret-key secret.key session.token session-token
+		security-token security.token region endpoint.region path.style.access path-style-access
+		accessKeyId accessKeySecret securityToken`)
+	add("fs.cosn.", `userinfo.secretId userinfo.secretKey userinfo.sessionToken userinfo.appid userinfo.region
+		bucket.region bucket.endpoint_suffix`)
+	add("fs.obs.", `endpoint access.key secret.key session.token`)
+	add("gs. fs.gs. gcs.", `storage.root.url project.id project-id access-token auth.type auth.service.account.json.keyfile
+		auth.service.account.email auth.service.account.private.key auth.impersonation.service.account
+		auth.client.id auth.client.secret auth.refresh.token requester.pays.mode requester.pays.project.id`)
+	add("azure. fs.azure.", `abfs.endpoint always.use.https sas.fixed.token account.key account.auth.type account.oauth.provider.type
+		account.oauth2.client.id account.oauth2.client.secret account.oauth2.client.endpoint account.oauth2.msi.tenant`)
 	return keys
 }()
 

@@ -4,6 +4,8 @@ package stores
 import (
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/azure"
+	"github.com/paimonfs/paimonfs/storage/gcs"
 	"github.com/paimonfs/paimonfs/storage/hdfs"
 	"github.com/paimonfs/paimonfs/storage/local"
 	"github.com/paimonfs/paimonfs/storage/s3"
@@ -12,6 +14,8 @@ import (
 
 // backends has a line for each package under storage/, by its storekind.Kind.Backend.
 var backends = map[string]storage.Opener{
+	"azure":   azure.Open,
+	"gcs":     gcs.Open,
 	"hdfs":    hdfs.Open,
 	"local":   local.Open,
 	"s3":      s3.Open,

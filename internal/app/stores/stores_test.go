@@ -30,12 +30,20 @@ func TestAConditionalPutCanBeProbed(t *testing.T) {
 	options := map[string]string{
 		"s3.endpoint": "http://127.0.0.1:1", "s3.access-key": "id", "s3.secret-key": "secret",
 		"fs.oss.endpoint": "http://127.0.0.1:1", "fs.oss.accessKeyId": "id", "fs.oss.accessKeySecret": "secret",
+		"fs.cosn.bucket.endpoint_suffix": "http://127.0.0.1:1", "fs.cosn.userinfo.secretId": "id", "fs.cosn.userinfo.secretKey": "secret",
+		"fs.obs.endpoint": "http://127.0.0.1:1", "fs.obs.access.key": "id", "fs.obs.secret.key": "secret",
+		"fs.gs.storage.root.url": "http://127.0.0.1:1", "fs.gs.auth.type": "UNAUTHENTICATED",
+		"fs.azure.abfs.endpoint": "127.0.0.1:1", "fs.azure.account.key": "a2V5",
 	}
 	for scheme, open := range Openers() {
 		if storekind.Of(scheme).Publish != storekind.ByConditionalPut {
 			continue
 		}
-		store, err := open(options, scheme, "bucket")
+		authority := "bucket"
+		if storekind.Of(scheme).Authority == storekind.ContainerAtHost {
+			authority = "box@account"
+		}
+		store, err := open(options, scheme, authority)
 		if _, probes := store.(interface {
 			CheckPublish(context.Context, string) error
 		}); !probes {
@@ -46,7 +54,7 @@ func TestAConditionalPutCanBeProbed(t *testing.T) {
 
 func TestWhereOthersCanOverwriteASnapshot(t *testing.T) {
 	for location, want := range map[string]bool{
-		"/wh": true, "file:/wh": true, "s3a://b/wh": true, "oss://b/wh": true, "unknown://h/wh": true,
+		"/wh": true, "file:/wh": true, "s3a://b/wh": true, "oss://b/wh": true, "gs://b/wh": true, "abfss://c@h/wh": true, "unknown://h/wh": true,
 		"hdfs://h/wh": false, "viewfs://h/wh": false, "webhdfs://h/wh": false, "SWEBHDFS://h/wh": false,
 	} {
 		if got := tablemeta.StorageInfo(catalog.Identifier{}, location, nil).Overwritable; got != want {

@@ -25,7 +25,7 @@ const (
 
 var secretMarkers = []string{
 	"password", "secret", "token", "credential", "accountkey",
-	"encryptionkey", "authorization", "privatekey", "apikey", "sas",
+	"encryptionkey", "providedkey", "authorization", "privatekey", "apikey", "sas",
 }
 
 // normalize lower-cases s and drops everything but a-z and 0-9.

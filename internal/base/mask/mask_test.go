@@ -13,6 +13,7 @@ func TestValue(t *testing.T) {
 		"token", "dlf.access-key-secret", "fs.s3a.secret.key", "fs.azure.account.key.a", "fs.azure.sas.a",
 		"some.credential", "header.Authorization", "token.provider", "data-token.enabled", "dlf.token-path",
 		"jdbc.PASS_word", "fs.s3a.encryption.key", "gs.private_key", "header.X-Api-Key", "header.Cookie",
+		"fs.azure.encryption.encoded.client-provided-key", "fs.cosn.userinfo.secretId", "fs.obs.secret.key", "gcs.access-token",
 	} {
 		if got := Value(key, long); got != "******" {
 			t.Errorf("%s shows as %q", key, got)

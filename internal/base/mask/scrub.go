@@ -64,6 +64,9 @@ func secretsOf(key, value string) []string {
 	case strings.Contains(normal, "authorization"):
 		_, credentials, _ := strings.Cut(value, " ")
 		secrets = append(secrets, credentials)
+	case strings.Contains(normal, "sas"): // a request has its parameters in another order
+		query, _ := url.ParseQuery(strings.TrimPrefix(value, "?"))
+		secrets = append(secrets, query.Get("sig"))
 	case strings.Contains(normal, "cookie"):
 		for cookie := range strings.SplitSeq(value, ";") {
 			if _, content, _ := strings.Cut(cookie, "="); len(content) >= minDistinctive {

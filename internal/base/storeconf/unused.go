@@ -52,7 +52,7 @@ var keyForms = []struct {
 	{ossStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?oss\.`)},
 	{cosStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?cosn\.`)},
 	{obsStore, regexp.MustCompile(enginePrefix + `(hadoop\.|hdfs\.config\.)?(fs\.)?obs\.`)},
-	{otherStore, regexp.MustCompile(`(?i)^(hadoop\.)?(fs\.)?(gs|azure|abfs|jindo)\.`)},
+	{otherStore, regexp.MustCompile(enginePrefix + `(hadoop\.)?(fs\.)?(gs|azure|abfs|wasb|jindo)\.`)},
 	{hadoopStore, regexp.MustCompile(`(?i)^((spark|flink)\.)?((hadoop|hdfs|webhdfs|dfs|fs|ipc|io|security)\.|hadoop-)`)},
 }
 

@@ -156,3 +156,21 @@ func FakeS3(t testing.TB) *Server {
 	}
 	return s
 }
+
+// InProcess is a transport that gives every request to a handler, whatever its
+// host. With it a test can name a cloud's own servers and reach none.
+type InProcess func(http.ResponseWriter, *http.Request)
+
+// RoundTrip implements http.RoundTripper.
+func (serve InProcess) RoundTrip(request *http.Request) (*http.Response, error) {
+	received := request.Clone(request.Context())
+	if received.Body == nil {
+		received.Body = http.NoBody
+	}
+	defer received.Body.Close()
+	recorder := httptest.NewRecorder()
+	serve(recorder, received)
+	response := recorder.Result()
+	response.Request = request
+	return response, nil
+}

@@ -54,7 +54,7 @@ func WantError(t testing.TB, err, kind error, fragments ...string) {
 		t.Fatalf("got the error %v, want one that is %v", err, kind)
 	}
 	for _, other := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, storage.ErrUnavailable, io.EOF, io.ErrUnexpectedEOF} {
-		if !errors.Is(other, kind) && errors.Is(err, other) {
+		if !errors.Is(other, kind) && !errors.Is(kind, other) && errors.Is(err, other) {
 			t.Errorf("the error %q is also %v", err, other)
 		}
 	}

@@ -1,0 +1,40 @@
+package azure
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Azure drops a dot from the end of a name. Hadoop's NativeAzureFileSystem (WASB)
+// writes a placeholder for it, and its AzureBlobFileSystem (ABFS) refuses the name.
+var (
+	trailingDot         = regexp.MustCompile(`\.(/|$)`)
+	trailingPlaceholder = regexp.MustCompile(`\[\[\.\]\](/|$)`)
+)
+
+// blobName is the name under which the service has a key.
+func (a account) blobName(key string) string {
+	if !a.isWASB() {
+		return key
+	}
+	return trailingDot.ReplaceAllString(key, "[[.]]$1")
+}
+
+// key reverses blobName.
+func (a account) key(blobName string) string {
+	if !a.isWASB() {
+		return blobName
+	}
+	return trailingPlaceholder.ReplaceAllString(blobName, ".$1")
+}
+
+// checkName refuses to write a key that would be stored under another name.
+func (a account) checkName(key string) error {
+	switch {
+	case strings.Contains(key, `\`):
+		return invalidf("Azure takes a backslash in a name for a slash")
+	case trailingDot.MatchString(a.blobName(key)):
+		return invalidf("on %s:// no file or directory may have a name that ends in a dot", a.scheme)
+	}
+	return nil
+}
