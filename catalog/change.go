@@ -27,6 +27,7 @@ type Tagger interface {
 	// writers delete the tag once it is older than retained, unless that is 0.
 	CreateTag(ctx context.Context, name string, snapshotID int64, retained time.Duration) error
 	// DeleteTag may leave the files that only this tag kept to the removal of orphan files.
+	// A tag at which a branch starts is ErrInvalid.
 	DeleteTag(ctx context.Context, name string) error
 }
 

@@ -128,16 +128,29 @@ func (d *dirInode) Rename(kernel context.Context, name string, newParent gofs.In
 	return 0
 }
 
+var errSpecial = refusal.Errorf(syscall.EPERM, "a table holds only files and directories, not links or devices; copy the content instead")
+
 // refuseSpecial answers the making of anything but a file or a directory.
 func (d *dirInode) refuseSpecial(kernel context.Context, name string) (*gofs.Inode, syscall.Errno) {
-	_, errno := d.change(kernel, "make", name, func(context.Context, node.MutableDir) error {
-		return refusal.Errorf(syscall.EPERM, "a table holds only files and directories, not links or devices; copy the content instead")
-	})
+	_, errno := d.change(kernel, "make", name, func(context.Context, node.MutableDir) error { return errSpecial })
 	return nil, errno
 }
 
-func (d *dirInode) Symlink(kernel context.Context, _, name string, _ *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
-	return d.refuseSpecial(kernel, name)
+func (d *dirInode) Symlink(kernel context.Context, target, name string, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
+	var made node.Symlink
+	bound, errno := d.change(kernel, "make", name, func(ctx context.Context, dir node.MutableDir) (err error) {
+		linker, ok := dir.(node.Linker)
+		if !ok {
+			return errSpecial
+		}
+		made, err = linker.Symlink(ctx, target, name)
+		return err
+	})
+	if errno != 0 {
+		return nil, errno
+	}
+	bound.node = made
+	return d.attach(kernel, name, bound, out), 0
 }
 
 func (d *dirInode) Link(kernel context.Context, _ gofs.InodeEmbedder, name string, _ *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {

@@ -17,6 +17,9 @@ import (
 )
 
 const (
+	// pageSize is the maxResults of a listing. A server may send fewer.
+	pageSize = 1000
+
 	// A listing that passes these bounds is taken for one that never ends.
 	maxPages       = 1_000_000
 	maxListedBytes = 1 << 30
@@ -28,12 +31,18 @@ type call struct {
 	path   []string
 	query  map[string]string
 	body   map[string]any
+	whole  bool // a listing whose route takes no maxResults
 }
 
 func get(path ...string) call    { return call{method: http.MethodGet, path: path} }
 func remove(path ...string) call { return call{method: http.MethodDelete, path: path} }
 func post(body map[string]any, path ...string) call {
 	return call{method: http.MethodPost, path: path, body: body}
+}
+
+func (r call) unpaged() call {
+	r.whole = true
+	return r
 }
 
 // with sets a parameter of a listing: in the body if there is one, else in the query.
@@ -76,14 +85,29 @@ func (c *Catalog) do(ctx context.Context, r call, reply any) error {
 	return err
 }
 
-// list gathers one member of all pages, and returns its size as JSON too. Only
-// the lack of a token ends a listing: an empty page does not.
+// list gathers one member of all pages, and returns its size as JSON too.
 func list[T any](ctx context.Context, c *Catalog, r call, member string) (items []T, size int64, err error) {
 	return listUntil(ctx, c, r, member, func(T) bool { return false })
 }
 
-// listUntil is list that stops after the page which has a wanted item.
+// listUntil is list that stops after the page which has a wanted item. The protocol
+// has no limit for maxResults, so a server that refuses ours is left to choose its own.
 func listUntil[T any](ctx context.Context, c *Catalog, r call, member string, wanted func(T) bool) (items []T, size int64, err error) {
+	refused := "maxResults of " + member
+	if r.whole || c.missingRoutes.has(refused) {
+		return readPages(ctx, c, r, member, wanted)
+	}
+	items, size, err = readPages(ctx, c, r.with("maxResults", pageSize), member, wanted)
+	if errors.Is(err, catalog.ErrInvalid) {
+		if items, size, err = readPages(ctx, c, r, member, wanted); err == nil {
+			c.missingRoutes.add(refused, missingRouteTTL)
+		}
+	}
+	return items, size, err
+}
+
+// readPages ends only at the lack of a token, and not at an empty page.
+func readPages[T any](ctx context.Context, c *Catalog, r call, member string, wanted func(T) bool) (items []T, size int64, err error) {
 	seen := map[string]bool{}
 	for {
 		var reply map[string]json.RawMessage

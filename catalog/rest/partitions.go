@@ -16,10 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-const (
-	partitionPage = 1000
-	partitionCost = 512
-)
+const partitionCost = 512
 
 // partitionQuery asks for the partitions of one table.
 type partitionQuery struct {
@@ -178,7 +175,7 @@ func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (
 			values[key.Name] = q.prefix[i]
 		}
 		byName := post(map[string]any{"specs": []any{values}}, t.name.path("partitions", "list-by-names")...)
-		if err := try("list-by-names", byName); !errors.Is(err, errNoRoute) && !isForbidden(err) {
+		if err := try("list-by-names", byName.unpaged()); !errors.Is(err, errNoRoute) && !isForbidden(err) {
 			return found, err
 		}
 	}
@@ -187,7 +184,7 @@ func (t *table) askPartitions(ctx context.Context, s *state, q partitionQuery) (
 		if pattern != "" {
 			r = r.with("partitionNamePattern", pattern)
 		}
-		return r.with("maxResults", partitionPage)
+		return r
 	}
 	filter, err := q.filterFrom(covered)
 	if err != nil {

@@ -165,7 +165,7 @@ func TestConfigMerge(t *testing.T) {
 	requests := w.server.Requests()
 	same(t, []string{requests[0].Target, requests[0].Header.Get("From-Client")}, []string{"/v1/config?warehouse=test", "c"})
 	same(t, []string{requests[1].Target, requests[1].Header.Get("From-Client"), requests[1].Header.Get("From-Server")},
-		[]string{"/v1/pre%24fix/databases", "c", "s"})
+		[]string{"/v1/pre%24fix/databases?maxResults=1000", "c", "s"})
 }
 
 func TestNoWarehouseAndNoPrefix(t *testing.T) {
@@ -174,7 +174,7 @@ func TestNoWarehouseAndNoPrefix(t *testing.T) {
 	w.server.Reply(resttest.AnyRoute, 2, 200, "{}")
 	must.Get(w.open(w.config("warehouse", "", "uri", " "+strings.TrimPrefix(w.server.URL, "http://")+"/ ")).Databases(t.Context()))
 	requests := w.server.Requests()
-	same(t, []string{requests[0].Target, requests[1].Target}, []string{"/v1/config", "/v1/databases"})
+	same(t, []string{requests[0].Target, requests[1].Target}, []string{"/v1/config", "/v1/databases?maxResults=1000"})
 }
 
 func TestNamesAreEncoded(t *testing.T) {
@@ -215,7 +215,8 @@ func TestErrorMeanings(t *testing.T) {
 	meanings := map[int]error{400: catalog.ErrInvalid, 401: catalog.ErrDenied, 403: catalog.ErrDenied, 404: catalog.ErrNotFound, 409: catalog.ErrExists}
 	for _, code := range []int{400, 401, 403, 404, 409, 418, 500, 501, 503} {
 		w.server.Reset()
-		w.server.Reply(resttest.AnyRoute, 5, http.StatusNotFound, fmt.Sprintf(`{"code":%d,"resourceType":"TABLE","message":"m"}`, code))
+		w.server.Heal()
+		w.server.Reply(resttest.AnyRoute, 10, http.StatusNotFound, fmt.Sprintf(`{"code":%d,"resourceType":"TABLE","message":"m"}`, code))
 		_, err := w.Table(t.Context(), named(fmt.Sprint("t", code)))
 		refusal, _ := errors.AsType[*rest.Error](err)
 		same(t, []any{refusal.Code, refusal.ResourceType, refusal.RequestID}, []any{code, "TABLE", "request-1"})

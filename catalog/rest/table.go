@@ -237,7 +237,9 @@ func isMain(branch string) bool {
 func (t *table) names(ctx context.Context, s *state, route string) ([]string, error) {
 	return cachedAnswer(ctx, t.catalog, t.cachePath(s), route, func(ctx context.Context) (names []string, cost int64, err error) {
 		err = t.optional(s, route, func() error {
-			names, cost, err = listNames(ctx, t.catalog, get(t.name.path(route)...), route)
+			r := get(t.name.path(route)...)
+			r.whole = route == "branches"
+			names, cost, err = listNames(ctx, t.catalog, r, route)
 			return err
 		})
 		return names, cost, explain(err, "list the %s of table %s", route, t.name)

@@ -73,7 +73,8 @@ func newProgram() *cli.App {
 		Version: version.String(),
 		Commands: []*cli.Command{
 			mountCommand(), unmountCommand(), syncCommand(), statusCommand(), demoCommand(),
-			lsCommand(), catCommand(), putCommand(), createCommand(), dropCommand(), renameCommand(), manCommand(),
+			lsCommand(), catCommand(), putCommand(), createCommand(), dropCommand(), renameCommand(),
+			alterCommand(), tagCommand(), branchCommand(), manCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              explainFlagError,

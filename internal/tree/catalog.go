@@ -78,7 +78,7 @@ func (d *catalogDir) Mkdir(ctx context.Context, name string) (node.Dir, error) {
 	if !d.tree.config.Writable {
 		return nil, errNotWritable
 	}
-	if err := checkNewName("database", name); err != nil {
+	if err := checkNewName("database", name, "paimonfs create"); err != nil {
 		return nil, err
 	}
 	return &databaseDir{tree: d.tree, name: name}, d.tree.changed(d.tree.config.Catalog.CreateDatabase(ctx, name, false), "")
@@ -125,6 +125,9 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 			// pypaimon asks for a branch by this name, and its files are in the table's directory.
 			name, _, _ = strings.Cut(name, "$branch_")
 		}
+		if name == "$"+functionsName && d.tree.showsViews() {
+			return d.functionsDir(ctx)
+		}
 		if strings.Contains(name, "$") {
 			return nil, refusal.ErrNotFound
 		}
@@ -133,6 +136,9 @@ func (d *databaseDir) Lookup(ctx context.Context, name string) (node.Node, error
 			return d.tree.tableDir(d.id(name)), absentOrInvalid(err)
 		}
 		_, err = d.tree.config.Catalog.View(ctx, d.id(name))
+		if errors.Is(err, catalog.ErrNotFound) && name == functionsName {
+			return d.functionsDir(ctx)
+		}
 		return d.viewDir(name), absentOrInvalid(err)
 	})
 }
@@ -198,7 +204,7 @@ func (d *databaseDir) Mkdir(ctx context.Context, name string) (node.Dir, error) 
 	if !d.tree.config.Writable {
 		return nil, errNotWritable
 	}
-	if err := checkNewName("table", name); err != nil {
+	if err := checkNewName("table", name, "paimonfs create"); err != nil {
 		return nil, err
 	}
 	err := d.tree.config.Catalog.CreateTable(ctx, d.id(name), rowedit.FileTableSchemaFor(d.tree.config.Catalog, false), false)
@@ -218,7 +224,7 @@ func (d *databaseDir) Rename(ctx context.Context, name string, to node.Dir, newN
 	if !ok {
 		return refusal.Errorf(syscall.EPERM, "a table can be moved only into a database")
 	}
-	if err := checkNewName("table", newName); err != nil {
+	if err := checkNewName("table", newName, "paimonfs create"); err != nil {
 		return err
 	}
 	// What is staged is recorded under the old name.

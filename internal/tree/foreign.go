@@ -38,11 +38,11 @@ func isProbe(name string) bool {
 		isHousekeeping(name) || slices.Contains(probedNames, strings.ToLower(name))
 }
 
-// checkNewName keeps a program's housekeeping from making a database or a table.
-func checkNewName(kind, name string) error {
+// checkNewName keeps a program's housekeeping from making a database, a table or a branch.
+func checkNewName(kind, name, command string) error {
 	if !isHousekeeping(name) {
 		return nil
 	}
 	return refusal.Errorf(syscall.EPERM, "programs make directories such as %q for their own use, so no %s gets that name through the mount; "+
-		"if you do want it, use `paimonfs create`", name, kind)
+		"if you do want it, use `%s`", name, kind, command)
 }

@@ -12,15 +12,21 @@ import (
 var ErrReadOnly = refusal.Errorf(syscall.EROFS,
 	"this part of the tree is read-only; files can be written under a table's blobs/, and mkdir makes databases and tables")
 
-// unchangeable refuses every change. Directories that take some embed it.
-type unchangeable struct{ node.Dir }
+// unchangeable is a directory that refuses every change.
+type unchangeable struct {
+	node.Dir
+	noChanges
+}
 
-func (unchangeable) Create(context.Context, string) (node.MutableFile, node.Writer, error) {
+// noChanges refuses every change. Directories that take some embed it.
+type noChanges struct{}
+
+func (noChanges) Create(context.Context, string) (node.MutableFile, node.Writer, error) {
 	return nil, nil, ErrReadOnly
 }
-func (unchangeable) Mkdir(context.Context, string) (node.Dir, error) { return nil, ErrReadOnly }
-func (unchangeable) Unlink(context.Context, string) error            { return ErrReadOnly }
-func (unchangeable) Rmdir(context.Context, string) error             { return ErrReadOnly }
-func (unchangeable) Rename(context.Context, string, node.Dir, string, bool) error {
+func (noChanges) Mkdir(context.Context, string) (node.Dir, error) { return nil, ErrReadOnly }
+func (noChanges) Unlink(context.Context, string) error            { return ErrReadOnly }
+func (noChanges) Rmdir(context.Context, string) error             { return ErrReadOnly }
+func (noChanges) Rename(context.Context, string, node.Dir, string, bool) error {
 	return ErrReadOnly
 }

@@ -68,7 +68,7 @@ func (d *rootDir) mutable() node.MutableDir {
 	if mutable, ok := d.Dir.(node.MutableDir); ok {
 		return mutable
 	}
-	return unchangeable{d.Dir}
+	return unchangeable{Dir: d.Dir}
 }
 
 func (d *rootDir) Create(ctx context.Context, name string) (node.MutableFile, node.Writer, error) {

@@ -107,7 +107,7 @@ func (d *tableDir) historyEntries() node.Entries {
 	return node.Entries{
 		{Name: "schemas", Node: &documentDir{scope: d.scope, kind: catalog.SchemaDocument}},
 		{Name: "snapshots", Node: &documentDir{scope: d.scope, kind: catalog.SnapshotDocument}},
-		{Name: "tags", Node: &documentDir{scope: d.scope, kind: catalog.TagDocument}},
+		{Name: "tags", Node: &tagsDir{documentDir: documentDir{scope: d.scope, kind: catalog.TagDocument}}},
 		{Name: "branches", Node: &branchesDir{scope: d.below("branches")}},
 	}
 }

@@ -1,7 +1,6 @@
 package tablemeta
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -81,7 +79,13 @@ func NextSchema(ctx context.Context, table catalog.Table, change catalog.SchemaC
 			return nil, fmt.Errorf("column %q of table %s %w", f.Name, id, catalog.ErrExists)
 		}
 	}
-	next, err := applyChange(old, change, snapshot != nil)
+	var written *spec.Schema
+	if snapshot != nil {
+		if written, err = table.Schema(ctx, snapshot.SchemaID); err != nil {
+			return nil, err
+		}
+	}
+	next, err := applyChange(old, change, written)
 	if err != nil {
 		return nil, fmt.Errorf("the change to table %s %w: %w", id, catalog.ErrInvalid, err)
 	}
@@ -98,10 +102,14 @@ func NextSchema(ctx context.Context, table catalog.Table, change catalog.SchemaC
 	return next, nil
 }
 
-func applyChange(old *spec.Schema, change catalog.SchemaChange, hasSnapshots bool) (*spec.Schema, error) {
+// applyChange is given the schema of the latest snapshot as written, or nil if there is none.
+func applyChange(old *spec.Schema, change catalog.SchemaChange, written *spec.Schema) (*spec.Schema, error) {
 	next := *old
 	next.Version, next.ID, next.TimeMillis = schemaVersion, old.ID+1, time.Now().UnixMilli()
 	next.Fields, next.Options = slices.Clone(old.Fields), maps.Clone(old.Options)
+	if next.Options == nil {
+		next.Options = map[string]string{}
+	}
 	// The new version has other defaults than an old one.
 	for _, option := range []options.Key{options.Bucket.Key, options.FileFormat.Key} {
 		if implied := old.Option(option.String(), ""); implied != "" {
@@ -126,15 +134,15 @@ func applyChange(old *spec.Schema, change catalog.SchemaChange, hasSnapshots boo
 		if was, set := before.Options[key]; set && was == value {
 			continue
 		}
-		if err := checkOptionChange(&before, options.Key(key), value, hasSnapshots); err != nil {
+		next.Options[key], changed = value, true
+		if err := checkOptionChange(&before, &next, written, options.Key(key)); err != nil {
 			return nil, err
 		}
-		next.Options[key], changed = value, true
 	}
 	if !changed {
 		return nil, nil
 	}
-	return &next, cmp.Or(validate(&next), checkAlteredOptions(&next, change.SetOptions))
+	return &next, validate(&next)
 }
 
 func addColumn(s *spec.Schema, given spec.Field) error {
@@ -151,15 +159,12 @@ func addColumn(s *spec.Schema, given spec.Field) error {
 			return fmt.Errorf("most engines cannot tell the new column %q from %q", given.Name, f.Name)
 		}
 	}
-	// Through JSON, the copy is deep and is known to be readable.
-	added := &spec.DataType{Kind: spec.Row, Fields: make([]spec.Field, 1)}
-	data, err := json.Marshal(given)
-	if err == nil {
-		err = json.Unmarshal(data, &added.Fields[0])
-	}
+	copied, err := Numbered(given.Type)
 	if err != nil {
 		return err
 	}
+	given.Type = copied
+	added := &spec.DataType{Kind: spec.Row, Fields: []spec.Field{given}}
 	for _, f := range fieldsIn(added) {
 		s.HighestFieldID++
 		f.ID = s.HighestFieldID
@@ -172,34 +177,15 @@ func addColumn(s *spec.Schema, given spec.Field) error {
 	return nil
 }
 
-// checkOptionChange fails if a table with the schema old cannot be given another value of an option.
-func checkOptionChange(old *spec.Schema, key options.Key, value string, hasSnapshots bool) error {
-	if slices.Contains(options.Fixed, key) {
-		return fmt.Errorf("the option %s is fixed when a table is created", key)
+// Numbered returns a copy of a type whose nested fields have distinct ids, without which Java cannot parse it.
+func Numbered(t *spec.DataType) (*spec.DataType, error) {
+	numbered := new(spec.DataType)
+	data, err := json.Marshal(t)
+	if err == nil {
+		err = json.Unmarshal(data, numbered)
 	}
-	if !hasSnapshots {
-		return nil
+	for i, f := range fieldsIn(numbered) {
+		f.ID = i
 	}
-	if slices.Contains(options.FixedByData, key) {
-		return fmt.Errorf("the option %s cannot change once a table has data; create another table and load the rows into it", key)
-	}
-	next := &spec.Schema{Version: schemaVersion, Options: map[string]string{key.String(): value}}
-	switch key {
-	case options.Bucket.Key:
-		was, _ := options.Bucket.Of(old)
-		if now, _ := strconv.Atoi(value); was == -1 || now == -1 {
-			return errors.New("the option bucket cannot change from or to -1 once a table has data")
-		}
-	case options.DeletionVectors.Key:
-		if options.DeletionVectors.Of(old) != options.DeletionVectors.Of(next) && !options.DeletionVectorsModifiable.Of(old) {
-			return fmt.Errorf("a change of %s can repeat or revive rows; compact the table fully, and set %s=true first", key, options.DeletionVectorsModifiable)
-		}
-	case options.IgnoreDelete.Key, options.IgnoreUpdateBefore.Key:
-		if flag := (options.Flag{Key: key}); flag.Of(old) && !flag.Of(next) {
-			return fmt.Errorf("the option %s cannot go from true to false once a table has data", key)
-		}
-	}
-	return nil
+	return numbered, err
 }
-
-func checkAlteredOptions(*spec.Schema, map[string]string) error { return nil }

@@ -174,8 +174,42 @@ func (t *Table) DeleteTag(ctx context.Context, name string) error {
 		return err
 	}
 	defer t.Refresh()
-	if _, err := t.Document(ctx, catalog.TagDocument, name); err != nil {
+	if err := CheckDeleteTag(ctx, t, name); err != nil {
 		return err
 	}
 	return t.files.Store().Remove(ctx, layout.Document(t.root, catalog.TagDocument, name))
+}
+
+// CheckDeleteTag fails unless a tag exists, and no branch depends on it. Java would
+// delete it, and the next expiry would then take files that the branch reads.
+func CheckDeleteTag(ctx context.Context, table catalog.Table, name string) error {
+	tag, err := ReadTag(ctx, table, name)
+	if _, damaged := errors.AsType[*catalog.MetadataError](err); damaged {
+		return nil // it keeps nothing
+	} else if err != nil {
+		return err
+	}
+	branches, err := table.Branches(ctx)
+	if err != nil {
+		return err
+	}
+	info := table.Info()
+	for _, other := range branches {
+		if other == info.Branch {
+			continue
+		}
+		var copied *Tag
+		branch, err := table.Branch(ctx, other)
+		if err == nil {
+			copied, err = ReadTag(ctx, branch, name)
+		}
+		switch {
+		case errors.Is(err, catalog.ErrNotFound):
+		case err != nil:
+			return err
+		case SameSnapshot(tag.Snapshot, copied.Snapshot):
+			return refuse("the branch %q of table %s starts at the tag %q, which keeps its files from expiry; delete the branch first", other, info.ID, name)
+		}
+	}
+	return nil
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-// Run checks the promises of catalog.Catalog and catalog.Table. It makes
-// databases whose names start with "suite", and leaves the others alone.
+// Run checks the promises of catalog.Catalog and catalog.Table, whose values must
+// also be an Alterer, a Tagger and a Brancher. It makes databases
+// whose names start with "suite", and leaves the others alone.
 func Run(t *testing.T, c catalog.Catalog) {
 	for _, check := range []struct {
 		name string
@@ -31,6 +32,11 @@ func Run(t *testing.T, c catalog.Catalog) {
 		{"commits", (*suite).commits},
 		{"racing_commits", (*suite).racingCommits},
 		{"drop_and_create", (*suite).dropAndCreate},
+		{"alter", (*suite).alter},
+		{"refused_changes", (*suite).refusedChanges},
+		{"racing_alters", (*suite).racingAlters},
+		{"tags", (*suite).tags},
+		{"branches", (*suite).branches},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			s := &suite{T: t, c: c, database: "suite_" + check.name}

@@ -31,9 +31,10 @@ func (e *entity) describe(members object) object {
 
 type database struct {
 	entity
-	location string
-	tables   map[string]*table
-	views    map[string]object
+	location  string
+	tables    map[string]*table
+	views     map[string]object
+	functions map[string]object
 }
 
 // AddDatabase makes a database unless it exists. The other Add methods do so too.
@@ -46,7 +47,7 @@ func (s *Server) AddDatabase(name string) {
 func (s *Server) ensureDatabase(name string) *database {
 	if s.databases[name] == nil {
 		location := storage.Join(s.Location, partition.Escape(name)+".db")
-		s.databases[name] = &database{newEntity(name), location, map[string]*table{}, map[string]object{}}
+		s.databases[name] = &database{newEntity(name), location, map[string]*table{}, map[string]object{}, map[string]object{}}
 	}
 	return s.databases[name]
 }
@@ -113,4 +114,35 @@ func (s *Server) getView(c *call, db *database) (any, error) {
 		return view, nil
 	}
 	return nil, refuse(http.StatusNotFound, "VIEW", "there is no view %s", c.names[1])
+}
+
+// AddFunction adds a function with one definition, in SQL.
+func (s *Server) AddFunction(database, name, definition string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	function := newEntity(name)
+	s.ensureDatabase(database).functions[name] = function.describe(object{
+		"name": name, "deterministic": true, "options": object{},
+		"inputParams": []object{{"id": 0, "name": "x", "type": "INT"}}, "returnParams": []object{{"id": 0, "name": "y", "type": "INT"}},
+		"definitions": object{"spark": object{"type": "sql", "definition": definition}},
+	})
+}
+
+func (s *Server) listFunctions(c *call, db *database) (any, error) {
+	return queryPage(s, c, "functions", slices.Sorted(maps.Keys(db.functions)))
+}
+
+func (s *Server) listFunctionDetails(c *call, db *database) (any, error) {
+	var details []object
+	for _, name := range slices.Sorted(maps.Keys(db.functions)) {
+		details = append(details, db.functions[name])
+	}
+	return queryPage(s, c, "functionDetails", details)
+}
+
+func (s *Server) getFunction(c *call, db *database) (any, error) {
+	if function := db.functions[c.names[1]]; function != nil {
+		return function, nil
+	}
+	return nil, refuse(http.StatusNotFound, "FUNCTION", "there is no function %s", c.names[1])
 }

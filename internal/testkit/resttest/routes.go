@@ -23,6 +23,7 @@ const (
 	CreateTable        Route = "POST databases/*/tables"
 	GetTable           Route = "GET databases/*/tables/*"
 	DropTable          Route = "DELETE databases/*/tables/*"
+	AlterTable         Route = "POST databases/*/tables/*"
 	RenameTable        Route = "POST tables/rename"
 	LatestSnapshot     Route = "GET databases/*/tables/*/snapshot"
 	ListSnapshots      Route = "GET databases/*/tables/*/snapshots"
@@ -34,54 +35,66 @@ const (
 	ListTags           Route = "GET databases/*/tables/*/tags"
 	GetTag             Route = "GET databases/*/tables/*/tags/*"
 	CreateTag          Route = "POST databases/*/tables/*/tags"
+	DeleteTag          Route = "DELETE databases/*/tables/*/tags/*"
 	ListBranches       Route = "GET databases/*/tables/*/branches"
 	CreateBranch       Route = "POST databases/*/tables/*/branches"
+	DeleteBranch       Route = "DELETE databases/*/tables/*/branches/*"
 	ListConsumers      Route = "GET databases/*/tables/*/consumers"
 	GetDataToken       Route = "GET databases/*/tables/*/token"
 	AuthorizeQuery     Route = "POST databases/*/tables/*/auth"
 	ListViews          Route = "GET databases/*/views"
 	ListViewDetails    Route = "GET databases/*/view-details"
 	GetView            Route = "GET databases/*/views/*"
+
+	ListFunctions       Route = "GET databases/*/functions"
+	ListFunctionDetails Route = "GET databases/*/function-details"
+	GetFunction         Route = "GET databases/*/functions/*"
 )
 
 // OptionalRoutes are those that a client can do without.
 var OptionalRoutes = []Route{
 	ListTableDetails, LatestSnapshot, ListSnapshots, GetSnapshot, ListPartitions, PartitionsByNames, PartitionsByFilter,
-	ListTags, GetTag, ListBranches, ListConsumers, ListViews, ListViewDetails, GetView,
+	ListTags, GetTag, ListBranches, ListConsumers, ListViews, ListViewDetails, GetView, ListFunctions, ListFunctionDetails, GetFunction,
 }
 
 type handler func(*Server, *call) (any, error)
 
 var handlers = map[Route]handler{
-	GetConfig:          (*Server).getConfig,
-	ListDatabases:      (*Server).listDatabases,
-	CreateDatabase:     (*Server).createDatabase,
-	RenameTable:        (*Server).renameTable,
-	GetDatabase:        onDatabase((*Server).getDatabase),
-	DropDatabase:       onDatabase((*Server).dropDatabase),
-	ListTables:         onDatabase((*Server).listTables),
-	ListTableDetails:   onDatabase((*Server).listTableDetails),
-	CreateTable:        onDatabase((*Server).createTable),
-	ListViews:          onDatabase((*Server).listViews),
-	ListViewDetails:    onDatabase((*Server).listViewDetails),
-	GetView:            onDatabase((*Server).getView),
-	GetTable:           onBranch((*Server).getTable),
-	DropTable:          onBranch((*Server).dropTable),
-	LatestSnapshot:     onBranch((*Server).latestSnapshot),
-	ListSnapshots:      onBranch((*Server).listSnapshots),
-	GetSnapshot:        onBranch((*Server).getSnapshot),
-	Commit:             onBranch((*Server).commit),
-	ListPartitions:     onBranch((*Server).listPartitions),
-	PartitionsByNames:  onBranch((*Server).partitionsByNames),
-	PartitionsByFilter: onBranch((*Server).partitionsByFilter),
-	ListTags:           onBranch((*Server).listTags),
-	GetTag:             onBranch((*Server).getTag),
-	CreateTag:          onBranch((*Server).createTag),
-	ListBranches:       onBranch((*Server).listBranches),
-	CreateBranch:       onBranch((*Server).createBranch),
-	ListConsumers:      onBranch((*Server).listConsumers),
-	GetDataToken:       onBranch((*Server).getDataToken),
-	AuthorizeQuery:     onBranch((*Server).authorizeQuery),
+	GetConfig:           (*Server).getConfig,
+	ListDatabases:       (*Server).listDatabases,
+	CreateDatabase:      (*Server).createDatabase,
+	RenameTable:         (*Server).renameTable,
+	GetDatabase:         onDatabase((*Server).getDatabase),
+	DropDatabase:        onDatabase((*Server).dropDatabase),
+	ListTables:          onDatabase((*Server).listTables),
+	ListTableDetails:    onDatabase((*Server).listTableDetails),
+	CreateTable:         onDatabase((*Server).createTable),
+	ListViews:           onDatabase((*Server).listViews),
+	ListViewDetails:     onDatabase((*Server).listViewDetails),
+	GetView:             onDatabase((*Server).getView),
+	ListFunctions:       onDatabase((*Server).listFunctions),
+	ListFunctionDetails: onDatabase((*Server).listFunctionDetails),
+	GetFunction:         onDatabase((*Server).getFunction),
+	AlterTable:          onBranch((*Server).alterTable),
+	DeleteTag:           onBranch((*Server).deleteTag),
+	DeleteBranch:        onBranch((*Server).deleteBranch),
+	GetTable:            onBranch((*Server).getTable),
+	DropTable:           onBranch((*Server).dropTable),
+	LatestSnapshot:      onBranch((*Server).latestSnapshot),
+	ListSnapshots:       onBranch((*Server).listSnapshots),
+	GetSnapshot:         onBranch((*Server).getSnapshot),
+	Commit:              onBranch((*Server).commit),
+	ListPartitions:      onBranch((*Server).listPartitions),
+	PartitionsByNames:   onBranch((*Server).partitionsByNames),
+	PartitionsByFilter:  onBranch((*Server).partitionsByFilter),
+	ListTags:            onBranch((*Server).listTags),
+	GetTag:              onBranch((*Server).getTag),
+	CreateTag:           onBranch((*Server).createTag),
+	ListBranches:        onBranch((*Server).listBranches),
+	CreateBranch:        onBranch((*Server).createBranch),
+	ListConsumers:       onBranch((*Server).listConsumers),
+	GetDataToken:        onBranch((*Server).getDataToken),
+	AuthorizeQuery:      onBranch((*Server).authorizeQuery),
 }
 
 func onDatabase(handle func(*Server, *call, *database) (any, error)) handler {

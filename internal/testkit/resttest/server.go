@@ -58,6 +58,7 @@ type Config struct {
 // Behavior is how the server answers from now on; see Server.Behave.
 type Behavior struct {
 	PageSize      int  // at most this many to a page; default 100, or maxResults
+	MaxResults    int  // if positive, a greater maxResults is refused
 	SparsePages   bool // an empty page comes before every page
 	IgnoreFilters bool // list-by-filter and name patterns return everything
 }
@@ -252,6 +253,9 @@ func page[T any](s *Server, member string, items []T, maxResults int, token stri
 	from, err := strconv.Atoi(offset)
 	if err != nil || from < 0 || maxResults < 0 {
 		return nil, refuse(http.StatusBadRequest, "", "bad paging")
+	}
+	if limit := s.behavior.MaxResults; limit > 0 && maxResults > limit {
+		return nil, refuse(http.StatusBadRequest, "", "maxResults is over %d", limit)
 	}
 	if s.behavior.SparsePages && !afterEmpty {
 		return object{member: nil, "nextPageToken": offset + mark}, nil

@@ -238,6 +238,66 @@ func highestFieldID(t *spec.DataType) int {
 	return highest
 }
 
+// alterTable takes any option: what a table can bear is for the client to know.
+func (s *Server) alterTable(c *call, b branch) (any, error) {
+	var request struct {
+		Changes []struct {
+			Action, Key, Value, Comment string
+			FieldNames                  []string
+			DataType                    *spec.DataType
+		}
+	}
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	old, id, err := s.schema(c.ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	next := &spec.Schema{
+		Version: 3, ID: id + 1, PartitionKeys: old.PartitionKeys, PrimaryKeys: old.PrimaryKeys, Options: old.Options,
+		Comment: *cmp.Or(old.Comment, new(string)), TimeMillis: time.Now().UnixMilli(),
+	}
+	if err := json.Unmarshal(old.Fields, &next.Fields); err != nil {
+		return nil, err
+	}
+	next.HighestFieldID = highestFieldID(&spec.DataType{Fields: next.Fields})
+	for _, change := range request.Changes {
+		switch {
+		case change.Action == "setOption":
+			next.Options[change.Key] = change.Value
+		case change.Action == "addColumn" && len(change.FieldNames) == 1 && change.DataType != nil:
+			if _, found := next.Field(change.FieldNames[0]); found {
+				return nil, refuse(http.StatusConflict, "COLUMN", "column %s exists", change.FieldNames[0])
+			}
+			added := []spec.Field{{Name: change.FieldNames[0], Type: change.DataType, Description: change.Comment}}
+			numberFields(&spec.DataType{Fields: added}, &next.HighestFieldID)
+			next.Fields = append(next.Fields, added...)
+		default:
+			return nil, refuse(http.StatusBadRequest, "", "bad change %q", change.Action)
+		}
+	}
+	if b.Schema != nil {
+		b.Schema = next
+		return nil, nil
+	}
+	return nil, s.publishJSON(c.ctx, b.dir("schema", numbered("schema-", next.ID)), next)
+}
+
+func numberFields(t *spec.DataType, highest *int) {
+	if t == nil {
+		return
+	}
+	for i := range t.Fields {
+		*highest++
+		t.Fields[i].ID = *highest
+		numberFields(t.Fields[i].Type, highest)
+	}
+	for _, part := range []*spec.DataType{t.Element, t.Key, t.Value} {
+		numberFields(part, highest)
+	}
+}
+
 func (s *Server) dropTable(c *call, b branch) (any, error) {
 	delete(b.db.tables, b.name)
 	if b.made {

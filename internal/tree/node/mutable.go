@@ -30,6 +30,12 @@ type ConditionalCreator interface {
 	CreateExclusive(ctx context.Context, name string) (MutableFile, Writer, error)
 }
 
+// Linker is a MutableDir in which a symbolic link makes something.
+type Linker interface {
+	// Symlink returns the link that was asked for. A later Lookup may find another kind of node.
+	Symlink(ctx context.Context, target, name string) (Symlink, error)
+}
+
 // MutableFile is a file that may accept changes. Its Attr follows them, through
 // whichever node of the same Identity they were made.
 type MutableFile interface {
