@@ -46,3 +46,6 @@ func IsReservedName(name string) bool {
 	return strings.HasPrefix(name, keyPrefix) ||
 		slices.Contains([]string{SequenceField.Name, KindField.Name, RowID, "_LEVEL", "rowkind"}, name)
 }
+
+// Retracts reports whether a value of KindField takes a row away.
+func Retracts(kind int64) bool { return kind == UpdateBefore || kind == Delete }

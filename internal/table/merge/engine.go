@@ -19,6 +19,8 @@ type engine interface {
 type outcome struct {
 	record *record
 	row    []cell
+
+	removed []cell // with neither, what Java stores in the delete record
 }
 
 // chooser is the engines deduplicate and first-row.
@@ -136,7 +138,7 @@ func (e *aggregation) merge(records []record) (outcome, error) {
 		}
 	}
 	if removed {
-		return outcome{}, nil
+		return outcome{removed: e.row}, nil
 	}
 	return outcome{row: e.row}, nil
 }

@@ -16,6 +16,7 @@ import (
 type Row struct {
 	Columns []*column.Vector
 	Index   int
+	Kind    int64 // as in _VALUE_KIND
 }
 
 // Folder applies a table's merge engine to rows that are about to be written, as
@@ -63,35 +64,45 @@ func FunctionOf(schema *spec.Schema, name string) string {
 	return (&planner{schema: schema}).function(name)
 }
 
-// Fold appends to out the row that some inserts of one key merge to, in their order.
-func (f *Folder) Fold(rows []Row, out []*column.Vector) error {
+// Fold appends to out the record that two or more of one key merge to, in their order, and
+// returns its kind. A table that ignores deletes must be given none.
+func (f *Folder) Fold(rows []Row, out []*column.Vector) (kind int64, _ error) {
 	f.start(len(rows))
 	for _, row := range rows {
-		f.add(row, insert)
+		f.add(row, row.Kind)
 	}
 	result, err := f.engine.merge(f.records)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for c := range f.fields {
-		if result.record != nil {
-			result.record.cell(c).appendTo(out[c])
-		} else {
-			result.row[c].appendTo(out[c])
+	if r := result.record; r != nil {
+		for c := range f.fields {
+			r.cell(c).appendTo(out[c])
 		}
+		return r.kinds[r.row], nil
 	}
-	return nil
+	row, kind := result.row, int64(insert)
+	if row == nil {
+		row, kind = result.removed, deletion
+	}
+	for c, value := range row {
+		if value.isNull() && f.fields[c].Type.NotNull {
+			return 0, fmt.Errorf("the NOT NULL column %q would be NULL", f.fields[c].Name)
+		}
+		value.appendTo(out[c])
+	}
+	return kind, nil
 }
 
 // Check fails for a record that the engine rejects. Readers give a lone record
 // without merging it, so it could be committed, and fail every merge of its key later.
 // name is the column at fault, if it is known.
-func (f *Folder) Check(row Row, kind int64) (name string, _ error) {
+func (f *Folder) Check(row Row) (name string, _ error) {
 	f.start(2)
-	if kind == updateBefore || kind == deletion {
+	if row.Kind == updateBefore || row.Kind == deletion {
 		f.add(row, insert)
 	}
-	f.add(row, kind)
+	f.add(row, row.Kind)
 	result, err := f.engine.merge(f.records)
 	if err != nil {
 		return "", err

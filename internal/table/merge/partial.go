@@ -115,7 +115,7 @@ func (e *partialUpdate) merge(records []record) (outcome, error) {
 		}
 	}
 	if e.removed || !inserted {
-		return outcome{}, nil
+		return outcome{removed: e.row}, nil
 	}
 	return outcome{row: e.row}, nil
 }

@@ -28,7 +28,7 @@ func loadDeleted(ctx context.Context, v *plan.View, d *plan.Deletion) (*deletion
 	}
 	key := fmt.Sprintf("read:deleted:%s:%s:%d", v.Table.Info().Location, d.Index.Name, d.Range.Offset)
 	return cache.Load(ctx, v.Table.Files().Cache(), key, func(ctx context.Context) (*deletion.Vector, int64, error) {
-		file, location, err := openIndex(ctx, v, d.Index)
+		file, location, err := OpenIndex(ctx, v, d.Index)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -34,7 +34,8 @@ func openData(ctx context.Context, v *plan.View, e *manifest.Entry) (file *cache
 	return openFirst(ctx, v, locations, e.File.Size, e.File.Version, e.File.ExternalPath != "")
 }
 
-func openIndex(ctx context.Context, v *plan.View, e *manifest.IndexEntry) (file *cache.File, location string, err error) {
+// OpenIndex opens an index file, and says where it is.
+func OpenIndex(ctx context.Context, v *plan.View, e *manifest.IndexEntry) (file *cache.File, location string, err error) {
 	locations, err := v.IndexLocations(e)
 	if err != nil {
 		return nil, "", err

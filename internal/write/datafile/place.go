@@ -30,9 +30,9 @@ func (p Place) newLocation() string {
 
 // CheckPlaces refuses a table whose options would put new files outside its directory.
 func CheckPlaces(schema *spec.Schema) error {
-	dir, prefix := options.DataDirectory.Of(schema), options.DataFilePrefix.Of(schema)
+	dir, prefix := options.DataDirectory.Of(schema), options.DataFilePrefix.Of(schema)+options.ChangelogFilePrefix.Of(schema)
 	if slices.Contains(strings.Split(dir, "/"), "..") || strings.HasPrefix(dir, "/") || strings.Contains(dir, ":") || strings.Contains(prefix, "/") {
-		return refusal.Errorf(syscall.ENOTSUP, "the table's data-file.path-directory or data-file.prefix leads out of its directory")
+		return refusal.Errorf(syscall.ENOTSUP, "the table's data-file.path-directory, data-file.prefix or changelog-file.prefix leads out of its directory")
 	}
 	return nil
 }
@@ -40,7 +40,21 @@ func CheckPlaces(schema *spec.Schema) error {
 // DataPlace returns the place of a data file of a bucket. partition is a BinaryRow.
 func DataPlace(view *plan.View, partition []byte, bucket int, suffix string) (Place, error) {
 	dir, err := bucketDir(view, partition, bucket)
-	return Place{Dir: dir, Prefix: options.DataFilePrefix.Of(view.Schema), Suffix: suffix}, err
+	place := Place{Dir: dir, Prefix: options.DataFilePrefix.Of(view.Schema), Suffix: suffix}
+	if bucket == layout.PostponeBucket {
+		place.Prefix += postponeWriter
+	}
+	return place, err
+}
+
+// postponeWriter is the part of a name by which Java's compaction knows a postponed file's
+// writer. It replays the files of one writer by their creation time, so all of ours share it.
+const postponeWriter = "-u-paimonfs-s-0-w-"
+
+// ChangelogPlace is DataPlace for a changelog file.
+func ChangelogPlace(view *plan.View, partition []byte, bucket int) (Place, error) {
+	dir, err := bucketDir(view, partition, bucket)
+	return Place{Dir: dir, Prefix: options.ChangelogFilePrefix.Of(view.Schema), Suffix: ParquetSuffix}, err
 }
 
 // IndexPlace is DataPlace for an index file.

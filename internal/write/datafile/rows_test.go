@@ -63,7 +63,7 @@ func TestKeyedFile(t *testing.T) {
 	keys := []*column.Vector{ct.Vector(t, schema.Fields[1].Type, "1", "4")}
 	values := []*column.Vector{ct.Vector(t, schema.Fields[0].Type, "p", "p"), keys[0], ct.Vector(t, schema.Fields[2].Type, "3", "5")}
 	want := manifest.FileMeta{
-		RowCount: 3, DeleteRowCount: new(int64(1)), MinSequence: 10, MaxSequence: 12,
+		RowCount: 3, DeleteRowCount: new(int64(1)), MinSequence: 10, MaxSequence: 10,
 		MinKey: column.EncodeRow(keys, 0), MaxKey: column.EncodeRow(keys, 1),
 		KeyStats:   manifest.Stats{Min: column.EncodeRow(keys, 0), Max: column.EncodeRow(keys, 1), NullCounts: []int64{0}},
 		ValueStats: manifest.Stats{Min: column.EncodeRow(values, 0), Max: column.EncodeRow(values, 1), NullCounts: []int64{0, 0, 1}},
@@ -72,7 +72,7 @@ func TestKeyedFile(t *testing.T) {
 		t.Errorf("the file is described as %+v, want %+v", got, want)
 	}
 	got := readLines(file.Bytes(), layout.KeyField(schema.Fields[1]), layout.SequenceField, layout.KindField, schema.Fields[2])
-	ct.SameLines(t, got, []string{"[1,10,0,5]", "[2,11,0,null]", "[4,12,3,3]"})
+	ct.SameLines(t, got, []string{"[1,10,0,5]", "[2,10,0,null]", "[4,10,3,3]"})
 }
 
 func TestKeyedWriterRefusesKeysOutOfOrder(t *testing.T) {

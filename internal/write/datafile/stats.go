@@ -114,13 +114,17 @@ func newSummary(schema *spec.Schema, fields []spec.Field) summary {
 	s := summary{dense: options.DenseStats.Of(schema)}
 	modes, _ := statsModes(schema, fields)
 	for i, field := range fields {
-		if !hasBounds(field.Type) {
-			modes[i] = min(modes[i], countsOnly)
-		}
-		null := column.Nulls(field.Type, 1)
-		s.columns = append(s.columns, columnSummary{field: field, mode: modes[i], low: null, high: null})
+		s.track(field, modes[i])
 	}
 	return s
+}
+
+func (s *summary) track(field spec.Field, mode statsMode) {
+	if !hasBounds(field.Type) {
+		mode = min(mode, countsOnly)
+	}
+	null := column.Nulls(field.Type, 1)
+	s.columns = append(s.columns, columnSummary{field: field, mode: mode, low: null, high: null})
 }
 
 func (s *summary) add(batch *column.Batch) {

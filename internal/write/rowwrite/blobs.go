@@ -54,7 +54,7 @@ func (b *blobRoller) endFile() error {
 	}
 	file, err := b.out.finish()
 	meta := manifest.FileMeta{RowCount: b.rows, WriteCols: []string{b.field.Name}, ValueStatsCols: []string{}}
-	b.files = append(b.files, spooledFile{File: file, suffix: datafile.BlobSuffix, meta: meta, firstRow: b.first})
+	b.files = append(b.files, spooledFile{spooled: file, suffix: datafile.BlobSuffix, meta: meta, firstRow: b.first})
 	b.file, b.out, b.first, b.rows = nil, nil, b.first+b.rows, 0
 	return err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Check says why no rows can be written to a table in a mode, as a *refusal.Error, or returns nil.
-func Check(ctx context.Context, view *plan.View, mode Mode) error {
+func Check(_ context.Context, view *plan.View, mode Mode) error {
 	schema := view.Schema
 	if info := view.Table.Info(); info.Unwritable != "" {
 		return unsupported("cannot commit to %s: %s", info.ID, info.Unwritable)
@@ -24,7 +24,7 @@ func Check(ctx context.Context, view *plan.View, mode Mode) error {
 		return err
 	}
 	if len(schema.PrimaryKeys) > 0 {
-		return checkKeyed(ctx, view, mode)
+		return checkKeyed(schema, mode)
 	}
 	return checkAppend(schema, mode)
 }

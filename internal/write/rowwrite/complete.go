@@ -25,9 +25,10 @@ type completedColumn struct {
 	fallback *column.Vector // of one value, which is NULL if there is no default
 	repeated *column.Vector // fallback many times, shared by the batches
 	isKey    bool
+	required bool // NULL is an error
 }
 
-// newCompleter lets a Delete leave out NOT NULL columns. They are NULL in its batches.
+// newCompleter lets a Delete have NULL in the NOT NULL columns that are not keys.
 func newCompleter(view *plan.View, request Request) (*completer, error) {
 	schema, sources := view.Schema, map[string]int{}
 	known := column.Positions(schema.Fields)
@@ -44,12 +45,15 @@ func newCompleter(view *plan.View, request Request) (*completer, error) {
 	c := &completer{given: len(request.Given)}
 	for _, field := range schema.Fields {
 		col := completedColumn{field: field, source: -1, fallback: column.Nulls(field.Type, 1), isKey: keys[field.Name]}
+		col.required = field.Type.NotNull && (request.Mode != Delete || col.isKey)
 		source, given := sources[field.Name]
 		if given {
 			col.source = source
 		}
 		var err error
 		switch {
+		case !given && field.DefaultValue == nil && slices.Contains(schema.PrimaryKeys, field.Name):
+			err = invalid("column %q is part of the primary key, and is not given", field.Name)
 		case given && field.Type.NotNull, field.DefaultValue == nil && request.Mode == Delete:
 		default:
 			col.fallback, err = rowedit.DefaultValue(field, view.Zone())
@@ -93,7 +97,7 @@ func (c *completedColumn) values(given *column.Batch, first int64) (*column.Vect
 	if v.Len != given.Len || !hasLayouts(v, c.field.Type) {
 		return nil, fmt.Errorf("column %q of type %s was given values of type %s", c.field.Name, c.field.Type, v.Type)
 	}
-	if row := slices.Index(v.Nulls, true); row >= 0 && c.field.Type.NotNull {
+	if row := slices.Index(v.Nulls, true); row >= 0 && c.required {
 		return nil, badRow(first+int64(row), c.field.Name, "it is NULL, and the column is NOT NULL")
 	}
 	for row := 0; len(v.Children) > 0 && row < v.Len; row++ {

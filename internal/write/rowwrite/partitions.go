@@ -33,10 +33,7 @@ type partitions struct {
 
 func newPartitions(view *plan.View) *partitions {
 	p := &partitions{layout: view.Layout, numbers: map[string]int32{}}
-	positions := column.Positions(view.Schema.Fields)
-	for _, name := range view.Schema.PartitionKeys {
-		p.positions = append(p.positions, positions[name])
-	}
+	p.positions = positionsOf(view.Schema, view.Schema.PartitionKeys)
 	return p
 }
 
@@ -202,6 +199,3 @@ func nextSequences(live [][]*manifest.Entry) map[bucketID]int64 {
 	}
 	return next
 }
-
-// bucketID is a bucket of a partition, which is given by its number.
-type bucketID struct{ partition, bucket int32 }

@@ -13,7 +13,7 @@ import (
 
 // spooledFile is a finished data file that has no place yet.
 type spooledFile struct {
-	datafile.File
+	*spooled
 	suffix   string
 	meta     manifest.FileMeta
 	firstRow int64 // within its group
@@ -120,7 +120,7 @@ func (r *roller) endGroup() (err error) {
 	if normal.meta, err = r.file.Close(); err != nil {
 		return err
 	}
-	if normal.File, err = r.out.finish(); err != nil {
+	if normal.spooled, err = r.out.finish(); err != nil {
 		return err
 	}
 	if len(r.blobs) > 0 {

@@ -137,8 +137,20 @@ func Prepare(ctx context.Context, view *plan.View, request Request) (_ *Prepared
 	return p, nil
 }
 
-// read gives the writer every row, while the next batch is being read.
+// read gives the writer every row.
 func (p *Prepared) read(ctx context.Context, complete *completer) error {
+	return readAhead(ctx, p.job.Rows, func(batch *column.Batch) error {
+		whole, err := complete.batch(batch, p.rows)
+		if err == nil {
+			err = p.writer.write(ctx, whole, p.rows)
+		}
+		p.rows += int64(batch.Len)
+		return err
+	})
+}
+
+// readAhead gives each batch to use, while the next is being read on another goroutine.
+func readAhead(ctx context.Context, rows column.Reader, use func(*column.Batch) error) error {
 	batches, stop := make(chan *column.Batch, 1), make(chan struct{})
 	var readErr error
 	go func() {
@@ -146,7 +158,7 @@ func (p *Prepared) read(ctx context.Context, complete *completer) error {
 		defer safe.Recover(&readErr)
 		for {
 			var batch *column.Batch
-			if batch, readErr = p.job.Rows.Next(); readErr != nil {
+			if batch, readErr = rows.Next(); readErr != nil {
 				return
 			}
 			select {
@@ -165,14 +177,9 @@ func (p *Prepared) read(ctx context.Context, complete *completer) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		whole, err := complete.batch(batch, p.rows)
-		if err != nil {
+		if err := use(batch); err != nil {
 			return err
 		}
-		if err := p.writer.write(ctx, whole, p.rows); err != nil {
-			return err
-		}
-		p.rows += int64(batch.Len)
 	}
 	if readErr == io.EOF { //nolint:errorlint // a wrapped one is input that ends early
 		return nil

@@ -3,6 +3,7 @@ package rowwrite
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
@@ -119,29 +120,60 @@ func (w *spoolWriter) flush() error {
 	return nil
 }
 
-// finish ends the file, and returns it without a Place. Its Content is the hash of its
-// bytes, so that no attempt uploads it twice, even after a restart.
-func (w *spoolWriter) finish() (datafile.File, error) {
+// spooled is a finished file in a spool.
+type spooled struct {
+	spool  *spool
+	chunks []chunk // all but the last are full
+	size   int64
+	hash   string
+}
+
+func (w *spoolWriter) finish() (*spooled, error) {
+	size := int64(len(w.chunks))*spoolChunk + int64(w.filled)
 	if err := w.flush(); err != nil {
-		return datafile.File{}, err
+		return nil, err
 	}
 	chunkBuffers.Put(w.buffer)
 	w.buffer = nil
-	s, chunks := w.spool, w.chunks
-	return datafile.File{Content: fmt.Sprintf("%x", w.hash.Sum(nil)), Write: func(ctx context.Context, out io.Writer) error {
-		buffer := chunkBuffers.Get().(*[spoolChunk]byte)
-		defer chunkBuffers.Put(buffer)
-		for _, c := range chunks {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if err := s.load(c, buffer[:c.size]); err != nil {
-				return err
-			}
-			if _, err := out.Write(buffer[:c.size]); err != nil {
-				return err
-			}
+	return &spooled{spool: w.spool, chunks: w.chunks, size: size, hash: hex.EncodeToString(w.hash.Sum(nil))}, nil
+}
+
+// at returns the file for an upload. Its Content is the hash of its bytes, so that no
+// attempt uploads it twice, even after a restart.
+func (f *spooled) at(place datafile.Place) datafile.File {
+	return datafile.File{Place: place, Content: f.hash, Write: f.copyTo}
+}
+
+func (f *spooled) copyTo(ctx context.Context, out io.Writer) error {
+	buffer := chunkBuffers.Get().(*[spoolChunk]byte)
+	defer chunkBuffers.Put(buffer)
+	for _, c := range f.chunks {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		return nil
-	}}, nil
+		if err := f.spool.load(c, buffer[:c.size]); err != nil {
+			return err
+		}
+		if _, err := out.Write(buffer[:c.size]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *spooled) ReadAt(p []byte, offset int64) (n int, _ error) {
+	buffer := chunkBuffers.Get().(*[spoolChunk]byte)
+	defer chunkBuffers.Put(buffer)
+	for n < len(p) {
+		at := offset + int64(n)
+		if at >= f.size {
+			return n, io.EOF
+		}
+		c := f.chunks[at/spoolChunk]
+		if err := f.spool.load(c, buffer[:c.size]); err != nil {
+			return n, err
+		}
+		n += copy(p[n:], buffer[at%spoolChunk:c.size])
+	}
+	return n, nil
 }
