@@ -64,7 +64,7 @@ func (d *dirInode) Create(
 	}
 	bound.node = file
 	child := d.attach(kernel, name, bound, out)
-	return child, newWriteHandle(child.Operations().(*fileInode), writer), fuse.FOPEN_KEEP_CACHE, 0
+	return child, newWriteHandle(child.Operations().(*fileInode), writer, flags), fuse.FOPEN_KEEP_CACHE, 0
 }
 
 func (d *dirInode) Mkdir(kernel context.Context, name string, _ uint32, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {

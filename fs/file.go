@@ -38,7 +38,7 @@ func (f *fileInode) Open(kernel context.Context, flags uint32) (gofs.FileHandle,
 		if err != nil {
 			return nil, 0, f.errno(ctx, "write", err)
 		}
-		return newWriteHandle(f, writer), fuse.FOPEN_KEEP_CACHE, 0
+		return newWriteHandle(f, writer, flags), fuse.FOPEN_KEEP_CACHE, 0
 	}
 	reader, err := file.Open(ctx)
 	if err != nil {
@@ -126,6 +126,7 @@ func (h *readHandle) Release(context.Context) syscall.Errno {
 type writeHandle struct {
 	readHandle
 	writer node.Writer
+	syncsWrites bool // the kernel follows each write with an fsync
 }
 
 var _ interface {
@@ -134,8 +135,23 @@ var _ interface {
 	gofs.FileAllocater
 } = (*writeHandle)(nil)
 
-func newWriteHandle(file *fileInode, writer node.Writer) *writeHandle {
-	return &writeHandle{readHandle{file: file, reader: writer}, writer}
+func newWriteHandle(file *fileInode, writer node.Writer, flags uint32) *writeHandle {
+	return &writeHandle{readHandle{file: file, reader: writer}, writer, flags&(syscall.O_SYNC|syscall.O_DSYNC) != 0}
+}
+
+func separateWriter(handle gofs.FileHandle) (writer node.SeparateWriter, ok bool) {
+	if h, isWriter := handle.(*writeHandle); isWriter {
+		writer, ok = h.writer.(node.SeparateWriter)
+	}
+	return writer, ok
+}
+
+// truncate takes the handle that asks, if the kernel names one.
+func truncate(ctx context.Context, file node.MutableFile, handle gofs.FileHandle, size int64) error {
+	if writer, ok := separateWriter(handle); ok {
+		return writer.Truncate(ctx, size)
+	}
+	return file.Truncate(ctx, size)
 }
 
 func (h *writeHandle) Write(kernel context.Context, data []byte, offset int64) (uint32, syscall.Errno) {
@@ -156,9 +172,9 @@ func (h *writeHandle) Allocate(kernel context.Context, offset, length uint64, mo
 	var err error
 	switch file, size := h.file.node().(node.MutableFile), int64(offset+length); {
 	case mode&^keepSize != 0:
-		err = refusal.Errorf(syscall.ENOTSUP, "fallocate can only grow a blob; to clear a range, write zeros to it")
+		err = refusal.Errorf(syscall.ENOTSUP, "fallocate can only grow a file; to clear a range, write zeros to it")
 	case mode != keepSize && size > file.Attr().Size:
-		err = file.Truncate(ctx, size)
+		err = truncate(ctx, file, h, size)
 	}
 	return h.file.errno(ctx, "allocate", err)
 }

@@ -63,13 +63,13 @@ func (n *inode) Getattr(_ context.Context, _ gofs.FileHandle, out *fuse.AttrOut)
 
 // Setattr accepts and drops mode and owner where writes are taken: copying
 // tools fail on a refusal, and a table has nowhere to keep them.
-func (n *inode) Setattr(kernel context.Context, _ gofs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
+func (n *inode) Setattr(kernel context.Context, handle gofs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
 	ctx, end := begin(kernel)
 	defer end()
 	var err error
 	if file, ok := n.node().(node.MutableFile); ok {
 		if size, set := in.GetSize(); set {
-			err = file.Truncate(ctx, int64(size))
+			err = truncate(ctx, file, handle, int64(size))
 		}
 		if mtime, set := in.GetMTime(); set && err == nil {
 			err = file.SetModTime(ctx, mtime)
@@ -92,7 +92,7 @@ func (n *inode) Access(_ context.Context, mask uint32) syscall.Errno {
 	return 0
 }
 
-func (n *inode) Fsync(kernel context.Context, _ gofs.FileHandle, _ uint32) syscall.Errno {
+func (n *inode) Fsync(kernel context.Context, handle gofs.FileHandle, _ uint32) syscall.Errno {
 	syncer, ok := n.node().(node.Syncer)
 	if !ok {
 		return 0
@@ -100,7 +100,13 @@ func (n *inode) Fsync(kernel context.Context, _ gofs.FileHandle, _ uint32) sysca
 	ctx, end := begin(kernel)
 	defer end()
 	defer n.fsys.tree.Synced(ctx)
-	return n.errno(ctx, "sync", syncer.Sync(ctx))
+	sync := syncer.Sync
+	if writer, ok := separateWriter(handle); ok && handle.(*writeHandle).syncsWrites {
+		sync = writer.Checkpoint
+	} else if ok {
+		sync = writer.Sync
+	}
+	return n.errno(ctx, "sync", sync(ctx))
 }
 
 // Statfs shows a petabyte, since storage has no size that we can know, less what is staged.

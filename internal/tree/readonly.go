@@ -10,7 +10,7 @@ import (
 
 // ErrReadOnly answers a change that a node does not take.
 var ErrReadOnly = refusal.Errorf(syscall.EROFS,
-	"this part of the tree is read-only; files can be written under a table's blobs/, and mkdir makes databases and tables")
+	"this part of the tree is read-only; files can be written under a table's blobs/ and insert/, and mkdir makes databases and tables")
 
 // unchangeable is a directory that refuses every change.
 type unchangeable struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/rows/inbox"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -142,6 +143,13 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	case "system":
 		return &systemDir{scope: d.below(name)}, nil
 	}
+	if folder := inbox.Folder(name); slices.Contains(inbox.Folders, folder) {
+		table, err := d.table(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return d.tree.loads.Dir(table, folder), nil
+	}
 	if found, err := findEntry(d.historyEntries(), name); err == nil {
 		return found, nil
 	}
@@ -165,7 +173,8 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return nil, s.broken
 	}
 	if err != nil {
-		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName, sinceName, changesName, bookmarkName)
+		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName, sinceName, changesName, bookmarkName,
+			string(inbox.Insert), string(inbox.Overwrite), string(inbox.Delete), string(inbox.Update), string(inbox.Rejected))
 	}
 	return found, err
 }

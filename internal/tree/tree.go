@@ -19,6 +19,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
+	"github.com/paimonfs/paimonfs/internal/rows/inbox"
 	"github.com/paimonfs/paimonfs/internal/rows/render"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -71,6 +72,7 @@ type Tree struct {
 	times   *dirTimes
 	outbox  *outbox.Outbox // nil unless writable
 	blobs   *blobdir.Manager
+	loads *inbox.Manager
 	errors  *errorLog
 }
 
@@ -90,10 +92,11 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 		return nil, err
 	}
 	t.root = newRootDir(ctx, t, top)
+	t.renders = render.NewPool(config.Cache)
 	if err := t.openWrites(); err != nil {
+		t.renders.Close()
 		return nil, err
 	}
-	t.renders = render.NewPool(config.Cache)
 	return t, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	blobdir "github.com/paimonfs/paimonfs/internal/blobs/dir"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
+	"github.com/paimonfs/paimonfs/internal/rows/inbox"
 	"github.com/paimonfs/paimonfs/internal/write/outbox"
 )
 
@@ -28,10 +29,14 @@ func (t *Tree) openWrites() (err error) {
 		Outbox:  t.outbox, AllowDelete: config.AllowDelete, HoldFinderFiles: config.HoldFinderFiles,
 		Process: func(ctx context.Context) int { return callerOf(ctx).Process() },
 	})
+	t.loads = inbox.New(inbox.Config{
+		Policy: t.policy, Outbox: t.outbox, AllowDelete: config.AllowDelete,
+		IsHeldBack: t.blobs.HoldsBack, Job: t.renders.Job, CommitBlobs: t.blobs.Commit,
+	})
 	if t.outbox == nil {
 		return nil
 	}
-	if err = t.outbox.Recover(t.blobs.Loader()); err != nil {
+	if err = t.outbox.Recover(t.blobs.Loader(), t.loads.Loader()); err != nil {
 		t.outbox.Stop()
 	}
 	return err

@@ -89,6 +89,22 @@ func (m *Manager) DirAt(view *plan.View, column string) node.Dir {
 	return &dir{m: m, table: view.Table, column: column, view: view}
 }
 
+// HoldsBack reports whether a name is one of Finder's, on a mount that keeps those out of tables.
+func (m *Manager) HoldsBack(name string) bool { return m.config.HoldFinderFiles && isFinderFile(name) }
+
+// Commit commits the closed files in all BLOB columns of a target's table. It leaves incidents for a sync to report.
+func (m *Manager) Commit(ctx context.Context, table outbox.Target) error {
+	isClosed := func(c outbox.Change) bool { return !c.Readiness().Private }
+	for _, o := range m.allOverlays() {
+		if table.Field = o.target.Field; o.target == table && o.queue.Has(isClosed) {
+			if err := o.queue.Sync(ctx, isClosed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // overlayFor returns the overlay of a column of the table that now has this name.
 func (m *Manager) overlayFor(ctx context.Context, table catalog.Table, column string) (*overlay, error) {
 	schema, _, err := table.LatestSchema(ctx)

@@ -127,8 +127,8 @@ func (x *txn) writable() (*blobindex.Shape, error) {
 	if len(x.overlay.entries) >= maxEntries {
 		return nil, refusal.Errorf(syscall.ENOSPC, "%d changes are waiting to be committed; sys/status.json says why", len(x.overlay.entries))
 	}
-	location := x.overlay.queue.Table().Info().Location
-	if _, err := ask(x, "access", func() (bool, error) { return true, checkAccess(location) }); err != nil {
+	table := x.overlay.queue.Table()
+	if _, err := ask(x, "access", func() (bool, error) { return true, outbox.CheckAccess(table) }); err != nil {
 		return nil, err
 	}
 	x.overlay.rowsAreDirs = ix.RowsAreDirs()
@@ -207,16 +207,3 @@ func (x *txn) stat(path, name string) (stat, error) {
 	return s, nil
 }
 
-// checkAccess refuses a local table that this user cannot write to. Any other
-// trouble, and a remote store's refusal, is left for the commit to meet.
-func checkAccess(location string) error {
-	dir, isLocal := storage.LocalPath(location)
-	if !isLocal {
-		return nil
-	}
-	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
-	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
-		return refusal.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
-	}
-	return nil
-}

@@ -25,5 +25,8 @@ func (p *Pool) workContext(ctx context.Context, short bool) context.Context {
 	return scratch.WithDisk(p.work.memory.Start(ctx, short), p.work.disk)
 }
 
+// Job returns the context of other long work that shares the memory and the disk of renders.
+func (p *Pool) Job(ctx context.Context) context.Context { return p.workContext(ctx, false) }
+
 // Memory returns the counters of the memory that renders reserve.
 func (p *Pool) Memory() budget.Stats { return p.work.memory.Stats() }

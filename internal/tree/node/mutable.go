@@ -64,3 +64,13 @@ type Syncer interface {
 	// Sync returns once the file, or all that is closed below the directory, is committed.
 	Sync(ctx context.Context) error
 }
+
+// SeparateWriter is a Writer whose bytes stay its own when someone else opens and empties
+// its file. So ftruncate(2) and fsync(2) of its descriptor go to it, and not to the file.
+type SeparateWriter interface {
+	Writer
+	Syncer
+	Truncate(ctx context.Context, size int64) error
+	// Checkpoint is what O_SYNC asks for after each write: that is durable in staging, but the file is not finished.
+	Checkpoint(ctx context.Context) error
+}

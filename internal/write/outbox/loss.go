@@ -55,16 +55,16 @@ func (q *Queue) Abandon(losses []Loss) error {
 	if err != nil {
 		return err
 	}
-	report := fmt.Errorf("%s; it has not been committed%s", lost[0].Reason, o.ifLasting(", and is in %s", dir))
+	report := fmt.Errorf("%s; it has not been committed%s", lost[0].Reason, o.IfLasting(", and is in %s", dir))
 	if len(lost) > 1 {
-		report = fmt.Errorf("%s; it and %d other changes have not been committed%s", lost[0].Reason, len(lost)-1, o.ifLasting(", and are in %s", dir))
+		report = fmt.Errorf("%s; it and %d other changes have not been committed%s", lost[0].Reason, len(lost)-1, o.IfLasting(", and are in %s", dir))
 	}
 	q.locked(func() {
 		for _, l := range losses {
 			l.Forget(report)
 		}
 		if promised != nil {
-			q.unreported = append(q.unreported[max(len(q.unreported)+1-maxUnreported, 0):], incident{report, promised})
+			q.addIncident(report, promised)
 		}
 		q.lastLoss = report
 		q.Save()
@@ -73,10 +73,38 @@ func (q *Queue) Abandon(losses []Loss) error {
 	return nil
 }
 
+func (q *Queue) addIncident(report error, paths []string) {
+	q.unreported = append(q.unreported[max(len(q.unreported)+1-maxUnreported, 0):], incident{report, paths})
+}
+
+// NoteLoss reports a change that its source has set aside itself, and fails the next sync of any of its paths. It needs the lock.
+func (q *Queue) NoteLoss(report error, paths ...string) {
+	q.addIncident(report, paths)
+	q.Schedule()
+	q.outbox.Report(path.Join(q.label, paths[0]), report)
+}
+
+// held returns the error of a Holder, unless its table has gone and taken the changes along.
+func (q *Queue) held(ctx context.Context) error {
+	holder, ok := q.source.(Holder)
+	if !ok || holder.Held(ctx) == nil {
+		return nil
+	}
+	_ = q.commitWith(ctx, func(ctx context.Context) error {
+		_, err := q.findTable(ctx)
+		return cmp.Or(err, errNotTried)
+	})
+	return holder.Held(ctx)
+}
+
 // WithLosses adds to the result of a sync the incidents at and below a path. Each is reported once.
 func (q *Queue) WithLosses(ctx context.Context, dir string, err error) error {
 	if ctx.Err() != nil { // nobody is listening
 		return err
+	}
+	var held error
+	if dir == "" {
+		held = q.held(ctx)
 	}
 	isBelow := func(lost string) bool { return dir == "" || strings.HasPrefix(lost+"/", dir+"/") }
 	q.mu.Lock()
@@ -95,7 +123,7 @@ func (q *Queue) WithLosses(ctx context.Context, dir string, err error) error {
 	if errs != nil {
 		q.Schedule() // which lets go of an idle queue
 	}
-	return errors.Join(append(errs, err)...)
+	return errors.Join(append(errs, err, held)...)
 }
 
 // abandonCurrent gives up on a batch of which nobody can tell any more whether it is in the table.
@@ -114,8 +142,10 @@ func (q *Queue) abandonCurrent(cause error) error {
 func (q *Queue) abandonAll(cause error) error {
 	var losses []Loss
 	q.locked(func() {
-		for _, c := range q.due(all) {
-			losses = append(losses, c.Loss(cause))
+		for c := range q.source.Changes() {
+			if state := c.Readiness(); state.Due || state.Parked {
+				losses = append(losses, c.Loss(cause))
+			}
 		}
 	})
 	if err := q.Abandon(losses); err != nil {

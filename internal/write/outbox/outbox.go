@@ -224,7 +224,7 @@ func (o *Outbox) Close(ctx context.Context) error {
 	defer o.Stop()
 	err := o.Settle(ctx)
 	if left, _ := o.Pending(); left > 0 {
-		return fmt.Errorf("%s%w", o.ifLasting("%d changes stay staged in %s for the next writable mount: ", left, o.config.Dir),
+		return fmt.Errorf("%s%w", o.IfLasting("%d changes stay staged in %s for the next writable mount: ", left, o.config.Dir),
 			cmp.Or(err, errors.New("files are still open")))
 	}
 	return err
@@ -270,8 +270,8 @@ func (o *Outbox) Report(path string, err error) {
 	slog.Error("a write has not been committed", "path", path, "error", err)
 }
 
-// ifLasting formats a part of a message that is true only of a state directory that stays.
-func (o *Outbox) ifLasting(format string, args ...any) string {
+// IfLasting formats a part of a message that is true only of a state directory that stays.
+func (o *Outbox) IfLasting(format string, args ...any) string {
 	if o.config.Temporary {
 		return ""
 	}

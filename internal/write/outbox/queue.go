@@ -233,7 +233,7 @@ func (q *Queue) commitWith(ctx context.Context, do func(context.Context) error) 
 		return err
 	}
 	if q.noteResult(err) {
-		q.outbox.Report(q.label, fmt.Errorf("the commit failed%s: %w", q.outbox.ifLasting("; its changes stay staged and will be tried again"), err))
+		q.outbox.Report(q.label, fmt.Errorf("the commit failed%s: %w", q.outbox.IfLasting("; its changes stay staged and will be tried again"), err))
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 type Source interface {
 	// Changes yields all that is staged. Locked.
 	Changes() iter.Seq[Change]
-	// Backlog sums up Changes, without visiting each. Locked.
+	// Backlog sums up Changes. It is called often, so it must be quick. Locked.
 	Backlog() Backlog
 	// Flush adds the source's outdated records to a frame. Locked.
 	Flush(frame *Frame)
@@ -43,6 +43,12 @@ type Dependent interface {
 	CommitDependencies(ctx context.Context)
 }
 
+// Holder is a Source with closed changes that wait for their writer to do something more.
+type Holder interface {
+	// Held returns an error that names them, or nil. It fails each sync of the whole queue.
+	Held(ctx context.Context) error
+}
+
 // Change is one staged change. Its methods are Locked.
 type Change interface {
 	Readiness() Readiness
@@ -61,6 +67,7 @@ type Readiness struct {
 	Writing bool // that writer has changed it since it was last closed
 	Closing bool // that writer has closed it, and it will be finished once the kernel releases it
 	Private bool // that writer will remove it, so a sync of its directory leaves it out
+	Parked  bool // it is closed, but no commit takes it as it is; it goes to lost+found if its table goes
 
 	// Group, if set, names changes that are cheaper to commit together. They wait
 	// longer for one another.
@@ -75,7 +82,7 @@ type Timing struct {
 
 // Backlog is what a source has staged.
 type Backlog struct {
-	Changes, Open int
+	Changes, Open, Parked int
 	Bytes         int64
 	SomePaths     []string
 	Column        string // if the changes are to one column
@@ -107,7 +114,8 @@ type Batch interface {
 	Restore(later []Batch)
 
 	// Losses returns the losses of those of its changes that a cause is about and
-	// that have not been changed since. Locked.
+	// that have not been changed since. A source that keeps them itself calls NoteLoss
+	// instead. Locked.
 	Losses(cause error) []Loss
 }
 

@@ -51,7 +51,7 @@ func (o *Outbox) Pending() (changes int, bytes int64) {
 	return changes, bytes
 }
 
-// Status never waits for storage. Like Pending, its cost follows the queues and not their changes.
+// Status never waits for storage.
 func (o *Outbox) Status() Status {
 	var status Status
 	if o == nil {
@@ -91,6 +91,8 @@ func (q *Queue) status() (s QueueStatus, awaitingRecheck int) {
 		s.Reason = "being committed"
 	case s.Open == s.Changes:
 		s.Reason = "still open for writing"
+	case backlog.Parked > 0 && s.Open+backlog.Parked == s.Changes:
+		s.Reason = "waiting to be renamed"
 	default:
 		s.Reason = "waiting for changes to settle"
 	}

@@ -36,7 +36,7 @@ func (q *Queue) SyncAlone(ctx context.Context, f Filter) error {
 		return after
 	case err != nil && ctx.Err() == nil:
 		// Whatever errno the cause has, to the caller of fsync it means data that is not safe yet.
-		return fmt.Errorf("commit to %s%s: %s", q.label, q.outbox.ifLasting(", which will be tried again"), err.Error())
+		return fmt.Errorf("commit to %s%s: %s", q.label, q.outbox.IfLasting(", which will be tried again"), err.Error())
 	}
 	return err
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/storage"
 )
 
 // Target is where a queue's changes go. Its JSON is part of the staging format.
@@ -59,4 +63,18 @@ func goneIfNotFound(err error) error {
 		return fmt.Errorf("the table has been dropped or renamed: %w", ErrTargetGone)
 	}
 	return err
+}
+
+// CheckAccess refuses a local table that this user cannot write to. Any other
+// trouble, and a remote store's refusal, is left for the commit to meet.
+func CheckAccess(table catalog.Table) error {
+	dir, isLocal := storage.LocalPath(table.Info().Location)
+	if !isLocal {
+		return nil
+	}
+	errno, _ := errors.AsType[syscall.Errno](unix.Access(dir, unix.W_OK|unix.X_OK))
+	if errno == syscall.EACCES || errno == syscall.EPERM || errno == syscall.EROFS {
+		return refusal.Errorf(errno, "this user cannot write to the table's directory %s: %w", dir, errno)
+	}
+	return nil
 }

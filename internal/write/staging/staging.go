@@ -31,7 +31,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	formatPrefix  = "paimonfs staging "
 )
 
@@ -142,10 +142,7 @@ func (s *Store) checkFormat() error {
 				return fmt.Errorf("it has a %q that is not ours; give %s a directory of its own", name, setting.StateDir)
 			}
 		}
-		return replaceFile(s.path("format"), func(f *os.File) error {
-			_, err := fmt.Fprintf(f, "%s%d\n", formatPrefix, formatVersion)
-			return err
-		})
+		return s.writeFormat()
 	}
 	if err != nil {
 		return err
@@ -157,8 +154,17 @@ func (s *Store) checkFormat() error {
 		return fmt.Errorf(`its "format" file is not ours; give %s a directory of its own`, setting.StateDir)
 	case version > formatVersion:
 		return fmt.Errorf("it has format %d and this paimonfs reads up to %d; use a newer paimonfs", version, formatVersion)
+	case version < formatVersion: // each format only adds to the one before
+		return s.writeFormat()
 	}
 	return nil
+}
+
+func (s *Store) writeFormat() error {
+	return replaceFile(s.path("format"), func(f *os.File) error {
+		_, err := fmt.Fprintf(f, "%s%d\n", formatPrefix, formatVersion)
+		return err
+	})
 }
 
 // setLimit leaves part of the disk free, since a commit must write to the

@@ -168,7 +168,7 @@ func TestJournalStaysSmall(t *testing.T) {
 
 func TestOpenRefuses(t *testing.T) {
 	for name, c := range map[string]struct{ file, content, want string }{
-		"a newer format":    {"format", "paimonfs staging 2\n", "newer paimonfs"},
+		"a newer format":    {"format", "paimonfs staging 3\n", "newer paimonfs"},
 		"a foreign format":  {"format", "ext4", "not ours"},
 		"a foreign journal": {"journal", "dear diary", "not ours"},
 	} {
