@@ -85,8 +85,14 @@ func (s *Shape) findFilled(ctx context.Context, view *plan.View) (err error) {
 	return err
 }
 
-// findNames sets Name and ElementNames. A column that an engine renames keeps that job.
-func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
+// NameColumn returns the column that names a table's rows, or nil. The table needs no BLOB column.
+func NameColumn(ctx context.Context, view *plan.View) (*spec.Field, error) {
+	s := &Shape{Schema: view.Schema}
+	err := s.findName(ctx, view)
+	return s.Name, err
+}
+
+func (s *Shape) findName(ctx context.Context, view *plan.View) (err error) {
 	names, chosen := usualNameColumns, options.NameColumn.Of(s.Schema)
 	if chosen != "" {
 		names = []string{chosen}
@@ -97,6 +103,14 @@ func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
 	if s.Name == nil && chosen != "" {
 		return refusal.Errorf(syscall.EINVAL, "the table option %s is %q, which is not a STRING column outside the partition key; "+
 			"correct or remove the option", options.NameColumn, chosen)
+	}
+	return nil
+}
+
+// findNames sets Name and ElementNames. A column that an engine renames keeps that job.
+func (s *Shape) findNames(ctx context.Context, view *plan.View) (err error) {
+	if err := s.findName(ctx, view); err != nil {
+		return err
 	}
 	if s.Column.Type.Kind == spec.Array {
 		s.ElementNames, err = s.findRenamed(ctx, view, isTextArray, func(schema *spec.Schema) []string {

@@ -67,7 +67,7 @@ func CheckUpdate(ctx context.Context, view *plan.View, columns []string) error {
 	return nil
 }
 
-// CheckTable says why the rows of a table cannot be changed.
+// CheckTable says why the rows of a table cannot be changed, as a *refusal.Error, or returns nil.
 func CheckTable(schema *spec.Schema) error {
 	buckets, err := options.Bucket.Of(schema)
 	switch {
@@ -104,6 +104,15 @@ func normalFields(schema *spec.Schema) []spec.Field {
 	return slices.DeleteFunc(slices.Clone(schema.Fields), func(f spec.Field) bool { return plan.InBlobFiles(schema, f) || opaque(f.Type) })
 }
 
+// IsPlain reports whether a column takes a value from a user: it holds no BLOBs, and we can encode its type.
+func IsPlain(f spec.Field) bool { return !plan.HoldsBlobs(f.Type) && !opaque(f.Type) }
+
+// IsDefault reports whether a value is what a new row gets if it leaves the column out.
+func IsDefault(field spec.Field, value *column.Vector, writerZone *time.Location) bool {
+	fallback, err := defaultValue(field, writerZone)
+	return err == nil && column.Compare(fallback, 0, value, 0) == 0
+}
+
 func opaque(t *spec.DataType) bool {
 	return column.LayoutOf(t) == column.Opaque || slices.ContainsFunc(column.ChildTypes(t), opaque)
 }
@@ -130,10 +139,11 @@ func DefaultValue(field spec.Field, writerZone *time.Location) (*column.Vector, 
 	if err != nil {
 		return nil, unsupported("cannot work out the default value %s of column %q: %w", *field.DefaultValue, field.Name, err)
 	}
-	return value, checkValue(field, value)
+	return value, CheckValue(field, value)
 }
 
-func checkValue(field spec.Field, value *column.Vector) error {
+// CheckValue says why a column cannot hold a vector's one value, as a *refusal.Error, or returns nil.
+func CheckValue(field spec.Field, value *column.Vector) error {
 	switch {
 	case value == nil || value.Len != 1 || !fits(value, field.Type):
 		return invalid("column %q needs one value of type %s", field.Name, field.Type)
@@ -180,7 +190,7 @@ func checkCells(schema *spec.Schema, values map[string]*column.Vector, blobs map
 		if !found || plan.InBlobFiles(schema, field) || opaque(field.Type) && (value == nil || !value.IsNull(0)) {
 			return invalid("the table has no column %q that takes a plain value", name)
 		}
-		if err := checkValue(field, value); err != nil {
+		if err := CheckValue(field, value); err != nil {
 			return err
 		}
 	}

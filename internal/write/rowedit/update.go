@@ -103,8 +103,8 @@ func (g *groupChanges) rewriteColumns(ctx context.Context, view *plan.View, fiel
 		for c, field := range fields {
 			values, changed := column.New(field.Type, old.Len), g.values[field.Name]
 			for i := range old.Len {
-				if value, set := changed[next+int64(i)]; set {
-					values.AppendFrom(value, 0)
+				if at, set := changed.at[next+int64(i)]; set {
+					values.AppendFrom(changed.values, at)
 				} else {
 					values.AppendFrom(old.Columns[c], i)
 				}
