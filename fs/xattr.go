@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	gofs "github.com/hanwen/go-fuse/v2/fs"
+	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -62,21 +63,38 @@ func copyXattr(dest, value []byte) (uint32, syscall.Errno) {
 	return uint32(copy(dest, value)), 0
 }
 
-// Setxattr answers with the one error that cp -a and install pass over in silence.
-func (n *inode) Setxattr(ctx context.Context, name string, _ []byte, _ uint32) syscall.Errno {
-	return n.refuseXattr(ctx, "set", name)
+func (n *inode) Setxattr(kernel context.Context, name string, value []byte, flags uint32) syscall.Errno {
+	return n.changeXattr(kernel, "set", name, append([]byte{}, value...), flags)
 }
 
-func (n *inode) Removexattr(ctx context.Context, name string) syscall.Errno {
-	return n.refuseXattr(ctx, "remove", name)
+func (n *inode) Removexattr(kernel context.Context, name string) syscall.Errno {
+	return n.changeXattr(kernel, "remove", name, nil, unix.XATTR_REPLACE)
 }
 
-// refuseXattr reports only a user's own attributes. cp -a tries an ACL on every
-// file that it copies, and Samba its DOS attributes.
-func (n *inode) refuseXattr(ctx context.Context, verb, name string) syscall.Errno {
+// changeXattr refuses with the one error that cp -a and install pass over in silence. It reports
+// only a user's own attributes: cp -a tries an ACL on every file that it copies, and Samba its DOS attributes.
+func (n *inode) changeXattr(kernel context.Context, verb, name string, value []byte, flags uint32) syscall.Errno {
 	if !strings.HasPrefix(name, "user.") || name == "user.DOSATTRIB" {
 		return syscall.ENOTSUP
 	}
-	return n.errno(ctx, verb+" the attribute "+name+" of", refusal.Errorf(syscall.ENOTSUP,
-		"extended attributes cannot be changed; user.paimon.* shows a row's other columns, which an engine such as Spark can update"))
+	ctx, end := begin(kernel)
+	defer end()
+	action := verb + " the attribute " + name + " of"
+	file, ok := n.node().(node.Annotatable)
+	if !ok || !strings.HasPrefix(name, "user.paimon.") {
+		return n.errno(ctx, action, refusal.Errorf(syscall.ENOTSUP,
+			"only user.paimon.COLUMN of a file in blobs/ can be changed; it is a column of the file's row"))
+	}
+	if flags&(unix.XATTR_CREATE|unix.XATTR_REPLACE) != 0 {
+		attrs, err := file.Xattrs(ctx)
+		switch _, found := attrs[name]; {
+		case err != nil:
+			return n.errno(ctx, action, err)
+		case found && flags&unix.XATTR_CREATE != 0:
+			return syscall.EEXIST
+		case !found && flags&unix.XATTR_REPLACE != 0:
+			return gofs.ENOATTR
+		}
+	}
+	return n.errno(ctx, action, file.SetXattr(ctx, name, value))
 }

@@ -211,6 +211,7 @@ func (o *overlay) applyChange(shape *blobindex.Shape, b *batch, c *blobplan.Chan
 	if f == nil {
 		return
 	}
+	f.labels = f.labels.Without(c.Labels)
 
 	committed := &blobplan.Origin{Path: c.Path, Version: version, Serial: c.Serial, Batch: b.id, Value: value}
 	if value == nil || c.Staged == nil && at.Was == version && c.Origin.Version != version && !shape.RowsAreDirs() {

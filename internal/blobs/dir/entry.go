@@ -39,7 +39,7 @@ func (e *entry) due() bool {
 
 // isCommittedAt reports whether the table has the file's closed version at a path.
 func (f *file) isCommittedAt(path string) bool {
-	return f.origin != nil && f.origin.Serial == f.closed.serial && f.origin.Path == path
+	return f.origin != nil && f.origin.Serial == f.closed.serial && f.origin.Path == path && len(f.labels) == 0
 }
 
 func (e *entry) isOpen() bool { return e.file != nil && e.file.writers > 0 }

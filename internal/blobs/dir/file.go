@@ -57,6 +57,7 @@ type file struct {
 	current    content
 	closed     *content // what a commit, or a recovery, would take; nil until a new file is closed
 	state      writeState
+	labels blobplan.Labels // those that the table lacks
 
 	// A shell closes a descriptor before and between its writes. When the writer
 	// whose Flush made closed goes on writing, closed was not the finished file,
@@ -77,7 +78,7 @@ type file struct {
 
 var _ interface {
 	node.MutableFile
-	node.Annotated
+	node.Annotatable
 	node.Syncer
 } = (*file)(nil)
 
@@ -185,17 +186,6 @@ func (f *file) Attr() node.Attr {
 	f.overlay.mu.Lock()
 	defer f.overlay.mu.Unlock()
 	return node.Attr{Size: f.current.size, ModTime: f.current.modTime, Identity: f.identity, Writable: true, Expires: expired}
-}
-
-// Xattrs gives the columns of the row that the file was last committed to.
-func (f *file) Xattrs(ctx context.Context) (map[string][]byte, error) {
-	f.overlay.mu.Lock()
-	from := f.origin
-	f.overlay.mu.Unlock()
-	if from == nil || from.Value == nil {
-		return nil, nil
-	}
-	return from.Value.Xattrs(ctx)
 }
 
 // Open implements node.File.

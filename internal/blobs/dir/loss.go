@@ -51,8 +51,12 @@ func (l loss) forOutbox() outbox.Loss {
 	if l.data != nil {
 		l.data.Hold()
 	}
+	reason := l.describe()
+	if f := l.entry.file; f != nil && !l.keepsEntry {
+		reason += describeLabels(f.labels)
+	}
 	return outbox.Loss{
-		Path: blobindex.UnescapePath(l.entry.path), Reason: l.describe(), Data: l.data, Size: l.size,
+		Path: blobindex.UnescapePath(l.entry.path), Reason: reason, Data: l.data, Size: l.size,
 		Unfinished: errors.Is(l.cause, errCutOff), Forget: l.forget,
 	}
 }

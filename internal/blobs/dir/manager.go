@@ -90,7 +90,7 @@ func (m *Manager) DirAt(view *plan.View, column string) node.Dir {
 }
 
 // HoldsBack reports whether a name is one of Finder's, on a mount that keeps those out of tables.
-func (m *Manager) HoldsBack(name string) bool { return m.config.HoldFinderFiles && isFinderFile(name) }
+func (m *Manager) HoldsBack(name string) bool { return m.isHeldBack(name) }
 
 // Commit commits the closed files in all BLOB columns of a target's table. It leaves incidents for a sync to report.
 func (m *Manager) Commit(ctx context.Context, table outbox.Target) error {

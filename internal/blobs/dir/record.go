@@ -38,7 +38,7 @@ func (e *entry) freeze() *blobplan.Change {
 		c.Serial, c.Seconds, c.Nanos = e.serial, e.timing.Changed.Unix(), int64(e.timing.Changed.Nanosecond())
 		return c
 	}
-	c.File, c.Origin = f.id, f.origin
+	c.File, c.Origin, c.Labels = f.id, f.origin, f.labels
 	if v := f.closed; v != nil {
 		c.Serial, c.Staged, c.Size, c.Seconds, c.Nanos = v.serial, v.data, v.size, v.modTime.Unix(), int64(v.modTime.Nanosecond())
 		c.Partial = v.buildsOn(f.origin)

@@ -61,6 +61,9 @@ func (r *loader) bind(o *overlay, c *blobplan.Change, data map[uint64]*staging.D
 	if r.serial = max(r.serial, c.Serial, c.File); c.Origin != nil {
 		r.serial = max(r.serial, c.Origin.Serial, c.Origin.Batch)
 	}
+	for _, label := range c.Labels {
+		r.serial = max(r.serial, label.Serial)
+	}
 	c.Staged = data[c.Data]
 	switch {
 	case !c.Kind.Known():
@@ -94,6 +97,7 @@ func (r *loader) LoadChange(record staging.Record) (_ *outbox.Queue, err error) 
 	if o.put(e); e.file == nil {
 		return o.queue, nil
 	}
+	e.file.labels = c.Labels
 	e.file.retain()
 	if e.file.origin != nil {
 		o.register(e.file)

@@ -24,6 +24,7 @@ func (b *batch) Restore(later []outbox.Batch) {
 		f := b.fileOf(c)
 		if f != nil {
 			o.restoreFile(b, c, f)
+			f.restoreLabels(c, later)
 		}
 		if e := o.entries[c.Path]; e != nil {
 			e.replaces, e.fresh = c.Replaces, c.Fresh

@@ -380,7 +380,7 @@ func (f *file) revert() {
 	default:
 		next := o.newFile()
 		next.id, next.origin, next.current, next.closed = f.id, f.origin, *f.closed, new(*f.closed)
-		e.file, f.successor = next, next
+		e.file, f.successor, next.labels = next, next, f.labels
 		o.put(e)
 		if next.origin != nil {
 			o.register(next)

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	xattrPrefix = "user.paimon."
+	XattrPrefix = "user.paimon."
 	// xattrWindow is how many rows' attributes are read and cached together.
 	xattrWindow = 16 << 10
 	// maxXattr is the kernel's limit. A larger value would fail cp -a and rsync -X.
@@ -123,11 +123,11 @@ func (r *Row) Xattrs(ctx context.Context) (map[string][]byte, error) {
 	}
 	attrs := make(map[string][]byte, len(values))
 	for name, v := range values {
-		if v.IsNull(0) || len(xattrPrefix+name) > MaxName || strings.ContainsRune(name, 0) {
+		if v.IsNull(0) || len(XattrPrefix+name) > MaxName || strings.ContainsRune(name, 0) {
 			continue
 		}
 		if text := column.AppendText([]byte{}, v, 0); len(text) <= maxXattr {
-			attrs[xattrPrefix+name] = text
+			attrs[XattrPrefix+name] = text
 		}
 	}
 	return attrs, nil

@@ -126,6 +126,9 @@ func (p *planner) planRow(r *rowChanges) error {
 		blobs[p.ix.Column.Name] = nil
 		values.dropNullable(p.ix.Schema)
 	}
+	if err := values.setLabels(p.ix.Shape, r.elements...); err != nil {
+		return p.rejectIfRefused(err, r.all()...)
+	}
 
 	at, err := p.write(row, r.path, r.name, values, blobs)
 	if err != nil {

@@ -211,6 +211,9 @@ func (p *planner) planPut(c *Change, older map[int64]string) error {
 	if c.Kind == PutNull {
 		values.dropNullable(p.ix.Schema)
 	}
+	if err := values.setLabels(p.ix.Shape, c); err != nil {
+		return p.rejectIfRefused(err, c)
+	}
 	at, err := p.write(row, c.Path, c.Name, values, blobs)
 	if err != nil {
 		return p.rejectIfRefused(err, c)

@@ -89,7 +89,7 @@ func parse(ctx context.Context, view *plan.View, j job) (*parsed, error) {
 }
 
 func prepare(ctx context.Context, view *plan.View, j job) (rows prepared, err error) {
-	options := input.Options{Fields: view.Schema.Fields}
+	options := input.Options{Fields: view.Schema.Fields, Upsert: j.Folder == Update || j.Folder == Insert && len(view.Schema.PrimaryKeys) > 0}
 	options.Format, _ = input.FormatOf(j.Name)
 	if j.Folder == Update {
 		options.Fields = update.Fields(view)

@@ -182,6 +182,20 @@ func (p *Prepared) Edit(ctx context.Context, view *plan.View) (*commit.Edit, err
 	return rowedit.PlanColumns(ctx, view, update)
 }
 
+// Disturbs is that of rowwrite.Prepared. Others' rows are at stake if a later snapshot
+// has removed files, or has updated one of the same columns.
+func (p *Prepared) Disturbs(ctx context.Context, view *plan.View, since int64) (bool, error) {
+	roles, err := rolesOf(ctx, view, p.fields)
+	if err != nil {
+		return false, err
+	}
+	return commit.ChangedSince(ctx, view, since, func(_ commit.Kind, entry *manifest.Entry) (bool, error) {
+		written := entry.File.WriteCols
+		sets := func(c int) bool { return slices.Contains(written, p.fields[c].Name) }
+		return entry.Kind == manifest.Delete || slices.ContainsFunc(roles.set, sets), nil
+	})
+}
+
 // Close frees the scratch file.
 func (p *Prepared) Close() error {
 	p.run = nil

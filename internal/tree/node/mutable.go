@@ -74,3 +74,10 @@ type SeparateWriter interface {
 	// Checkpoint is what O_SYNC asks for after each write: that is durable in staging, but the file is not finished.
 	Checkpoint(ctx context.Context) error
 }
+
+// Annotatable is a node whose extended attributes may accept changes.
+type Annotatable interface {
+	Annotated
+	// SetXattr takes a full name that begins with "user.paimon.". A nil value removes the attribute.
+	SetXattr(ctx context.Context, name string, value []byte) error
+}

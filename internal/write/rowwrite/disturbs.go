@@ -26,43 +26,10 @@ func (p *Prepared) Disturbs(ctx context.Context, view *plan.View, since int64) (
 	if p.rows == 0 || p.Mode == Insert && len(p.schema.PrimaryKeys) == 0 {
 		return false, nil
 	}
-	latest := commit.NextSnapshotID(view) - 1
-	if latest < since {
-		return true, nil
-	}
-	for id := since + 1; id <= latest; id++ {
-		disturbs, err := p.disturbsSnapshot(ctx, view.Table, id)
-		if errors.Is(err, catalog.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return true, nil
-		}
-		if disturbs || err != nil {
-			return disturbs, err
-		}
-	}
-	return false, nil
-}
-
-func (p *Prepared) disturbsSnapshot(ctx context.Context, table catalog.Table, id int64) (bool, error) {
-	snapshot, err := table.Snapshot(ctx, id)
-	if err != nil || snapshot.CommitKind == string(commit.Compact) {
-		return false, err
-	}
-	dir := manifest.In(table.Files(), table.Info().Location)
-	list, err := dir.ReadList(ctx, snapshot.DeltaManifestList, snapshot.DeltaManifestListSize)
-	if err != nil {
-		return false, err
-	}
-	manifests, err := dir.ReadAll(ctx, list)
-	if err != nil {
-		return false, err
-	}
-	sharer, byKey := p.writer.(keySharer)
-	byKey = byKey && p.Mode != Overwrite && snapshot.CommitKind != string(commit.Overwrite)
-	for _, entry := range slices.Concat(manifests...) {
+	sharer, knowsKeys := p.writer.(keySharer)
+	return commit.ChangedSince(ctx, view, since, func(kind commit.Kind, entry *manifest.Entry) (bool, error) {
 		number, found, err := p.partitions.find(entry.Partition)
-		if err != nil || found && (!byKey || sharer.sharesKeys(number, entry)) {
-			return err == nil, err
-		}
-	}
-	return false, nil
+		byKey := knowsKeys && p.Mode != Overwrite && kind != commit.Overwrite
+		return found && (!byKey || sharer.sharesKeys(number, entry)), err
+	})
 }
