@@ -28,12 +28,56 @@ func checkExactlyOnce(t *testing.T, what string, m *mounttest.Mount, want map[st
 	equal(t, what+": rows", strings.Count(m.Read("media/files/at/latest/select/key/data.jsonl"), "\n"), len(want))
 }
 
+// fault is a way in which a write to storage goes wrong.
+type fault struct{ performed, kill bool }
+
+var faults = map[string]fault{
+	"killed before": {false, true}, "killed after": {true, true}, "upload fails": {false, false}, "reply is lost": {true, false},
+}
+
+// at holds back all writes until strike is called. That commits with the fault at one of the
+// writes, if there are so many, and then commits again without it.
+func (f fault) at(step int64, remote *mounttest.Remote, m *mounttest.Mount) (strike func() (path string, struck bool)) {
+	accepted, pid := make(chan struct{}), m.PID()
+	var writes atomic.Int64
+	var struck atomic.Bool
+	var target atomic.Value
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPut {
+			<-accepted
+			if writes.Add(1) == step {
+				target.Store(r.URL.Path)
+			}
+		}
+		// The fault lasts, so that a retry of the one request does not hide it.
+		if r.Method != http.MethodPut || target.Load() != r.URL.Path {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if f.performed {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+		}
+		if !struck.Swap(true) && f.kill {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		hangUp(w, r, next)
+	})
+	return func() (string, bool) {
+		close(accepted)
+		m.Shell("paimonfs sync . 2>/dev/null || true")
+		if remote.Intercept(nil); struck.Load() && f.kill {
+			m.Wait()
+			m.Restart()
+		}
+		m.Sync()
+		return fmt.Sprint(target.Load()), struck.Load()
+	}
+}
+
 // Each write to storage in turn is the one that goes wrong, in a commit that appends, overwrites, renames and removes.
 func TestAFaultAtEveryStepOfACommit(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]struct{ performed, kill bool }{
-		"killed before": {false, true}, "killed after": {true, true}, "upload fails": {false, false}, "reply is lost": {true, false},
-	} {
+	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			remote := mounttest.FakeS3(t)
@@ -45,48 +89,16 @@ func TestAFaultAtEveryStepOfACommit(t *testing.T) {
 				dir := fmt.Sprint(step, "/")
 				m.Shell("cd " + blobs + "; mkdir " + dir + "; cd " + dir + "; echo old > changed; echo same > before; echo x > removed; sync .")
 
-				// The commit waits until all four changes have been accepted.
-				accepted, struck := make(chan struct{}), atomic.Bool{}
-				var writes atomic.Int64
-				var target atomic.Value
-				pid := m.PID()
-				remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-					if r.Method == http.MethodPut {
-						<-accepted
-						if writes.Add(1) == step {
-							target.Store(r.URL.Path)
-						}
-					}
-					// The fault lasts, so that a retry of the one request does not hide it.
-					if r.Method != http.MethodPut || target.Load() != r.URL.Path {
-						next.ServeHTTP(w, r)
-						return
-					}
-					if fault.performed {
-						next.ServeHTTP(httptest.NewRecorder(), r)
-					}
-					if !struck.Swap(true) && fault.kill {
-						_ = syscall.Kill(pid, syscall.SIGKILL)
-					}
-					hangUp(w, r, next)
-				})
+				strike := fault.at(step, remote, m)
 				m.Shell("cd " + blobs + "/" + dir + "; echo new > added; echo new > changed; mv before after; rm removed")
 				maps.Copy(want, map[string]string{dir + "added": "new\n", dir + "changed": "new\n", dir + "after": "same\n"})
-				close(accepted)
-				mounttest.Run(t, "sync", m.Dir)
-				remote.Intercept(nil)
-				if !struck.Load() {
+				target, struck := strike()
+				if checkExactlyOnce(t, "at "+target, m, want); !struck {
 					if step < 5 {
 						t.Errorf("a commit made only %d writes", step-1)
 					}
 					return
 				}
-				if fault.kill {
-					m.Wait()
-					m.Restart()
-				}
-				m.Sync()
-				checkExactlyOnce(t, fmt.Sprint("at ", target.Load()), m, want)
 			}
 		})
 	}

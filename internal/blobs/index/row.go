@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	// XattrPrefix is what the name of a column's attribute begins with.
 	XattrPrefix = "user.paimon."
 	// xattrWindow is how many rows' attributes are read and cached together.
 	xattrWindow = 16 << 10
