@@ -125,7 +125,7 @@ func (h *readHandle) Release(context.Context) syscall.Errno {
 // writeHandle is a file that is open for writing.
 type writeHandle struct {
 	readHandle
-	writer node.Writer
+	writer      node.Writer
 	syncsWrites bool // the kernel follows each write with an fsync
 }
 

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,12 +53,14 @@ func TestAnAttributeSetsItsColumn(t *testing.T) {
 	t.Parallel()
 	m, blobFiles := pictureTable(t)
 	a, b := m.Path("db/pictures/blobs/a"), m.Path("db/pictures/blobs/b")
-	set := func(path, column, value string) error { return unix.Setxattr(path, "user.paimon."+column, []byte(value), 0) }
+	set := func(path, column, value string) error {
+		return unix.Setxattr(path, "user.paimon."+column, []byte(value), 0)
+	}
 	get := func(path, column string) string {
 		value := make([]byte, 100)
 		return string(value[:must.Get(unix.Getxattr(path, "user.paimon."+column, value))])
 	}
-	must.Succeed(t, os.WriteFile(a, []byte("a"), 0o644), os.WriteFile(b, []byte("b"), 0o644), set(a, "label", "cat"), set(a, "score", " 07"))
+	must.Succeed(t, errors.Join(os.WriteFile(a, []byte("a"), 0o644), os.WriteFile(b, []byte("b"), 0o644), set(a, "label", "cat"), set(a, "score", " 07")))
 	equal(t, "before the commit", get(a, "label")+get(a, "score"), "cat7")
 	m.Signal(syscall.SIGKILL)
 	m.Restart()
@@ -65,7 +68,7 @@ func TestAnAttributeSetsItsColumn(t *testing.T) {
 	equal(t, "the rows", rowsOf(m, labelsOfPictures), "a,cat,7 b,,")
 
 	before := blobFiles()
-	must.Succeed(t, set(b, "label", ""), unix.Removexattr(a, "user.paimon.score"), set(a, "name", "a"))
+	must.Succeed(t, errors.Join(set(b, "label", ""), unix.Removexattr(a, "user.paimon.score"), set(a, "name", "a")))
 	fails(t, "a bad value", set(a, "score", "high"), syscall.EINVAL)
 	fails(t, "an unknown column", set(a, "colour", "red"), syscall.ENOTSUP)
 	fails(t, "the name", set(a, "name", "z"), syscall.ENOTSUP)

@@ -3,14 +3,11 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -177,4 +174,3 @@ func TestAnOverwrittenLoadIsCommittedAgainUnlessItWouldUndoAnother(t *testing.T)
 		}
 	}
 }
-

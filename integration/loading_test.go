@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -216,11 +217,11 @@ func TestFsyncCommitsAnOpenFileAndLaterLinesFollow(t *testing.T) {
 	}
 	for folder, want := range map[string]string{"db/t/insert": "1,a 2,b 3,c", "db/k/overwrite": "1,a 2,b 3,c"} {
 		file, table := must.Get(os.Create(m.Path(folder, "log.csv"))), filepath.Dir(folder)
-		must.Succeed(t, write(file, "id,text\n1,a\n"), file.Sync())
+		must.Succeed(t, errors.Join(write(file, "id,text\n1,a\n"), file.Sync()))
 		equal(t, "after the first fsync", rowsOf(m, table), "1,a")
 		must.Succeed(t, write(file, `2,"b`))
 		fails(t, "fsync inside a quote", file.Sync(), syscall.EIO)
-		must.Succeed(t, write(file, "\"\n"), file.Sync(), write(file, "3,c\n"))
+		must.Succeed(t, errors.Join(write(file, "\"\n"), file.Sync(), write(file, "3,c\n")))
 		_, err := file.WriteAt([]byte("9"), 8)
 		fails(t, "changing a committed row", err, syscall.EPERM)
 		must.Succeed(t, file.Close())
@@ -228,7 +229,7 @@ func TestFsyncCommitsAnOpenFileAndLaterLinesFollow(t *testing.T) {
 		equal(t, folder, rowsOf(m, table), want)
 	}
 	file := must.Get(os.Create(m.Path("db/t/insert/cut.csv")))
-	must.Succeed(t, write(file, "id,text\n4,d"), file.Sync())
+	must.Succeed(t, errors.Join(write(file, "id,text\n4,d"), file.Sync()))
 	fails(t, "going on within a committed line", write(file, "ee\n"), syscall.EPERM)
 	must.Succeed(t, file.Close())
 }
@@ -253,7 +254,9 @@ func TestOnlyAnUnclosedOrWithdrawnLoadIsCancelled(t *testing.T) {
 func TestWhatCannotBeLoadedIsRefusedAtOpen(t *testing.T) {
 	t.Parallel()
 	m, warehouse := loadTables(t)
-	create := func(m *mounttest.Mount, name string) error { return os.WriteFile(m.Path(name), []byte("id\n1\n"), 0o644) }
+	create := func(m *mounttest.Mount, name string) error {
+		return os.WriteFile(m.Path(name), []byte("id\n1\n"), 0o644)
+	}
 	fails(t, "overwrite/", create(m, "db/t/overwrite/a.csv"), syscall.EPERM)
 	fails(t, "delete/", create(m, "db/k/delete/a.csv"), syscall.EPERM)
 	m.Write("db/k/insert/.a", "id\n1\n")

@@ -72,7 +72,7 @@ type Tree struct {
 	times   *dirTimes
 	outbox  *outbox.Outbox // nil unless writable
 	blobs   *blobdir.Manager
-	loads *inbox.Manager
+	loads   *inbox.Manager
 	errors  *errorLog
 }
 

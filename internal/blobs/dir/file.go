@@ -57,7 +57,7 @@ type file struct {
 	current    content
 	closed     *content // what a commit, or a recovery, would take; nil until a new file is closed
 	state      writeState
-	labels blobplan.Labels // those that the table lacks
+	labels     blobplan.Labels // those that the table lacks
 
 	// A shell closes a descriptor before and between its writes. When the writer
 	// whose Flush made closed goes on writing, closed was not the finished file,

@@ -3,6 +3,7 @@ package blobdir
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
-	"github.com/paimonfs/paimonfs/storage"
 
 	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
 	"github.com/paimonfs/paimonfs/internal/write/outbox"
@@ -206,4 +203,3 @@ func (x *txn) stat(path, name string) (stat, error) {
 	}
 	return s, nil
 }
-

@@ -58,7 +58,7 @@ type Change struct {
 	Nanos   int64   `json:"mtime_ns,omitempty"`
 	Origin  *Origin `json:"origin,omitempty"`
 	Partial bool    `json:"partial,omitempty"` // it builds on what the table had, and is no whole new file
-	Labels Labels `json:"labels,omitempty"`
+	Labels  Labels  `json:"labels,omitempty"`
 
 	// In a batch: where the last attempt put it, and what it is shown as since.
 	Placed  int    `json:"placed,omitempty"`  // counts from 1 in Plan.Placements; 0 is nowhere

@@ -14,6 +14,7 @@ import (
 	"context"
 	"path"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -52,7 +53,7 @@ type Manager struct {
 	outbox *outbox.Outbox // nil unless writable
 
 	keptSlots chan struct{} // holds a token for each parse that is kept for its commit
-	files atomic.Uint64 // numbers their identities
+	files     atomic.Uint64 // numbers their identities
 
 	mu    sync.Mutex
 	boxes map[outbox.Target]*inbox

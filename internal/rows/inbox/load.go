@@ -31,7 +31,7 @@ type load struct {
 	flusher     *writer
 	beforeFlush *version
 	flushed     time.Time // when a writer that has it open last closed a descriptor
-	released time.Time // when the last writer let go of it
+	released    time.Time // when the last writer let go of it
 
 	committed *progress // if a first part of it is in the table
 	lostAfter *int64    // if it was committed on top of this snapshot, and that commit is gone

@@ -15,6 +15,7 @@ import (
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/data/spill"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/options"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"

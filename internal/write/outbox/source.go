@@ -83,9 +83,9 @@ type Timing struct {
 // Backlog is what a source has staged.
 type Backlog struct {
 	Changes, Open, Parked int
-	Bytes         int64
-	SomePaths     []string
-	Column        string // if the changes are to one column
+	Bytes                 int64
+	SomePaths             []string
+	Column                string // if the changes are to one column
 }
 
 // Batch is the changes of one snapshot.

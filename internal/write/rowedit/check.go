@@ -107,12 +107,6 @@ func normalFields(schema *spec.Schema) []spec.Field {
 // IsPlain reports whether a column takes a value from a user: it holds no BLOBs, and we can encode its type.
 func IsPlain(f spec.Field) bool { return !plan.HoldsBlobs(f.Type) && !opaque(f.Type) }
 
-// IsDefault reports whether a value is what a new row gets if it leaves the column out.
-func IsDefault(field spec.Field, value *column.Vector, writerZone *time.Location) bool {
-	fallback, err := defaultValue(field, writerZone)
-	return err == nil && column.Compare(fallback, 0, value, 0) == 0
-}
-
 func opaque(t *spec.DataType) bool {
 	return column.LayoutOf(t) == column.Opaque || slices.ContainsFunc(column.ChildTypes(t), opaque)
 }

@@ -2,11 +2,7 @@ package rowwrite
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"slices"
 
-	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
