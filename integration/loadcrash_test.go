@@ -165,7 +165,7 @@ func TestAnOverwrittenLoadIsCommittedAgainUnlessItWouldUndoAnother(t *testing.T)
 				} else {
 					must.Succeed(t, syscall.Kill(m.PID(), syscall.SIGCONT))
 				}
-				result := mounttest.Run(t, "sync", m.Dir)
+				result := mounttest.Exec(t, m.Home, "", "sync", m.Path("sys")) // which also checks that our snapshots stand
 				equal(t, "the rows", rowsOf(m, table), c.want)
 				if equal(t, "whether sync failed", result.Code != 0, c.want == c.theirs); result.Code != 0 {
 					contains(t, "the note", m.Read(table+"/rejected/ours.csv.error"), "erase or revive")

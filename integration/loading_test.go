@@ -48,7 +48,7 @@ func TestEveryToolLoadsEachRowOnce(t *testing.T) {
 	for name, script := range map[string]string{
 		"cp":                `cp $f db/t/insert/rows.csv`,
 		"cp -a":             `cp -a $f db/t/insert/Rows.CSV`,
-		"cp at once":        `cp $f db/t/insert/rows.csv &`,
+		"ten at once":       `cat $f > db/t/insert/rows.csv &`,
 		"mv":                `mv $f db/t/insert/rows.csv`,
 		"install":           `install $f db/t/insert/rows.csv`,
 		"rsync":             `rsync -aI $f db/t/insert/rows.csv`,
@@ -124,7 +124,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 	m.Restart()
 	equal(t, "rejected/", m.List("db/t/rejected"), "bad.csv bad.csv.error bad~2.csv bad~2.csv.error bad~3.csv bad~3.csv.error")
 	equal(t, "the file", m.Read("db/t/rejected/bad~2.csv"), bad)
-	contains(t, "its note", m.Read("db/t/rejected/bad.csv.error"), "insert/bad.csv", "line 3", `column "id"`, `value "two"`, "BIGINT")
+	contains(t, "its note", m.Read("db/t/rejected/bad.csv.error"), "insert/bad.csv", "line 3", `column "id"`, `value "two"`, "not a number")
 	equal(t, "the snapshots", m.List("db/t/snapshots"), "")
 	equal(t, "what is pending", m.Count("writes.pending_changes"), 0)
 	fails(t, "changing it", os.WriteFile(m.Path("db/t/rejected/bad.csv"), nil, 0o644), syscall.EPERM)

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -206,9 +207,10 @@ func (w *writer) seal(l *load, flusher *writer, how judgement) error {
 	v, at := &version{Order: box.m.outbox.NextSerial()}, place{}
 	box.locked(func() { v.data, v.Size, at, w.wrote = l.data, l.size, l.place, false })
 	sealed := make(chan error, 1)
-	go func() { sealed <- v.seal(at) }()
+	readErr := v.findLineEnd(at)
+	go func() { sealed <- v.data.Seal() }()
 	p, verdict := l.judge(at, v, how)
-	err := <-sealed
+	err := cmp.Or(<-sealed, readErr)
 	box.locked(func() {
 		switch {
 		case l.failure != nil:
@@ -233,13 +235,6 @@ func (w *writer) seal(l *load, flusher *writer, how judgement) error {
 		return err
 	}
 	return verdict
-}
-
-func (v *version) seal(at place) error {
-	if err := v.data.Seal(); err != nil {
-		return err
-	}
-	return v.findLineEnd(at)
 }
 
 func (v *version) findLineEnd(at place) error {
