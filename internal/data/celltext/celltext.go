@@ -20,7 +20,7 @@ import (
 const (
 	MaxBytes = 32 << 20
 	MaxDepth = variant.MaxDepth
-	maxSlots = 8 << 20 // elements, keys and members, NULLs included
+	maxSlots = 8 << 20 // elements, keys and members in a row, NULLs included
 )
 
 var (
@@ -35,6 +35,9 @@ var (
 	errBlob    = errors.New("a BLOB is not loaded from a file of rows; leave the column out, and copy the files into blobs/")
 )
 
+// strictBase64 refuses bits past the last byte, which would be dropped.
+var strictBase64 = base64.StdEncoding.Strict()
+
 // Style settles the forms that have two readings. It does not apply inside nested values.
 type Style struct {
 	DecimalComma         bool
@@ -47,12 +50,9 @@ type Parser struct {
 	Zone        *time.Location // of an instant that names none; nil is UTC
 	IgnoreExtra bool           // drop the members that a ROW does not have
 
-	// Nested grows by the slots that each nested value takes, which its text does not bound.
-	Nested int
-
 	decoded []byte
 	json    Scanner
-	slots   int // that the present value has taken
+	slots   int // taken since TakeSlots
 	variant variant.Builder
 }
 
@@ -109,7 +109,7 @@ func (p *Parser) appendAtom(v *column.Vector, text []byte, style Style) error {
 		return appendTime(v, TrimSpace(text))
 	case spec.Binary, spec.VarBinary:
 		var err error
-		if p.decoded, err = base64.StdEncoding.AppendDecode(p.decoded[:0], TrimSpace(text)); err != nil {
+		if p.decoded, err = strictBase64.AppendDecode(p.decoded[:0], TrimSpace(text)); err != nil {
 			return errors.New("it is not base64")
 		}
 		return AppendBinary(v, p.decoded)

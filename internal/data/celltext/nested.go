@@ -16,7 +16,7 @@ var (
 	// ErrNullKey is a NULL among the keys of a MAP or the elements of a MULTISET.
 	ErrNullKey = errors.New("a key is NULL, which a data file cannot hold")
 
-	errManySlots = fmt.Errorf("%w of %d values in a cell", ErrLimit, maxSlots)
+	errManySlots = fmt.Errorf("%w of %d nested values in a row", ErrLimit, maxSlots)
 )
 
 // appendDocument adds a nested value whose JSON is all of text. There, null is a value of a VARIANT.
@@ -25,12 +25,12 @@ func (p *Parser) appendDocument(v *column.Vector, text []byte) (err error) {
 		return errTooLong
 	}
 	p.json.Reset(text)
-	if p.slots = 0; v.Type.Kind == spec.Variant {
+	if v.Type.Kind == spec.Variant {
 		err = p.appendVariant(v, &p.json)
 	} else {
 		err = p.appendValue(v, &p.json, Style{})
 	}
-	if p.Nested += p.slots; err != nil {
+	if err != nil {
 		return err
 	}
 	return p.json.End()
@@ -39,15 +39,20 @@ func (p *Parser) appendDocument(v *column.Vector, text []byte) (err error) {
 // AppendJSON adds the value that is next in s. A string may hold the text of any type,
 // and a text column takes any value as its JSON.
 func (p *Parser) AppendJSON(v *column.Vector, s *Scanner) error {
-	p.slots = 0
 	start := s.at
 	if err := p.appendValue(v, s, p.Style); err != nil {
 		return err
 	} else if s.at-start > MaxBytes {
 		return errTooLong
 	}
-	p.Nested += p.slots - 1
 	return nil
+}
+
+// TakeSlots returns the places in vectors that nested values have taken since the last call, which
+// their text does not bound. Call it between rows, since the limit is on that count.
+func (p *Parser) TakeSlots() (slots int) {
+	slots, p.slots = p.slots, 0
+	return slots
 }
 
 // Slots returns how many vectors a value of the type has a place in.
@@ -154,9 +159,9 @@ func (p *Parser) appendMap(v *column.Vector, s *Scanner) error {
 	return EndList(v)
 }
 
-// CheckElements refuses a list of the type that would take too much memory with that many elements.
-func CheckElements(t *spec.DataType, count int) error {
-	if count*Slots(cmp.Or(t.Element, t.Value)) > maxSlots {
+// CountElements adds to the slots those of a list of the type that the caller is about to fill.
+func (p *Parser) CountElements(t *spec.DataType, count int) error {
+	if p.slots += count * Slots(cmp.Or(t.Element, t.Value)); p.slots > maxSlots {
 		return errManySlots
 	}
 	return nil

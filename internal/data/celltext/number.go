@@ -17,6 +17,8 @@ const (
 	maxDigits   = 38 // of a DECIMAL, and all that 128 bits hold
 	smallDigits = 19 // all that 64 bits hold
 	maxExponent = 1 << 28
+
+	minusSign = "\u2212" // as Nordic locales and typeset text have it
 )
 
 var (
@@ -51,6 +53,11 @@ func (n *number) scan(text []byte, decimalComma bool) error {
 	i := 0
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		n.negative, i = text[0] == '-', 1
+	} else if bytes.HasPrefix(text, []byte(minusSign)) {
+		n.negative, i = true, len(minusSign)
+	}
+	if n.scanPlain(text[i:], mark) {
+		return nil
 	}
 	start, markAt, zeros := i, -1, 0
 	seen := false
@@ -90,6 +97,37 @@ func (n *number) scan(text []byte, decimalComma bool) error {
 		n.exponent = 0
 	}
 	return nil
+}
+
+// scanPlain reads the usual form, digits and a decimal mark, where it is too short to overflow 64 bits.
+func (n *number) scanPlain(text []byte, mark byte) bool {
+	value, markAt := uint64(0), -1
+	for i, c := range text {
+		if isDigit(c) {
+			value = value*10 + uint64(c-'0')
+		} else if c == mark && markAt < 0 {
+			markAt = i
+		} else {
+			return false
+		}
+	}
+	digits, exponent := len(text), 0
+	if markAt >= 0 {
+		digits, exponent = digits-1, markAt+1-len(text)
+	}
+	if digits == 0 || digits > smallDigits {
+		return false
+	} else if value == 0 {
+		return true
+	}
+	for value%10 == 0 {
+		value, digits, exponent = value/10, digits-1, exponent+1
+	}
+	for value < powersOf5[digits-1]<<(digits-1) {
+		digits--
+	}
+	n.low, n.digits, n.exponent = value, digits, exponent
+	return true
 }
 
 // groupMark returns the size of the thousands separator at text[at], or 0 if there is none.
@@ -214,7 +252,7 @@ func plainInteger(text []byte) (value int64, ok bool) {
 
 // looksGrouped reports whether text is like 12.000, which is twelve or twelve thousand.
 func looksGrouped(text []byte) bool {
-	text = bytes.TrimLeft(text, "+-")
+	text = bytes.TrimLeft(text, "+-"+minusSign)
 	whole := countDigits(text)
 	return len(text) == whole+len(".000") && text[whole] == '.' && groupMark(text, whole, true) > 0
 }
@@ -281,10 +319,16 @@ func (n *number) float(text []byte, bitSize int) (f float64, exact bool) {
 	size := max(n.exponent, -n.exponent)
 	switch exact = n.digits <= safeDigits && size <= safeExponent; {
 	case !exact:
-		var buffer [64]byte
-		digits := appendSignificant(buffer[:0], text, n.digits)
-		f, _ = strconv.ParseFloat(string(strconv.AppendInt(append(digits, 'e'), int64(n.exponent), 10)), bitSize) // infinite if out of range
-		exact = n.roundsFrom(f) || showsAs(f, digits, n.exponent, bitSize)
+		if n.isShortFraction() {
+			f = n.fraction(bitSize)
+			exact = n.roundsFrom(f)
+		}
+		if !exact {
+			var buffer [64]byte
+			digits := appendSignificant(buffer[:0], text, n.digits)
+			f, _ = strconv.ParseFloat(string(strconv.AppendInt(append(digits, 'e'), int64(n.exponent), 10)), bitSize) // infinite if out of range
+			exact = showsAs(f, digits, n.exponent, bitSize)
+		}
 	case bitSize == 32 && n.exponent < 0:
 		f = float64(float32(n.low) / float32(powersOf10[size]))
 	case bitSize == 32:
@@ -318,12 +362,27 @@ var powersOf5 = func() (powers [28]uint64) {
 	return powers
 }()
 
-// roundsFrom is a quick proof, for most fractions, that f × 10^-exponent rounds to the digits of n.
+// isShortFraction reports whether n is digits / (5^places × 2^places), where both digits and 5^places fit 64 bits.
+func (n *number) isShortFraction() bool {
+	return n.digits <= smallDigits && n.exponent < 0 && -n.exponent < len(powersOf5)
+}
+
+// fraction returns the float nearest to a short fraction, without its sign. The quotient has
+// over 60 bits, and the last one stands for the remainder, so one conversion rounds correctly.
+func (n *number) fraction(bitSize int) float64 {
+	divisor := powersOf5[-n.exponent]
+	up, down := bits.LeadingZeros64(n.low), bits.LeadingZeros64(divisor)
+	quotient, remainder := bits.Div64(n.low<<up>>2, n.low<<up<<62, divisor<<down)
+	rounded := float64(int64(quotient | min(remainder, 1)))
+	if bitSize == 32 {
+		rounded = float64(float32(int64(quotient | min(remainder, 1))))
+	}
+	return rounded * math.Float64frombits(uint64(1023+down-up-62+n.exponent)<<52)
+}
+
+// roundsFrom is a quick proof, for most short fractions, that f × 10^-exponent rounds to the digits of n.
 func (n *number) roundsFrom(f float64) bool {
 	places := -n.exponent
-	if n.digits > smallDigits || places <= 0 || places >= len(powersOf5) {
-		return false
-	}
 	const fractionBits, bias = 52, 1075
 	raw := math.Float64bits(f)
 	high, low := bits.Mul64(raw&(1<<fractionBits-1)|1<<fractionBits, powersOf5[places])

@@ -167,16 +167,29 @@ func civilDays(year, month, day int) (int64, error) {
 	return era*146097 + years*365 + years/4 - years/100 + int64((153*(month-3)+2)/5+day-1) - 719468, nil
 }
 
+// clockParts takes H:MM or H:MM:SS.
+func (c *cursor) clockParts() (hour, minute, second int, hasSeconds, ok bool) {
+	if t := *c; len(t) >= 8 && t[2] == ':' && t[5] == ':' && max(t[0]-'0', t[1]-'0', t[3]-'0', t[4]-'0', t[6]-'0', t[7]-'0') < 10 {
+		*c = t[8:]
+		return twoDigits(t), twoDigits(t[3:]), twoDigits(t[6:]), true, true
+	}
+	hour, digits := c.number(2)
+	if digits == 0 || !c.take(':') {
+		return 0, 0, 0, false, false
+	}
+	if minute, digits = c.number(2); digits == 2 && c.take(':') {
+		second, digits = c.number(2)
+		hasSeconds = true
+	}
+	return hour, minute, second, hasSeconds, digits == 2
+}
+
 // clock takes a time of day, with at most precision fractional digits that are not 0.
 func (c *cursor) clock(t *spec.DataType, precision int) (nanos int64, _ error) {
-	hour, hourDigits := c.number(2)
-	if hourDigits == 0 || !c.take(':') {
+	hour, minute, second, hasSeconds, ok := c.clockParts()
+	if !ok {
 		return 0, errClock
-	}
-	minute, minuteDigits := c.number(2)
-	second, secondDigits := 0, 2
-	if c.take(':') {
-		second, secondDigits = c.number(2)
+	} else if hasSeconds {
 		if c.take('.') || c.take(',') {
 			fraction, digits := c.number(9)
 			if digits == 0 {
@@ -201,7 +214,7 @@ func (c *cursor) clock(t *spec.DataType, precision int) (nanos int64, _ error) {
 			c.skipSpace()
 		}
 	}
-	if minuteDigits != 2 || secondDigits != 2 || hour > 23 || minute > 59 || second > 59 {
+	if hour > 23 || minute > 59 || second > 59 {
 		return 0, errClock
 	}
 	return int64((hour*60+minute)*60+second)*int64(time.Second) + nanos, nil

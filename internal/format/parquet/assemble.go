@@ -74,7 +74,12 @@ func (b *binder) bind(e *element, t *spec.DataType, slots levels) (_ *assembler,
 	default:
 		var decode plainDecoder
 		if decode, err = decoderFor(e, t); alwaysNull { // pyarrow's type for a column of None
-			decode, err = func(*column.Vector, []byte, int) ([]byte, error) { return nil, mismatch(e, t) }, nil
+			decode, err = func(_ *column.Vector, data []byte, n int) ([]byte, error) {
+				if n > 0 { // its dictionary page is there, and empty
+					return nil, mismatch(e, t)
+				}
+				return data, nil
+			}, nil
 		}
 		b.leaves = append(b.leaves, &leafReader{element: e, valueType: t, decode: decode})
 	}

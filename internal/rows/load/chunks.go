@@ -23,8 +23,8 @@ const (
 // builder gathers the rows of one batch.
 type builder struct {
 	column.Batch
-	parser   *celltext.Parser
-	rowSlots int
+	parser                *celltext.Parser
+	rowSlots, nestedSlots int
 }
 
 // newBuilder makes room for rows like those of the batch before, if there is one.
@@ -45,7 +45,11 @@ func newBuilder(o *Options, fields []spec.Field, before *column.Batch) *builder 
 	return b
 }
 
-func (b *builder) isFull() bool { return b.Len*b.rowSlots+b.parser.Nested >= batchSlots }
+// isFull must be asked before each row.
+func (b *builder) isFull() bool {
+	b.nestedSlots += b.parser.TakeSlots()
+	return b.Len*b.rowSlots+b.nestedSlots >= batchSlots
+}
 
 // recordParser adds the record at the start of text to a batch, unless it is blank. It returns
 // the position of the record's line end, or the length of text if it has none; also with a fault.

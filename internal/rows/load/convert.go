@@ -166,7 +166,7 @@ func (c *conversions) betweenLists(from, to *spec.DataType) (_ converter, err er
 	}
 	return func(dst, src *column.Vector, i int) error {
 		start := src.Offsets[i]
-		if err := celltext.CheckElements(dst.Type, src.Offsets[i+1]-start); err != nil {
+		if err := c.parser.CountElements(dst.Type, src.Offsets[i+1]-start); err != nil {
 			return err
 		}
 		for p, convert := range parts {

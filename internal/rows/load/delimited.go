@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/data/celltext"
 	"github.com/paimonfs/paimonfs/internal/rows/dialect"
@@ -17,6 +18,7 @@ type delimited struct {
 	escapes   dialect.Escapes // 0 in a .tsv that does not say
 	canBeOurs bool            // it has the form of data.csv or data.tsv in the stated dialect
 	keepBlank bool
+	padding   padding
 	width     int // cells in each record
 }
 
@@ -37,7 +39,9 @@ func openDelimited(in *input) (decoder, error) {
 		if layout.binding, err = start.bindHeader(names, t, rows, at); err != nil {
 			return nil, err
 		}
-		header, rows = rows[at], rows[at+1:]
+		if header, rows = rows[at], rows[at+1:]; !layout.exact && len(rows) > 0 {
+			layout.padding = min(paddingOf(header), paddingOf(rows[0]))
+		}
 	} else if len(rows) > 0 {
 		header.crlf = rows[0].crlf
 	}
@@ -68,6 +72,36 @@ func (l *delimited) settle(d dialect.Dialect, rows []topRow) {
 	}
 }
 
+// padding is the spaces that a file puts beside its separators, which are not part of its strings.
+type padding byte
+
+const (
+	spaceAfter  padding = iota + 1 // a, b
+	spaceAround                    // a | b
+)
+
+func paddingOf(row topRow) padding {
+	if len(row.cells) < 2 {
+		return 0
+	}
+	found := spaceAround
+	for i, cell := range row.cells[1:] {
+		if cell != "" && cell[0] != ' ' {
+			return 0
+		} else if !strings.HasSuffix(row.cells[i], " ") {
+			found = spaceAfter
+		}
+	}
+	return found
+}
+
+func (p padding) trim(cell []byte) []byte {
+	if p == spaceAround {
+		cell = bytes.TrimRight(cell, " ")
+	}
+	return bytes.TrimLeft(cell, " ")
+}
+
 // delimitedParser is the state of one goroutine.
 type delimitedParser struct {
 	*delimited
@@ -87,7 +121,7 @@ func (p *delimitedParser) parse(b *builder, text []byte) (int, *Error) {
 	record, cells := text[:end], p.splitter.cells
 	if p.isBlank(record, cells) {
 		return end, nil
-	} else if len(cells) != p.width && len(cells) != len(p.targets) || len(cells) < p.width && p.width > len(p.targets) {
+	} else if len(cells) != p.width {
 		return end, badValue("", record, p.errWidth(record, len(cells)))
 	}
 	for i, cell := range cells {
@@ -97,6 +131,9 @@ func (p *delimitedParser) parse(b *builder, text []byte) (int, *Error) {
 				return end, badValue("", value, errUnnamed)
 			}
 			continue
+		}
+		if p.padding != 0 && !cell.quoted {
+			value = p.padding.trim(value)
 		}
 		v := b.Columns[target]
 		switch {
@@ -137,9 +174,9 @@ func (p *delimitedParser) isBlank(record []byte, cells []span) bool {
 }
 
 func (p *delimitedParser) errWidth(record []byte, cells int) error {
-	problem := fmt.Sprintf("it has %d cells between %q, and the header has %d", cells, p.separator, len(p.targets))
+	problem := fmt.Sprintf("it should have %d cells separated by %q, and has %d", p.width, p.separator, cells)
 	if p.width != len(p.targets) {
-		problem += fmt.Sprintf(" and the first row %d", p.width)
+		problem = fmt.Sprintf("the first row has %d cells separated by %q, and this has %d, for %d columns", p.width, p.separator, cells, p.least)
 	}
 	switch {
 	case p.escapes == 0 && bytes.IndexByte(record, '"') >= 0:

@@ -98,7 +98,7 @@ func (in *input) report(err error) error {
 	if !ok {
 		return err
 	}
-	fault.unit = in.unit()
+	fault.unit = unitOf(in.Format)
 	if errors.Is(fault, celltext.ErrLimit) {
 		return &refusal.Error{Errno: syscall.EFBIG, Cause: fault}
 	}

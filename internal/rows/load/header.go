@@ -195,14 +195,15 @@ func (n *names) bindHeader(rows []topRow, at int) (*binding, *Error) {
 	for _, row := range rows[:at] {
 		if n.couldBeData(b, row, header) {
 			return nil, &Error{Line: row.line, Value: excerpt(strings.Join(row.cells, " ")), Cause: fmt.Errorf(
-				"it is above the header, which is at %d but looks like data and not like a title; take it out, or move the header up", header.line)}
+				"it is above the header, but does not look like a title; take it out, or move the header up from %s %d", unitOf(n.Format), header.line)}
 		}
 	}
 	return b, nil
 }
 
 func (n *names) couldBeData(b *binding, row, header topRow) bool {
-	if row.filled >= max(header.filled, 3) {
+	// A name as the table spells it is the header of one column, and what was taken for the header is a value.
+	if _, isName := n.exact[row.cells[0]]; isName && len(row.cells) == 1 || row.filled >= max(header.filled, 3) {
 		return true
 	} else if len(row.cells) < b.least {
 		return false

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/data/celltext"
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -22,19 +23,18 @@ var (
 type jsonLines struct {
 	*names
 	columns  []spec.Field
-	targets  []int            // for each column of the table, its position in columns
+	targets  []int            // for each column of the table, its position in columns, or ignored
 	defaults []*column.Vector // of those that are NOT NULL; the writer fills the others
 }
 
 func openJSONLines(ctx context.Context, in *input) (decoder, error) {
-	j := &jsonLines{names: newNames(&in.Options), targets: make([]int, len(in.Fields))}
-	seen := map[int]bool{}
+	j := &jsonLines{names: newNames(&in.Options), targets: slices.Repeat([]int{ignored}, len(in.Fields))}
 	err := eachMember(ctx, in, func(key, _ []byte) error {
 		at, fault := j.findKey(key)
 		if fault != nil {
 			return fault
-		} else if at >= 0 && !seen[at] {
-			seen[at], j.targets[at] = true, len(j.columns)
+		} else if at >= 0 && j.targets[at] == ignored {
+			j.targets[at] = len(j.columns)
 			if j.columns = append(j.columns, in.Fields[at]); len(j.columns) == len(in.Fields) {
 				return io.EOF
 			}
@@ -165,7 +165,7 @@ func (p *jsonParser) member(key []byte) error {
 		at, fault := p.findKey(key)
 		if fault != nil {
 			return fault
-		} else if at == ignored {
+		} else if at == ignored || p.targets[at] == ignored { // the latter only in an unfinished line
 			_, err := p.scanner.Raw()
 			return err
 		}

@@ -25,6 +25,7 @@ func TestJSONL(t *testing.T) {
 		{"no keys", "", "", "{}\n", `refused: no object has a key`},
 		{"a fault before an unfinished line", "", "", `{"id":"x"}` + "\n" + `{"id`, `refused: line 1`},
 		{"cut", "", "", `{"id":1}` + "\n" + `{"id":2`, `unfinished: line 2`},
+		{"cut in a new key", "", "", `{"id":1}` + "\n" + `{"id":2,"name":"a`, `unfinished: ends too soon`},
 		{"blank", "", "", "\n", `unfinished: empty`},
 	} {
 		e.check(t, JSONL)

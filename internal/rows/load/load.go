@@ -208,7 +208,7 @@ func (r *Reader) Locate(row int64) string {
 			if err != nil {
 				break
 			} else if left < int64(batch.Len) {
-				return fmt.Sprintf("%s %d", r.input.unit(), d.line(int(left)))
+				return fmt.Sprintf("%s %d", unitOf(r.input.Format), d.line(int(left)))
 			}
 			left -= int64(batch.Len)
 		}
@@ -216,9 +216,9 @@ func (r *Reader) Locate(row int64) string {
 	return fmt.Sprintf("record %d", row+1)
 }
 
-// unit is what Error.Line counts.
-func (in *input) unit() string {
-	if in.Format == Parquet || in.Format == XLSX {
+// unitOf returns what Error.Line counts.
+func unitOf(format Format) string {
+	if format == Parquet || format == XLSX {
 		return "row"
 	}
 	return "line"

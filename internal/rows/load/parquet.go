@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/data/celltext"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/format/bounded"
 	"github.com/paimonfs/paimonfs/internal/format/parquet"
@@ -20,6 +21,7 @@ import (
 type parquetDecoder struct {
 	*input
 	columns    []spec.Field
+	parser     *celltext.Parser // of the converters
 	converters []converter
 	reader     column.Reader
 
@@ -78,8 +80,8 @@ func openParquet(ctx context.Context, in *input) (decoder, error) {
 	if fault != nil {
 		return nil, fault
 	}
-	d := &parquetDecoder{input: in, columns: b.columns}
-	conversions := &conversions{parser: in.newParser(), meanings: schema.Meanings}
+	d := &parquetDecoder{input: in, columns: b.columns, parser: in.newParser()}
+	conversions := &conversions{parser: d.parser, meanings: schema.Meanings}
 	var wanted []spec.Field
 	for i, target := range b.targets {
 		if target == unnamed {
@@ -110,6 +112,7 @@ func (d *parquetDecoder) next(context.Context) (_ *column.Batch, err error) {
 		d.taken = 0
 	}
 	b := newBuilder(&d.Options, d.columns, d.lastBatch)
+	b.parser = d.parser
 	for d.first = d.rows; d.taken < d.stored.Len && !b.isFull(); d.taken++ {
 		for c, convert := range d.converters {
 			if err := convert(b.Columns[c], d.stored.Columns[c], d.taken); err != nil {

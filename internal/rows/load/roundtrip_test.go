@@ -15,10 +15,10 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-func rendered(t testing.TB, o Options, batch *column.Batch) []byte {
+func rendered(t testing.TB, o Options, batches ...*column.Batch) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	rows := &column.Rows{Fields: o.Fields, Splits: []column.Split{columntest.Split(batch)}}
+	rows := &column.Rows{Fields: o.Fields, Splits: []column.Split{columntest.Split(batches...)}}
 	if o.Format == Parquet {
 		must.Succeed(t, render.Write(t.Context(), &file, render.Parquet, rows, 0))
 		return file.Bytes()

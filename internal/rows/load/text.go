@@ -15,6 +15,7 @@ import (
 const (
 	chunkBytes = 256 << 10
 	readBytes  = 64 << 10
+	firstRead  = 4 << 10
 )
 
 // text is the characters of a file, as UTF-8 that is yet to be checked.
@@ -71,12 +72,16 @@ func gzipFault(err error) error {
 
 // fill reads until size bytes are buffered, or t.err is set.
 func (t *text) fill(size int) {
-	if t.err == nil {
-		t.buffered = slices.Grow(t.buffered, max(size-len(t.buffered), 0))
-	}
 	for len(t.buffered) < size && t.err == nil {
+		if len(t.buffered) == cap(t.buffered) { // a small file takes little memory
+			more := size - len(t.buffered)
+			if len(t.buffered) == 0 {
+				more = min(more, firstRead)
+			}
+			t.buffered = slices.Grow(t.buffered, more)
+		}
 		var n int
-		n, t.err = t.reader.Read(t.buffered[len(t.buffered):size])
+		n, t.err = t.reader.Read(t.buffered[len(t.buffered):min(size, cap(t.buffered))])
 		t.buffered = t.buffered[:len(t.buffered)+n]
 	}
 }

@@ -103,9 +103,13 @@ func (w *workbook) read(ctx context.Context) error {
 		return err
 	}
 	w.from1904, w.uncomputed = book.Properties.From1904, book.Calculation.OnLoad
+	seen := map[string]bool{}
 	for _, s := range book.Sheets {
-		if r := related[s.ID]; r.kind != "chartsheet" && (s.State == "" || s.State == "visible") {
-			w.sheets = append(w.sheets, sheet{s.Name, r.part})
+		r := related[s.ID]
+		if seen[strings.ToLower(r.part)] {
+			return errDamaged(errors.New("two sheets are the same part"))
+		} else if r.kind != "chartsheet" && (s.State == "" || s.State == "visible") {
+			w.sheets, seen[strings.ToLower(r.part)] = append(w.sheets, sheet{s.Name, r.part}), true
 		}
 	}
 	if part := related.ofKind("styles"); part != "" {

@@ -21,6 +21,7 @@ type sheetDecoder struct {
 	header    int64 // its row, or 0
 	keepBlank bool
 
+	textBytes int64   // so far, with a shared string as often as it is used
 	rows      []int64 // of the last batch, in the sheet
 	lastBatch *column.Batch
 }
@@ -149,7 +150,10 @@ func (d *sheetDecoder) next(context.Context) (*column.Batch, error) {
 			return nil, fault
 		}
 		for _, cell := range d.reader.cells {
-			size += len(cell.text)
+			size, d.textBytes = size+len(cell.text), d.textBytes+int64(len(cell.text))
+		}
+		if d.textBytes > d.expansionLimit() {
+			return nil, &Error{Cause: errExpansion}
 		}
 		b.Len, d.rows = b.Len+1, append(d.rows, d.reader.row)
 	}
