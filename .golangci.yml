@@ -92,6 +92,7 @@ linters:
             - github.com/paimonfs/paimonfs/cache
             - github.com/paimonfs/paimonfs/catalog$
             - github.com/paimonfs/paimonfs/internal/base/
+            - github.com/paimonfs/paimonfs/internal/blobs/index
             - github.com/paimonfs/paimonfs/internal/data/
             - github.com/paimonfs/paimonfs/internal/format
             - github.com/paimonfs/paimonfs/internal/rows/

@@ -43,8 +43,15 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 	t.Parallel()
 	m, _ := mountDemo(t)
 	output := m.Shell("exec 2>&1; " + strings.ReplaceAll(codeBlocks(t, "README.md", "sh"), "/tmp/paimonfs-demo", m.Dir))
-	contains(t, "the output", output, "id,amount\n", "hello.txt,6,")
+	contains(t, "the output", output, "id,amount\n", "901,Ada,London,2026-01-31\n", "hello.txt,6,")
 	equal(t, "the daemon's exit status", m.Wait(), 0)
+}
+
+func TestTheLoadingPagesCommandsRun(t *testing.T) {
+	t.Parallel()
+	m, warehouse := mountDemo(t)
+	output := m.Shell("exec 2>&1; WAREHOUSE=" + warehouse + "\n" + codeBlocks(t, "docs/loading.md", "sh"))
+	contains(t, "the output", output, "901,Ada,London,2026-01-31\n", "\nspiral.png\n")
 }
 
 func TestEveryPromiseNamesATest(t *testing.T) {

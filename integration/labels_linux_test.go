@@ -80,6 +80,8 @@ func TestAnAttributeSetsItsColumn(t *testing.T) {
 	if !slices.Equal(blobFiles(), before) {
 		t.Errorf("the blob files were %v, and are %v", before, blobFiles())
 	}
+	m.Shell(`paimonfs alter -w "$(grep -oP '(?<=^warehouse=).*' sys/catalog_options)" db.pictures --add-column 'colour STRING' 2>&1`)
+	must.Succeed(t, set(a, "colour", "red"))
 	m.Shell("cd db/pictures/blobs; cp -a a copy; sync .")
 	equal(t, "the label of a copy", get(m.Path("db/pictures/blobs/copy"), "label"), "cat")
 }

@@ -24,11 +24,11 @@ A sample warehouse is mounted on MNT. Try:
   head -5 MNT/shop/orders/data.csv
   ls -l MNT/shop/orders/snapshots MNT/shop/orders/partitions
   wc -l MNT/shop/orders/at/snapshot/1/data.csv
-  cat MNT/shop/customers/data.csv
   ls -lR MNT/media/photos/blobs
   echo hello > MNT/media/photos/blobs/hello.txt
+  printf 'id,name,city,since\n901,Ada,London,2026-01-31\n' > MNT/shop/customers/insert/new.csv
   PAIMONFS sync MNT
-  cat MNT/media/photos/data.csv
+  cat MNT/shop/customers/data.csv MNT/media/photos/data.csv
   PAIMONFS unmount MNT
 
 This mount has --allow-delete. "rm -r" of a table prints errors and leaves the table,

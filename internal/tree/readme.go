@@ -136,6 +136,7 @@ at, since, where, select and as nest in that order:
 
 System tables: %[3]s.
 `, condition, selected, strings.Join(systable.Names, ", "), whatIsListed(config.ListData), inPartitions)
+	text += "\n" + rowWrites(schema, config)
 	if len(blobs) > 0 {
 		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. %s\n", blobs[0].Name, blobWrites(schema, config))
 		text += "where/FILTER/blobs/ has those of some rows, and by/COLUMN/ a folder for each value of a column.\n"
@@ -148,6 +149,22 @@ func whatIsListed(formats []string) string {
 		return "These open by name. ls does not show them, because that would read the table."
 	}
 	return fmt.Sprintf("This mount lists data.%s, so ls -l reads the table. The others open by name.", strings.Join(formats, ", data."))
+}
+
+// rowWrites names the drop folders that suit a table.
+func rowWrites(schema *spec.Schema, config Config) string {
+	text := "A file of rows that is copied into one of these folders becomes a commit.\n"
+	if !config.Writable {
+		text = fmt.Sprintf("On a mount with %s, a file of rows that is copied into one of these becomes a commit.\n", setting.Writable)
+	}
+	text += "  insert/\ttakes .csv .tsv .jsonl (also .gz) .parquet .xlsx; insert/as/dayfirst/ states a dialect\n"
+	text += fmt.Sprintf("  overwrite/\treplaces the partitions that the file has rows for; needs %s\n", setting.AllowDelete)
+	if len(schema.PrimaryKeys) > 0 {
+		text += fmt.Sprintf("  delete/\tremoves the rows that have the file's keys; needs %s\n", setting.AllowDelete)
+	} else if options.DataEvolution.Of(schema) {
+		text += "  update/\tsets the file's columns in the rows that it names\n"
+	}
+	return text + "  rejected/\tkeeps each bad file, beside NAME.error\n"
 }
 
 // blobWrites says what this mount lets one do in blobs/.

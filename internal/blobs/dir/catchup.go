@@ -56,6 +56,7 @@ type allowances struct {
 	misses    allowance // lookups that find nothing, which may be the start of an open or a rename
 	newFiles  allowance
 	committed allowance // changes to what the table has
+	columns   allowance // labels for a column that the table does not seem to have
 
 	// absent is the path of the last lookup that found nothing, if that was on the
 	// latest snapshot. The kernel looks a name up just before it creates it.
@@ -111,6 +112,23 @@ func (x *txn) catchUpToMiss(path string) error {
 		checks.absent, checks.absentAt = path, time.Now()
 	}
 	return err
+}
+
+// catchUpToColumn forgets a cached schema that lacks a column, since an ALTER may just have added it.
+func (o *overlay) catchUpToColumn(ctx context.Context, name string) {
+	var table catalog.Table
+	o.locked(func() { table = o.queue.Table() })
+	schema, _, err := table.LatestSchema(ctx)
+	if err != nil {
+		return // the change will meet it too
+	}
+	var allowed bool
+	if _, found := schema.Field(name); !found {
+		o.locked(func() { allowed = o.checks.columns.take(time.Now()) })
+	}
+	if allowed {
+		table.Refresh()
+	}
 }
 
 // isLatest reports, in one round trip, whether a view's snapshot is there and the

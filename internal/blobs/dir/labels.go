@@ -44,15 +44,19 @@ func (f *file) SetXattr(ctx context.Context, attribute string, value []byte) err
 	if value != nil {
 		text = new(string(value))
 	}
-	err := f.overlay.transact(ctx, func(x *txn) error {
+	f.overlay.catchUpToColumn(ctx, name)
+	err := f.setLabel(ctx, name, text)
+	if err != nil && value != nil { // cp -a and rsync -X set every attribute, also those that follow the file
+		if attrs, _ := f.Xattrs(ctx); attrs[attribute] != nil && bytes.Equal(attrs[attribute], value) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (f *file) setLabel(ctx context.Context, name string, text *string) error {
+	return f.overlay.transact(ctx, func(x *txn) error {
 		shape, err := x.writable()
-		if err != nil {
-			return err
-		}
-		parsed, err := blobplan.ParseLabel(shape, name, text)
-		if err == nil {
-			err = x.checkUpdate([]string{name})
-		}
 		if err != nil {
 			return err
 		}
@@ -64,6 +68,13 @@ func (f *file) SetXattr(ctx context.Context, attribute string, value []byte) err
 				return err
 			}
 		}
+		parsed, err := blobplan.ParseLabel(shape, name, text)
+		if err == nil {
+			err = x.checkUpdate([]string{name})
+		}
+		if err != nil {
+			return err
+		}
 		label := blobplan.Label{Serial: f.overlay.m.outbox.NextSerial()}
 		if !parsed.IsNull(0) {
 			label.Text = new(string(column.AppendText(nil, parsed, 0)))
@@ -73,12 +84,6 @@ func (f *file) SetXattr(ctx context.Context, attribute string, value []byte) err
 		}
 		return nil
 	})
-	if err != nil && value != nil { // cp -a and rsync -X set every attribute, also those that follow the file
-		if attrs, _ := f.Xattrs(ctx); attrs[attribute] != nil && bytes.Equal(attrs[attribute], value) {
-			return nil
-		}
-	}
-	return err
 }
 
 // restoreLabels stages again the labels of a change whose snapshot is gone, but for those

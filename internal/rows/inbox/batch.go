@@ -110,7 +110,7 @@ func (b *batch) Committed(context.Context, catalog.Table, *commit.Receipt) (appl
 	return func() int {
 		b.committed = true
 		if l := b.box.loads[b.Load]; l != nil {
-			l.committed, l.lostAfter = &progress{Size: b.Size, Rows: b.Rows, endsLine: b.endsLine}, nil
+			l.committed, l.lostAfter = &progress{Size: b.Size, Rows: b.Rows, EndsLine: b.EndsLine}, nil
 			l.save()
 		}
 		return 1

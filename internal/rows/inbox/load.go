@@ -49,20 +49,19 @@ type load struct {
 
 // version is a load as it was closed. Its JSON is part of the staging format.
 type version struct {
-	Size  int64  `json:"size"`
-	Order uint64 `json:"order"` // among the table's loads
+	Size     int64  `json:"size"`
+	Order    uint64 `json:"order"`               // among the table's loads
+	EndsLine bool   `json:"ends_line,omitempty"` // it is plain text that can be continued
 
 	data       *staging.Data
-	endsLine   bool
 	unfinished bool // a commit has found it so, while a writer had it open
 }
 
 // progress is the part of a load that is in the table. Its JSON is part of the staging format.
 type progress struct {
-	Size int64 `json:"size"`
-	Rows int64 `json:"rows"`
-
-	endsLine bool
+	Size     int64 `json:"size"`
+	Rows     int64 `json:"rows"`
+	EndsLine bool  `json:"ends_line,omitempty"`
 }
 
 func (l *load) acquire(ctx context.Context) error {
@@ -103,7 +102,7 @@ func (l *load) isDue() bool {
 	if v == nil || !l.isLoaded() || l.committed != nil && v.Size == l.committed.Size {
 		return false
 	}
-	return l.writers == 0 || !v.unfinished && (v.endsLine || v.Size == l.size)
+	return l.writers == 0 || !v.unfinished && (v.EndsLine || v.Size == l.size)
 }
 
 // isWaiting reports whether it is closed under a name that is not loaded.

@@ -160,7 +160,7 @@ func (r *remainder) explain(j job, err error) error {
 		return err
 	}
 	row := r.skip + bad.Row
-	mayGoOn := j.isLines() && !j.endsLine && r.isLast(row)
+	mayGoOn := j.isLines() && !j.EndsLine && r.isLast(row)
 	where := r.Locate(row)
 	if bad.Column != "" {
 		where += fmt.Sprintf(", column %q", bad.Column)

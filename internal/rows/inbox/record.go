@@ -69,7 +69,6 @@ func (ld *loader) LoadChange(stored staging.Record) (*outbox.Queue, error) {
 	if ld.serial = max(ld.serial, r.Load); r.Closed != nil {
 		l.closed.data, l.data, l.size = stored.Data[0], stored.Data[0], r.Closed.Size
 		ld.serial = max(ld.serial, r.Closed.Order)
-		_ = l.closed.findLineEnd(l.place) // bytes that cannot be read fail the commit
 	}
 	if r.Unclosed {
 		l.data = stored.Data[len(stored.Data)-1]

@@ -109,7 +109,7 @@ func (w *writer) checkEdit(from int64) error {
 		return l.failure
 	case from < w.fixed():
 		return errFixed
-	case l.isFrozen() && !l.box.active.endsLine, l.committed != nil && !l.committed.endsLine:
+	case l.isFrozen() && !l.box.active.EndsLine, l.committed != nil && !l.committed.EndsLine:
 		return errMidRecord
 	}
 	return nil
@@ -238,12 +238,12 @@ func (w *writer) seal(l *load, flusher *writer, how judgement) error {
 }
 
 func (v *version) findLineEnd(at place) error {
-	if v.endsLine = false; v.Size == 0 || !at.isLines() {
+	if v.EndsLine = false; v.Size == 0 || !at.isLines() {
 		return nil
 	}
 	var last [1]byte
 	err := v.data.ReadAt(last[:], v.Size-1)
-	v.endsLine = last[0] == '\n' || last[0] == '\r'
+	v.EndsLine = last[0] == '\n' || last[0] == '\r'
 	return err
 }
 

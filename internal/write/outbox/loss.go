@@ -66,8 +66,8 @@ func (q *Queue) Abandon(losses []Loss) error {
 		}
 		if promised != nil {
 			q.addIncident(report, promised)
+			q.lastLoss = report
 		}
-		q.lastLoss = report
 		q.Save()
 	})
 	o.Report(lost[0].Path, report)
