@@ -47,11 +47,14 @@ func withApp(c *cli.Context, warehouse string, use func(*app.App) error) error {
 func appConfig(c *cli.Context, options map[string]string) (config app.Config, err error) {
 	starts := c.Bool("writable") || c.Command.Name == "create"
 	config = app.Config{
-		Options: options, Table: c.String("table"),
+		Options: options, Table: c.String("table"), AllowURI: allowURI(c),
 		OtherLocations:  slices.Concat(c.StringSlice("allow-uri"), c.Args().Slice()),
 		StartsWarehouse: starts, AddsData: starts || c.Command.Name == "put",
 		Timeout: c.Duration("timeout"), TTL: ttlFlag(c), CacheDir: c.String("cache-dir"),
 		Warn: func(message string) { warn(c, message) },
+	}
+	if config.WriterZone, err = writerZone(c); err != nil {
+		return config, err
 	}
 	if config.Memory, err = sizeFlag(c, "memory"); err != nil {
 		return config, err
@@ -80,16 +83,13 @@ func warn(c *cli.Context, message string) {
 // treeConfig reads the flags that shape the tree, with or without a mount. App.TreeConfig adds the rest.
 func treeConfig(c *cli.Context) (config tree.Config, err error) {
 	config = tree.Config{
-		Root: c.String("root"), ListData: listData(c),
+		Root: c.String("root"), ListData: listData(c), AllowURI: allowURI(c),
 		Writable: c.Bool("writable"), AllowDelete: c.Bool("allow-delete"), HoldFinderFiles: c.Bool("hold-finder-files"),
 	}
 	for _, format := range config.ListData {
 		if !slices.Contains(render.Formats, render.Format(format)) {
 			return config, usagef("--list-data: there is no format %q; the formats are %v", format, render.Formats)
 		}
-	}
-	for _, prefix := range c.StringSlice("allow-uri") {
-		config.AllowURI = append(config.AllowURI, app.CleanLocation(prefix))
 	}
 	if config.Writable {
 		config.StateDir = app.Absolute(c.String("state-dir"))
@@ -102,6 +102,13 @@ func treeConfig(c *cli.Context) (config tree.Config, err error) {
 	}
 	config.StagingSize, err = sizeFlag(c, "staging-size")
 	return config, err
+}
+
+func allowURI(c *cli.Context) (prefixes []string) {
+	for _, prefix := range c.StringSlice("allow-uri") {
+		prefixes = append(prefixes, app.CleanLocation(prefix))
+	}
+	return prefixes
 }
 
 func layout(c *cli.Context) (raw bool, parts string, _ error) {

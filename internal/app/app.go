@@ -27,6 +27,9 @@ type Config struct {
 	Table string
 	// OtherLocations may be read too, so an option for one of their stores is not unused.
 	OtherLocations []string
+	// AllowURI and WriterZone are as in tree.Config. A metastore's locations and locks need them.
+	AllowURI   []string
+	WriterZone *time.Location
 
 	// AddsData says that new files may be written, and must be encrypted if an option asks for it.
 	AddsData bool

@@ -11,8 +11,11 @@ import (
 	"strings"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
+	"github.com/paimonfs/paimonfs/catalog/jdbc"
 	"github.com/paimonfs/paimonfs/catalog/rest"
+	"github.com/paimonfs/paimonfs/internal/base/health"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
 	"github.com/paimonfs/paimonfs/internal/tree/status"
@@ -23,6 +26,7 @@ import (
 // App.catalog and, if the catalog has a server, adds a health check and catalogStats.
 var metastores = map[string]func(*App, context.Context) error{
 	"filesystem": (*App).openWarehouse,
+	"jdbc":       (*App).openJDBC,
 	"rest":       (*App).openREST,
 }
 
@@ -64,6 +68,27 @@ func (a *App) openREST(ctx context.Context) error {
 	a.catalogStats = func() status.Catalog { return status.Catalog(opened.Stats()) }
 	a.config.Secrets.Add(opened.Options()) // the server adds its own
 	return a.checkRESTStorageOptions(opened.Options())
+}
+
+func (a *App) openJDBC(ctx context.Context) error {
+	if err := a.checkStorageOptions(a.config.Options["warehouse"]); err != nil {
+		return err
+	}
+	return a.watch(jdbc.Open(ctx, jdbc.Config{
+		Options: a.config.Options, Files: a.cache.Files(a.Store()), Timeout: a.config.Timeout,
+		Start: a.config.StartsWarehouse, WriterZone: a.config.WriterZone,
+	}))
+}
+
+// watch takes a catalog that has just been opened, and is a health.Checker.
+func (a *App) watch(opened catalog.Catalog, err error) error {
+	if err != nil {
+		return err
+	}
+	server := opened.(health.Checker)
+	a.catalog, a.health.checks = opened, append(a.health.checks, server.Check)
+	a.catalogStats = func() status.Catalog { return status.Catalog(server.Stats()) }
+	return nil
 }
 
 func (a *App) openWarehouse(ctx context.Context) (err error) {

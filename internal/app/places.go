@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -70,6 +71,11 @@ func defaultStateDir(options map[string]string, table, root string) string {
 		location = filepath.Clean(path)
 	}
 	parts := []string{strings.TrimRight(options["uri"], "/"), location, strings.Trim(root, "/")}
+	if options["metastore"] == "jdbc" {
+		// Its URI may hold a password, and one database may hold many catalogs.
+		server, _, _ := strings.Cut(options["uri"], "?")
+		parts[0] = server[strings.LastIndexByte(server, '@')+1:] + "\x00" + cmp.Or(options["catalog-key"], "jdbc")
+	}
 	if scheme, _, _ := storage.Split(location); scheme != "" {
 		// One bucket name can be on two servers.
 		var endpoints []string

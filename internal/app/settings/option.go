@@ -47,6 +47,9 @@ func expand(value string) (string, error) {
 // knownKeys are the catalog options that paimonfs acts on, for Suggest.
 var knownKeys = func() []string {
 	keys := strings.Fields(`warehouse metastore uri prefix token token.provider data-token.enabled lock.enabled lock.type
+		lock-acquire-timeout lock-check-max-sleep client-pool-size sync-all-properties catalog-key lock-key-max-length jdbc.user jdbc.password
+		hive-conf-dir location-in-properties table.type alter-table-cascade hive.skip-update-stats hive.metastore.uris
+		hive.metastore.sasl.enabled hive.metastore.kerberos.principal hive.metastore.warehouse.dir
 		dlf.region dlf.access-key-id dlf.access-key-secret dlf.security-token dlf.token-path dlf.token-loader
 		dlf.token-ecs-metadata-url dlf.token-ecs-role-name dlf.signing-algorithm dlf.oss-endpoint
 		hadoop-conf-dir hdfs.conf-dir security.keytab security.principal security.kerberos.login.keytab

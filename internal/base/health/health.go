@@ -1,4 +1,4 @@
-// Package health holds what the stores, the router and the REST catalog share
+// Package health holds what the stores, the router and the catalogs share
 // to tell a server that refuses our credentials from one that forbids one object.
 package health
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 )
 
 // ErrCredentials is an fs.ErrPermission that is about who we are, not about
@@ -31,4 +32,23 @@ func WithStat(ctx context.Context, stat Stat) context.Context {
 func StatOf(ctx context.Context) Stat {
 	stat, _ := ctx.Value(statKey{}).(Stat)
 	return stat
+}
+
+// Server counts the requests to a catalog's server, and says whether it answered the last.
+type Server struct {
+	Healthy     bool
+	Refused     bool // it turns down our credentials
+	Requests    int64
+	Retries     int64
+	Failures    int64
+	LastError   string
+	LastErrorAt time.Time
+}
+
+// Checker is a catalog that has a server.
+type Checker interface {
+	// Check asks the server, and sets Healthy and Refused.
+	Check(ctx context.Context)
+	// Stats makes no request.
+	Stats() Server
 }

@@ -131,11 +131,15 @@ func embeddedSecrets(key, value string) [][2]int {
 		if m[5] <= from || Text(value[m[2]:m[3]]+"=") != Hidden {
 			continue
 		}
-		if m[4] < from { // the '@' was part of this parameter
-			spans[0][1] = m[5]
-			continue
+		if strings.HasPrefix(value, "jdbc:") { // whose drivers take a ';' or a space for part of a value
+			m[5] += strings.IndexByte(value[m[5]:]+"&", '&')
 		}
-		spans = append(spans, [2]int{m[4], m[5]})
+		if m[4] < from { // the '@' was part of this parameter
+			spans[len(spans)-1][1] = m[5]
+		} else {
+			spans = append(spans, [2]int{m[4], m[5]})
+		}
+		from = m[5]
 	}
 	return spans
 }

@@ -38,6 +38,9 @@ func TestValue(t *testing.T) {
 		{"warehouse", "s3://id:a/b@c@bucket/wh", "s3://id:******@bucket/wh"},
 		{"uri", "https://host/p?a=1&sig=x&Password=y", "https://host/p?a=1&sig=******&Password=******"},
 		{"uri", "https://host:1/p?password=a@b", "https://host:******"},
+		{"uri", "jdbc:postgresql://h:5432/db?user=me&password=a;b c;token=d&ssl=true", "jdbc:postgresql://h:5432/db?user=me&password=******&ssl=true"},
+		{"uri", "jdbc:postgresql:db?sslpassword=a;b", "jdbc:postgresql:db?sslpassword=******"},
+		{"uri", "jdbc:mysql://me:a%40b@h:3306/db", "jdbc:mysql://me:******@h:3306/db"},
 	} {
 		if got := Value(c[0], c[1]); got != c[2] {
 			t.Errorf("%s=%s shows as %q, want %q", c[0], c[1], got, c[2])

@@ -80,7 +80,7 @@ func validate(s *spec.Schema) error {
 // CheckStorable fails for a new table that only a catalog server can hold.
 func CheckStorable(s *spec.Schema) error {
 	v := &validator{Schema: s}
-	v.need(options.HasSnapshots(s), "a filesystem catalog cannot create a %s", options.Type.Of(s))
+	v.need(options.HasSnapshots(s), "only a REST catalog can create a %s", options.Type.Of(s))
 	v.need(!options.Path.IsSet(v.Schema), "a filesystem catalog chooses a table's path itself; remove the option path")
 	for _, option := range []options.Key{options.FallbackBranch, options.PrimaryBranch} {
 		v.need(option.Trimmed(s) == "", "the option %s names a branch, and a new table has none", option)

@@ -18,7 +18,10 @@ import (
 // Run checks the promises of catalog.Catalog and catalog.Table, whose values must
 // also be an Alterer, a Tagger and a Brancher. It makes databases
 // whose names start with "suite", and leaves the others alone.
-func Run(t *testing.T, c catalog.Catalog) {
+func Run(t *testing.T, c catalog.Catalog) { RunWithName(t, c, "é 100%+.x") }
+
+// RunWithName is Run for a catalog that restricts names. oddName is the hardest that it takes, and sorts after "t-2".
+func RunWithName(t *testing.T, c catalog.Catalog, oddName string) {
 	for _, check := range []struct {
 		name string
 		run  func(*suite)
@@ -39,7 +42,7 @@ func Run(t *testing.T, c catalog.Catalog) {
 		{"branches", (*suite).branches},
 	} {
 		t.Run(check.name, func(t *testing.T) {
-			s := &suite{T: t, c: c, database: "suite_" + check.name}
+			s := &suite{T: t, c: c, database: "suite_" + check.name, oddName: oddName}
 			s.ok(c.CreateDatabase(t.Context(), s.database, false))
 			check.run(s)
 		})
@@ -73,6 +76,7 @@ type suite struct {
 	*testing.T
 	c        catalog.Catalog
 	database string
+	oddName  string
 }
 
 func (s *suite) ok(err error) {
@@ -185,8 +189,8 @@ func (s *suite) tables() {
 	s.is(s.c.CreateTable(ctx, s.id("t"), Schema("other"), false), catalog.ErrExists)
 	s.ok(s.c.CreateTable(ctx, s.id("t"), Schema("other"), true))
 	s.create("t-2", "a")
-	s.create("é 100%+.x", "a")
-	s.lists("t", "t-2", "é 100%+.x")
+	s.create(s.oddName, "a")
+	s.lists("t", "t-2", s.oddName)
 
 	table := s.open("t")
 	s.equal(table.Info().ID, s.id("t"))
