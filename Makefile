@@ -37,6 +37,8 @@ servers: tools
 	internal/testkit/harness/setup.sh hadoop
 	internal/testkit/harness/setup.sh nginx
 	internal/testkit/harness/setup.sh postgres
+	internal/testkit/harness/setup.sh hive
+	internal/testkit/harness/setup.sh metastores
 
 PYTHON_SOURCES = $(shell git ls-files '*.py')
 

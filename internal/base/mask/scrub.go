@@ -55,7 +55,8 @@ func secretsOf(key, value string) []string {
 		for _, span := range embeddedSecrets(key, value) {
 			secret := value[span[0]:span[1]]
 			decoded, _ := url.PathUnescape(secret) // empty if it is not escaped text
-			secrets = append(secrets, secret, decoded)
+			inQuery, _ := url.QueryUnescape(secret)
+			secrets = append(secrets, secret, decoded, inQuery)
 		}
 		return secrets
 	}

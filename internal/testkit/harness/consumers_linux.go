@@ -26,8 +26,10 @@ func serve(t testing.TB, cmd *exec.Cmd, stop syscall.Signal, check func() error)
 	cmd.SysProcAttr.Setpgid = true
 	start(t, cmd)
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, stop)
-		_ = cmd.Wait()
+		if cmd.ProcessState == nil { // or else its id may be another's by now
+			_ = syscall.Kill(-cmd.Process.Pid, stop)
+			_ = cmd.Wait()
+		}
 	})
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		if err := check(); err == nil {
@@ -129,19 +131,20 @@ func PostgreSQL(t testing.TB) (exports string) {
 	install(t, "postgres")
 	bin, data := Path(".tools", "postgres", "bin"), filepath.Join(stateDir(t), "data")
 	port, _ := freePort(t)
-	// PostgreSQL will not run as root. In a user namespace it has another id, and can still read .tools.
-	asUser := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(bin, program), args...)
-		cmd.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags:  syscall.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, HostID: os.Getuid(), Size: 1}},
-		}
-		return cmd
-	}
-	Output(t, asUser("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--no-locale", "--username=postgres", data))
-	server := asUser("postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
+	Output(t, asPostgres("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "--no-locale", "--username=postgres", data))
+	server := asPostgres("postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
 	serve(t, server, syscall.SIGQUIT, func() error {
 		return exec.Command(filepath.Join(bin, "pg_isready"), "-h", "127.0.0.1", "-p", port, "-U", "postgres").Run()
 	})
 	return fmt.Sprintf(`export PATH="%s:$PATH" PGHOST=127.0.0.1 PGPORT=%s PGUSER=postgres PGDATABASE=postgres PGCLIENTENCODING=UTF8; `, bin, port)
+}
+
+// asPostgres runs a program of PostgreSQL, which refuses root. In a user namespace it has another id, and can still read .tools.
+func asPostgres(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(Path(".tools", "postgres", "bin", program), args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, HostID: os.Getuid(), Size: 1}},
+	}
+	return cmd
 }

@@ -50,6 +50,16 @@ func JavaCommand(t testing.TB, class string, args ...string) *exec.Cmd {
 	return javaCommand(t, []string{Path(".tools", "classes"), Path(".tools", "jars", "*")}, class, args...)
 }
 
+// CatalogCommand is JavaCommand with the client that a catalog of these options needs.
+func CatalogCommand(t testing.TB, catalog map[string]string, class string, args ...string) *exec.Cmd {
+	t.Helper()
+	if catalog["metastore"] != "hive" && catalog["metastore"] != "jdbc" {
+		return JavaCommand(t, class, args...)
+	}
+	install(t, "metastores")
+	return javaCommand(t, []string{Path(".tools", "classes"), Path(".tools", "jars", "*"), Path(".tools", "metastores", "*")}, class, args...)
+}
+
 func javaCommand(t testing.TB, classPath []string, class string, args ...string) *exec.Cmd {
 	t.Helper()
 	return command(t, "java", append([]string{

@@ -82,6 +82,19 @@ install_hadoop() {
 	javac -proc:none -cp "$tools/hadoop/*" -d "$tools/hadoop" "$here"/hadoop/*.java
 }
 
+install_hive() {
+	rm -rf "$tools/hive"
+	mvn --batch-mode --quiet --file "$here/hive/pom.xml" dependency:copy -Djars="$tools/hive"
+	tar -x -f "$tools"/hive/*.tar.gz -C "$tools/hive" --strip-components 1
+	rm "$tools"/hive/*.tar.gz
+	javac -proc:none -cp "$tools/hadoop/*:$tools/hive/lib/*" -d "$tools/hive" "$here"/hive/*.java
+}
+
+install_metastores() {
+	rm -rf "$tools/metastores"
+	mvn --batch-mode --quiet --file "$here/metastores/pom.xml" dependency:copy -Djars="$tools/metastores"
+}
+
 # Each bundle has classes of its own, since the releases are not binary compatible.
 install_releases() {
 	rm -rf "$tools/releases"
@@ -96,6 +109,12 @@ case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
 duckdb | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
+hive)
+	step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java
+	step hive "$here"/hive/pom.xml "$here"/hive/*.java
+	exit
+	;;
+metastores) step metastores "$here"/metastores/pom.xml; exit ;;
 releases)
 	step jars "$here/pom.xml"
 	step releases "$here"/releases/pom.xml "$here"/releases/*.java

@@ -77,7 +77,7 @@ func Do(t testing.TB, engine Engine, catalog map[string]string, steps ...Step) [
 	}
 	var cmd *exec.Cmd
 	if engine == JavaPaimon {
-		cmd = JavaCommand(t, "Steps")
+		cmd = CatalogCommand(t, catalog, "Steps")
 	} else {
 		cmd = PythonCommand(t, "steps.py")
 	}

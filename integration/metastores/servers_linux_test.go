@@ -1,0 +1,66 @@
+//go:build interop
+
+package metastores
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/catalog/jdbc"
+	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
+	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/must"
+	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/local"
+)
+
+// onEachServer runs a check on each kind of real server, with the options of a catalog whose writers lock.
+func onEachServer(t *testing.T, check func(t *testing.T, server *harness.Metastore, options map[string]string)) {
+	for name, start := range map[string]func(testing.TB) *harness.Metastore{
+		"postgresql": harness.PostgreSQLCatalog, "mariadb": harness.MariaDBCatalog,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := start(t)
+			check(t, server, server.Options(t.TempDir(), "lock.enabled", "true"))
+		})
+	}
+}
+
+func open(t *testing.T, options map[string]string, store storage.Store) catalog.Catalog {
+	t.Helper()
+	c, err := jdbc.Open(t.Context(), jdbc.Config{Options: options, Files: catalogtest.Files(t, store, cache.Config{}), Start: true})
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, c.(io.Closer).Close()) })
+	return c
+}
+
+// rowsOf parses a data.jsonl.
+func rowsOf(t *testing.T, m *mounttest.Mount, table string) (rows []harness.Row) {
+	t.Helper()
+	for decoder := json.NewDecoder(strings.NewReader(m.Read(table + "/data.jsonl"))); decoder.More(); {
+		var row harness.Row
+		must.Succeed(t, decoder.Decode(&row))
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func TestRealMetastores(t *testing.T) {
+	onEachServer(t, func(t *testing.T, server *harness.Metastore, options map[string]string) {
+		t.Run("java", func(t *testing.T) { checkWithJava(t, options) }) // first, so that Java makes the SQL tables
+		t.Run("suite", func(t *testing.T) {
+			c := open(t, options, local.New())
+			catalogtest.Run(t, c)
+			catalogtest.RunChanges(t, c)
+		})
+		t.Run("lock", func(t *testing.T) { checkLock(t, options) })
+		t.Run("race", func(t *testing.T) { checkRace(t, options) })
+		t.Run("outage", func(t *testing.T) { checkOutage(t, options, server.Kill, func() { server.Start() }) })
+	})
+}
