@@ -45,7 +45,7 @@ func TestBadInputFailsBeforeMountingAndNamesTheCause(t *testing.T) {
 	}{
 		{"mount WH/missing MNT", 1, "missing"},
 		{"mount --daemon WH/missing MNT", 1, "missing"},
-		{"mount -o metastore=hive WH MNT", 1, `metastore "hive"`},
+		{"mount -o metastore=glue WH MNT", 1, `metastore "glue"`},
 		{"mount -o metastore=rest MNT", 1, "uri"},
 		{"mount ftp://bucket/wh MNT", 1, `"ftp"`},
 		{"mount --table WH MNT", 1, "schema"},
