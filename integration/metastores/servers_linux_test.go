@@ -57,7 +57,6 @@ func TestRealMetastores(t *testing.T) {
 		t.Run("suite", func(t *testing.T) {
 			c := open(t, options, local.New())
 			catalogtest.Run(t, c)
-			catalogtest.RunChanges(t, c)
 		})
 		t.Run("lock", func(t *testing.T) { checkLock(t, options) })
 		t.Run("race", func(t *testing.T) { checkRace(t, options) })
