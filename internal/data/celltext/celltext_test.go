@@ -121,6 +121,7 @@ func TestTextAndNestedValues(t *testing.T) {
 		{"VARBINARY(1)", "AAA=", "!2 bytes"},
 		{"BYTES", "hello|/w|/x==", "!base64"},
 		{"BLOB", "blobs/1.jpg", "!blobs/"},
+		{"ARRAY<BLOB>", "blobs/1", "!blobs/"},
 		{"ARRAY<INT>", `[1,null]| [ "1" , null ] |[1.000,null]`, "[1,null]"},
 		{"ARRAY<INT>", "[1,|[1] 2|[1,]|[01]|{}|1|['a']", "!JSON"},
 		{"ARRAY<INT>", "[1,1.5]", "!element 1"},

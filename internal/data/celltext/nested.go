@@ -76,6 +76,8 @@ func (p *Parser) appendValue(v *column.Vector, s *Scanner, style Style) error {
 			return err
 		}
 		return AppendNull(v)
+	case v.Layout == column.List && v.Children[len(v.Children)-1].Type.Kind == spec.Blob:
+		return errBlob
 	case kind == spec.Variant:
 		return p.appendVariant(v, s)
 	case first == '"':
