@@ -131,6 +131,9 @@ func TestFunctionsNeverHideATable(t *testing.T) {
 func TestTheCommandsOfTheTablesPageRun(t *testing.T) {
 	t.Parallel()
 	m, warehouse := mountDemo(t)
-	m.Shell("WAREHOUSE=" + warehouse + "\n" + codeBlocks(t, "docs/tables.md", "sh"))
+	m.Shell("WAREHOUSE=" + warehouse + "; cd " + t.TempDir() + `
+		printf 'id,name\n1,ann\n' > users.csv; printf 'id,name\n2,bob\n' > monday.csv; printf 'id,name\n2,cy\n' > tuesday.csv
+		ln -s ` + m.Path("shop") + "\n" + codeBlocks(t, "docs/tables.md", "sh"))
+	equal(t, "the rows", mounttest.MustRun(t, "cat", "-w", warehouse, "shop/people/data.csv"), "id,name\n2,cy\n")
 	contains(t, "the schema", mounttest.MustRun(t, "cat", "-w", warehouse, "media/photos/README"), "ARRAY<DOUBLE>")
 }

@@ -65,6 +65,11 @@ func appConfig(c *cli.Context, options map[string]string) (config app.Config, er
 	if config.CacheSize, err = sizeFlag(c, "cache-size"); err != nil {
 		return config, err
 	}
+	if c.IsSet("from") {
+		config.OtherLocations = append(config.OtherLocations, c.String("from"))
+	} else if c.Command.Name == "create" {
+		config.Memory, config.CacheSize = 0, 0 // it touches no rows
+	}
 	switch metastore, err := app.Metastore(options); {
 	case err != nil:
 		return config, err

@@ -36,10 +36,16 @@ func catalogFlags(own ...cli.Flag) []cli.Flag {
 
 // treeFlags are those of every command that reads the tree, followed by its own.
 func treeFlags(own ...cli.Flag) []cli.Flag {
-	return catalogFlags(append(own,
+	return dataFlags(append(own,
 		&cli.StringFlag{Name: "root", Usage: "show only `DB[/TABLE]`"},
 		&cli.StringFlag{Name: "table", Usage: "show the one table at `URI`, with no catalog"},
 		&cli.StringSliceFlag{Name: "allow-uri", Usage: "also follow descriptors and external paths that begin with `PREFIX`"},
+	)...)
+}
+
+// dataFlags are those of every command that reads or writes rows, followed by its own.
+func dataFlags(own ...cli.Flag) []cli.Flag {
+	return catalogFlags(append(own,
 		&cli.StringFlag{Name: "writer-zone", Value: "UTC", Usage: "the time `ZONE` of the JVMs that write the tables, such as Asia/Shanghai; set it if they are not at UTC"},
 		&cli.StringFlag{Name: "memory", Value: fmt.Sprint(app.DefaultMemory>>20, "MiB"), Usage: "keep memory near `SIZE`; raise it for tables with millions of blobs or partitions"},
 		&cli.StringFlag{Name: "cache-dir", Usage: "keep remote blocks and rendered rows in `DIR`", DefaultText: "$XDG_CACHE_HOME/paimonfs"},

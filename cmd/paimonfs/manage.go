@@ -10,7 +10,6 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app"
-	"github.com/paimonfs/paimonfs/internal/write/rowedit"
 )
 
 // parseName reads DB, DB.TABLE or DB/TABLE. The last allows a dot in the database's name.
@@ -27,7 +26,7 @@ func parseName(text string) (catalog.Identifier, error) {
 }
 
 // withNames runs a command that takes count names.
-func withNames(count int, use func(*cli.Context, catalog.Catalog, []catalog.Identifier) error) cli.ActionFunc {
+func withNames(count int, use func(*cli.Context, *app.App, []catalog.Identifier) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := needArgs(c, count, count); err != nil {
 			return err
@@ -39,50 +38,8 @@ func withNames(count int, use func(*cli.Context, catalog.Catalog, []catalog.Iden
 				return err
 			}
 		}
-		return withApp(c, "", func(a *app.App) error { return use(c, a.Catalog(), ids) })
+		return withApp(c, "", func(a *app.App) error { return use(c, a, ids) })
 	}
-}
-
-func createCommand() *cli.Command {
-	return &cli.Command{
-		Name: "create", Usage: "create a database or a table", ArgsUsage: "DB[.TABLE]",
-		Description: `Without --schema, the table is a file table, as mkdir makes on a mount.
-A schema needs "fields", and may have "partitionKeys", "primaryKeys", "options" and "comment". Unknown keys are refused.
-Paimon 1.4 opens a file table only if it is made without deletion vectors, as in the last example.
-
-Examples:
-   paimonfs create -w /data/warehouse media
-   paimonfs create -w /data/warehouse media.photos
-   paimonfs create -w /data/warehouse --array media.albums
-   paimonfs create -w /data/warehouse --schema orders.json shop.orders
-   paimonfs create -w /data/warehouse -o table-default.deletion-vectors.enabled=false media.scans`,
-		Flags: catalogFlags(
-			&cli.StringFlag{Name: "schema", Usage: "take columns, keys and options from `FILE`, in the form of a table's schema.json"},
-			&cli.BoolFlag{Name: "array", Usage: "make a file table in which each row is a directory of files"},
-			&cli.BoolFlag{Name: "if-not-exists", Usage: "succeed if it exists already"},
-		),
-		Action: withNames(1, create),
-	}
-}
-
-func create(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
-	id, schemaFile := ids[0], c.String("schema")
-	switch {
-	case schemaFile != "" && c.Bool("array"):
-		return usagef("give either --schema or --array")
-	case id.Object == "" && (schemaFile != "" || c.Bool("array")):
-		return usagef("--schema and --array describe a table; name it as DB.TABLE")
-	case id.Object == "":
-		return cat.CreateDatabase(c.Context, id.Database, c.Bool("if-not-exists"))
-	}
-	schema := rowedit.FileTableSchemaFor(cat, c.Bool("array"))
-	if schemaFile != "" {
-		var err error
-		if schema, err = readSchema(schemaFile); err != nil {
-			return fmt.Errorf("schema %s: %w", schemaFile, err)
-		}
-	}
-	return cat.CreateTable(c.Context, id, schema, c.Bool("if-not-exists"))
 }
 
 func dropCommand() *cli.Command {
@@ -98,8 +55,8 @@ func dropCommand() *cli.Command {
 	}
 }
 
-func drop(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
-	id := ids[0]
+func drop(c *cli.Context, a *app.App, ids []catalog.Identifier) error {
+	cat, id := a.Catalog(), ids[0]
 	question := fmt.Sprintf("Drop table %s and delete all its data?", id)
 	if id.Object == "" {
 		question = fmt.Sprintf("Drop database %s?", id.Database)
@@ -134,11 +91,11 @@ func renameCommand() *cli.Command {
 		Description: `Example:
    paimonfs rename -w /data/warehouse media.photos archive.photos_2026`,
 		Flags: catalogFlags(&cli.BoolFlag{Name: "if-exists", Usage: "succeed if the table does not exist"}),
-		Action: withNames(2, func(c *cli.Context, cat catalog.Catalog, ids []catalog.Identifier) error {
+		Action: withNames(2, func(c *cli.Context, a *app.App, ids []catalog.Identifier) error {
 			if ids[0].Object == "" || ids[1].Object == "" {
 				return usagef("Paimon can rename only tables; name both as DB.TABLE")
 			}
-			return cat.RenameTable(c.Context, ids[0], ids[1], c.Bool("if-exists"))
+			return a.Catalog().RenameTable(c.Context, ids[0], ids[1], c.Bool("if-exists"))
 		}),
 	}
 }

@@ -36,6 +36,27 @@ func (b *progressBar) copying(p put.Progress) {
 		p.Files, p.TotalFiles, size(p.Bytes), size(p.TotalBytes)))
 }
 
+// waiting shows what is being done, and for how long, until stop is called.
+func (b *progressBar) waiting(what string) (stop func()) {
+	done, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		defer b.clear()
+		for start := time.Now(); ; {
+			b.show(fmt.Sprintf("%s, %v", what, time.Since(start).Truncate(time.Second)))
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-stopped
+	}
+}
+
 func (b *progressBar) show(line string) {
 	if b.terminal != nil {
 		fmt.Fprint(b.terminal, "\r\x1b[K", line)

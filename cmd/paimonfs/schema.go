@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -63,6 +65,24 @@ func readSchema(path string) (*spec.Schema, error) {
 		}
 	}
 	return schema, schema.Validate()
+}
+
+// printSchema writes a schema in the form that readSchema takes, with a line for each column.
+func printSchema(out io.Writer, schema *spec.Schema) error {
+	text := func(value any) string {
+		var line strings.Builder
+		encoder := json.NewEncoder(&line)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(value) // a schema's parts always have a JSON form
+		return strings.TrimSpace(line.String())
+	}
+	var fields []string
+	for _, f := range schema.Fields {
+		fields = append(fields, text(f))
+	}
+	_, err := fmt.Fprintf(out, "{\n  \"fields\": [\n    %s\n  ],\n  \"partitionKeys\": %s,\n  \"primaryKeys\": %s,\n  \"options\": %s\n}\n",
+		strings.Join(fields, ",\n    "), text(schema.PartitionKeys), text(schema.PrimaryKeys), text(mask.Options(schema.Options)))
+	return err
 }
 
 // checkKeys refuses a key that would be ignored, and so make another table than was meant.

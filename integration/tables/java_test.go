@@ -127,3 +127,32 @@ func TestEnginesUseOurSchemasTagsAndBranches(t *testing.T) {
 		}
 	}
 }
+
+func TestEnginesUseTablesMadeFromFiles(t *testing.T) {
+	warehouse, file := t.TempDir(), t.TempDir()+"/rows.jsonl"
+	rows := []harness.Row{
+		{"id": 1, "region": "eu", "ok": true, "score": 1.5, "tags": []any{"a"}, "at": harness.Row{"x": 1}},
+		{"id": 2, "region": "us", "ok": false, "score": nil, "tags": nil, "at": nil},
+	}
+	var lines bytes.Buffer
+	for _, row := range rows {
+		must.Succeed(t, json.NewEncoder(&lines).Encode(row))
+	}
+	must.Succeed(t, os.WriteFile(file, lines.Bytes(), 0o644))
+	mounttest.MustRun(t, "create", "-w", warehouse, "db")
+	added := harness.Row{"id": 3, "region": "eu", "ok": nil, "score": 2.5, "tags": nil, "at": nil}
+	var steps []harness.Step
+	var tables []string
+	for i, flags := range []string{"", "--partition-by region", "--primary-key id", "--primary-key id,region --partition-by region"} {
+		name := fmt.Sprint("db.t", i)
+		mounttest.MustRun(t, append([]string{"create", "-w", warehouse, "--from", file, name}, strings.Fields(flags)...)...)
+		steps, tables = append(steps, harness.Step{Op: harness.Append, Table: name, Rows: []harness.Row{added}}), append(tables, name)
+	}
+	harness.Do(t, harness.JavaPaimon, harness.Local(warehouse), steps...)
+	for _, engine := range harness.Engines {
+		read := harness.Read(t, engine, harness.Local(warehouse), tables...)
+		for _, name := range tables {
+			harness.Same(t, fmt.Sprint(engine, " on ", name), read[name], append(rows, added))
+		}
+	}
+}

@@ -17,7 +17,12 @@ import (
 const defaultTimeout = 30 * time.Second
 
 // errHTTPNotFound is the one missing file that blob-write-null-on-fetch-failure does not cover.
-var errHTTPNotFound = errors.New("HTTP 404 Not Found")
+const errHTTPNotFound = httpStatus(http.StatusNotFound)
+
+// httpStatus is a reply that has no content for us.
+type httpStatus int
+
+func (s httpStatus) Error() string { return fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s))) }
 
 // openHTTP starts a download, which fails once it has made no progress for c.Timeout.
 func (c *copier) openHTTP(ctx context.Context, d blob.Descriptor) (_ io.ReadCloser, size int64, err error) {
@@ -72,10 +77,8 @@ func (c *copier) openHTTP(ctx context.Context, d blob.Descriptor) (_ io.ReadClos
 			return nil, 0, errPastEnd
 		}
 		size = 0
-	case http.StatusNotFound:
-		return nil, 0, errHTTPNotFound
 	default:
-		return nil, 0, fmt.Errorf("HTTP %s", response.Status)
+		return nil, 0, httpStatus(response.StatusCode)
 	}
 	if d.Length >= 0 {
 		size = d.Length

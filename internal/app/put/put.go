@@ -1,5 +1,5 @@
 // Package put copies local files, URIs and the targets of descriptors into a blob
-// directory. Each value arrives whole or not at all.
+// directory, or loads them as rows. Each arrives whole or not at all.
 package put
 
 import (
@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,16 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
-	"github.com/paimonfs/paimonfs/internal/table/options"
+	"github.com/paimonfs/paimonfs/internal/blobs/paths"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
-)
-
-// The keys of the table options that a Request can override.
-var (
-	NullOnMissingFile  = options.BlobNullOnMissingFile.String()
-	NullOnFetchFailure = options.BlobNullOnFetchFailure.String()
 )
 
 const (
@@ -68,6 +60,8 @@ type Dir interface {
 	// Describe returns the table's schema, the BLOB column and, if the directory is
 	// a row of an ARRAY<BLOB> column, that row's name. The schema is nil if it cannot be read.
 	Describe() (schema *spec.Schema, column, row string)
+	// Elements returns the names of an ARRAY row's committed elements in order, NULL ones included.
+	Elements(ctx context.Context) ([]string, error)
 	// Canonical returns one path for all the names that lead to one file, whether or not it exists yet.
 	Canonical(ctx context.Context, name string) (string, error)
 	// Hold keeps the directory from being committed by a timer, until release is called.
@@ -209,10 +203,31 @@ func (c *copier) copyChildren(ctx context.Context, dir Dir, prefix string, items
 		return c.copyInto(ctx, dir, prefix, items)
 	}
 	defer dir.Hold()()
+	if err := number(ctx, dir, items); err != nil {
+		return errors.Join(err, undo())
+	}
 	if err := c.copyValue(ctx, dir, prefix, items); err != nil {
 		return errors.Join(err, undo())
 	}
 	return nil
+}
+
+// number gives each item its index in the row's array: that of the element
+// which it replaces, or else the next one, in the natural order of names.
+func number(ctx context.Context, row Dir, items []*item) error {
+	names, err := row.Elements(ctx)
+	indexes := make(map[string]int, len(names))
+	for i, name := range names {
+		indexes[name] = i
+	}
+	next := len(names)
+	for _, it := range slices.SortedFunc(slices.Values(items), func(a, b *item) int { return paths.CompareNaturally(a.name, b.name) }) {
+		var replaces bool
+		if it.index, replaces = indexes[it.name]; !replaces {
+			it.index, next = next, next+1
+		}
+	}
+	return err
 }
 
 func subdirectory(ctx context.Context, parent Dir, name string) (dir Dir, made bool, err error) {
@@ -282,7 +297,7 @@ func (c *copier) copyValue(ctx context.Context, dir Dir, prefix string, items []
 func locate(dir Dir, prefix string, it *item, err error) error {
 	_, column, row := dir.Describe()
 	if row != "" {
-		return fmt.Errorf("field %q, row %q, element %q: copy %s: %w", column, row, it.name, it.label, err)
+		return fmt.Errorf("field %q, row %q, element %q at index %d: copy %s: %w", column, row, it.name, it.index, it.label, err)
 	}
 	return fmt.Errorf("field %q, row %q: copy %s: %w", column, prefix+it.name, it.label, err)
 }
@@ -377,25 +392,6 @@ func (c *copier) fill(ctx context.Context, dir Dir, name string, file *staged) e
 		}
 	}
 	return ctx.Err()
-}
-
-// becomesNull applies the write-null options to a failure to open a source
-// (Paimon's AbstractBlobElementWriter).
-func (c *copier) becomesNull(table *spec.Schema, err error) bool {
-	schema := spec.Schema{Options: map[string]string{}}
-	if table != nil {
-		maps.Copy(schema.Options, table.Options)
-	}
-	maps.Copy(schema.Options, c.Options)
-	switch {
-	case errors.Is(err, errPastEnd):
-		return false
-	case errors.Is(err, errHTTPNotFound):
-		return options.BlobNullOnMissingFile.Of(&schema)
-	case errors.Is(err, fs.ErrNotExist) && options.BlobNullOnMissingFile.Of(&schema):
-		return true
-	}
-	return options.BlobNullOnFetchFailure.Of(&schema)
 }
 
 // keep stages the file or its NULL. It closes or discards the writer, even on failure.

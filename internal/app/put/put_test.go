@@ -44,6 +44,7 @@ type target struct {
 	table    catalog.Table
 	outbox   *outbox.Outbox
 	warnings []string
+	nulls    put.Nulls
 }
 
 func newTarget(t *testing.T, array bool, enabled ...string) *target {
@@ -58,7 +59,11 @@ func newTarget(t *testing.T, array bool, enabled ...string) *target {
 	must.Succeed(t, g.outbox.Recover(manager.Loader()))
 	t.Cleanup(func() { must.Succeed(t, g.outbox.Close(context.Background())) })
 	g.Target, g.Store = manager.Dir(g.table, "data").(node.MutableDir), local.New()
-	g.Warn = func(err error) { g.warnings = append(g.warnings, err.Error()) }
+	g.nulls = put.Nulls{}
+	g.Warn = func(err error) {
+		g.warnings = append(g.warnings, err.Error())
+		g.nulls.Add(err)
+	}
 	return g
 }
 
@@ -222,6 +227,10 @@ func TestWriteNullOptions(t *testing.T) {
 			}
 		}
 		g.want(t, want)
+		counts := []string{"", "missing: 2", "HTTP 5xx: 1, invalid URI or descriptor: 1, missing: 1, other: 1", "HTTP 5xx: 1, invalid URI or descriptor: 1, missing: 2, other: 1"}
+		if got := g.nulls.String(); got != counts[enabled] {
+			t.Errorf("with %v, the NULLs are %q", options, got)
+		}
 	}
 }
 
@@ -239,7 +248,7 @@ func TestArrays(t *testing.T) {
 	must.Succeed(t, err)
 	g.Target = book.(node.MutableDir)
 	more := []string{web + "/plain/q1", web + "/gone/q2", web + "/plain/q3#length=1"}
-	if err := g.copy(t, more...); err == nil || !strings.Contains(err.Error(), `field "data", row "book", element "q2"`) {
+	if err := g.copy(t, more...); err == nil || !strings.Contains(err.Error(), `field "data", row "book", element "q2" at index 3`) {
 		t.Errorf("a missing element gives %v", err)
 	}
 	g.want(t, row{"book": []any{"two", "ten"}, "empty": []any{}})
@@ -247,7 +256,7 @@ func TestArrays(t *testing.T) {
 	g.Options = map[string]string{put.NullOnMissingFile: "true"}
 	must.Succeed(t, g.copy(t, more...))
 	g.want(t, row{"book": []any{"two", "ten", digits, nil, "0"}, "empty": []any{}})
-	if len(g.warnings) != 1 || !strings.Contains(g.warnings[0], `field "data", row "book", element "q2"`) {
+	if len(g.warnings) != 1 || !strings.Contains(g.warnings[0], `field "data", row "book", element "q2" at index 3`) {
 		t.Errorf("the warnings are %q", g.warnings)
 	}
 	for _, r := range committest.Read(t, g.table) {

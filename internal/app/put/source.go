@@ -35,6 +35,7 @@ const maxDescriptorSize = 1 << 20
 type item struct {
 	name  string // in the target
 	label string // the source, as messages show it
+	index int    // in its array, if it is an element
 
 	isDir    bool
 	children []*item
@@ -43,6 +44,8 @@ type item struct {
 	modTime time.Time
 	// open returns the bytes and their number, or -1. It does not check that they all come.
 	open func(ctx context.Context) (io.ReadCloser, int64, error)
+
+	missing error // why open will fail, if that is known already
 
 	// remote says that the write-null options apply: the source is a URI or a descriptor.
 	remote bool
@@ -53,12 +56,18 @@ var errPastEnd = fmt.Errorf("the range passes the end of the file: %w", io.ErrUn
 
 var fragmentPattern = regexp.MustCompile(`#((?:offset|length|name)=[^#]*)$`)
 
+// IsRemote reports whether a source is a URI or a descriptor.
+func IsRemote(source string) bool {
+	scheme, _, _ := storage.Split(source)
+	return scheme != "" || strings.HasPrefix(source, "descriptor:") || strings.HasPrefix(source, "descriptor-hex:")
+}
+
 // resolve turns an argument into an item. A URI or descriptor that cannot be
 // followed still gives an item, whose open fails, since it may be written as NULL.
 func (c *copier) resolve(ctx context.Context, source string) (*item, error) {
 	kind, rest, _ := strings.Cut(source, ":")
 	isDescriptor := kind == "descriptor" || kind == "descriptor-hex"
-	if scheme, _, _ := storage.Split(source); scheme == "" && !isDescriptor {
+	if !IsRemote(source) {
 		return localItem(source, nil)
 	}
 
@@ -179,7 +188,7 @@ func (c *copier) uriItem(ctx context.Context, d blob.Descriptor) (*item, error) 
 	}
 	info, err := c.Store.Stat(ctx, d.URI)
 	if err != nil {
-		return &item{name: path.Base(d.URI), label: mask.URI(d.URI), remote: true, open: failing(err)}, nil
+		return &item{name: path.Base(d.URI), label: mask.URI(d.URI), remote: true, open: failing(err), missing: err}, nil
 	}
 	return c.storedItem(ctx, d, info)
 }

@@ -33,6 +33,9 @@ var _ interface {
 
 func (d *dir) Attr() node.Attr { return node.Attr{Writable: d.m.outbox != nil} }
 
+// FolderName tells a command which folder this is, or is in.
+func (d *dir) FolderName() string { return string(d.in.Folder) }
+
 // look calls see under the inbox's lock, unless the table has had no load.
 func (d *dir) look(ctx context.Context, see func(*inbox)) error {
 	box, err := d.m.find(ctx, d.table, false)

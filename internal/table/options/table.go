@@ -121,9 +121,15 @@ var (
 	BlobNullOnMissingFile  = Flag{Key: "blob-write-null-on-missing-file"}
 	BlobNullOnFetchFailure = Flag{Key: "blob-write-null-on-fetch-failure"}
 
+	// BlobSourceTable is the table whose credentials read the descriptors that are written.
+	BlobSourceTable = Key(BlobSourcePrefix + "source-table")
+
 	// NameColumn is paimonfs's own: the column that names the files under blobs/.
 	NameColumn = Text{Key: "paimonfs.name-column"}
 )
+
+// BlobSourcePrefix comes before the storage options that read the descriptors that are written.
+const BlobSourcePrefix = "blob-descriptor."
 
 // DescriptorColumns returns BlobDescriptorFields, or the value of its older key.
 func DescriptorColumns(s *spec.Schema) []string {

@@ -146,7 +146,7 @@ func (o *Outbox) Admit(table catalog.Table) error {
 	if o.closing.Load() {
 		return refusal.Errorf(syscall.EROFS, "the mount is shutting down")
 	}
-	if table.Info().Overwritable {
+	if table.Info().Overwritable && !o.config.Temporary { // a command ends before that wait does
 		o.warnOverwritable.Do(func() {
 			slog.Warn("on this catalog Java and pypaimon can overwrite a snapshot that has just been published; "+
 				"paimonfs keeps staged files until its snapshot has stood for a while, and commits again if it is gone",
