@@ -97,3 +97,15 @@ func TestEveryListingAsksForLargePages(t *testing.T) {
 		same(t, w.server.Count(resttest.ListViews), requests)
 	}
 }
+
+func TestAFormatTableKeepsItsFormatAndHasNoTags(t *testing.T) {
+	w, ctx := newWorld(t, resttest.Config{}), t.Context()
+	table := w.create("t", "type", "format-table", "file.format", "csv")
+	is(t, table.(catalog.Alterer).Alter(ctx, catalogtest.Change("", "file.format=json")), catalog.ErrInvalid)
+	must.Succeed(t, table.(catalog.Alterer).Alter(ctx, catalogtest.Change("", "csv.field-delimiter=;")))
+	schema, _, err := table.LatestSchema(ctx)
+	must.Succeed(t, err)
+	same(t, schema.Options["csv.field-delimiter"], ";")
+	is(t, table.(catalog.Tagger).CreateTag(ctx, "v1", 1, 0), errors.ErrUnsupported)
+	is(t, table.(catalog.Brancher).CreateBranch(ctx, "b", ""), errors.ErrUnsupported)
+}

@@ -140,7 +140,7 @@ func createFrom(c *cli.Context, a *app.App, id catalog.Identifier, given *spec.S
 	}
 	defer file.Close()
 	if given == nil {
-		stop := newProgressBar(c.App.ErrWriter).waiting("finding the columns of " + file.Label)
+		stop := newProgressBar(c.App.ErrWriter).waiting("finding the columns")
 		given, err = file.Infer(c.Context)
 		if stop(); err != nil {
 			return fmt.Errorf("%s: %w", file.Label, withDialectHint(err))

@@ -69,7 +69,7 @@ func loadInputs(c *cli.Context, t *tree.Tree, folder put.Folder, inputs []*put.I
 			progress.Files, progress.Bytes = i, before+bytes
 			progress.TotalBytes = max(progress.TotalBytes, progress.Bytes)
 			if bar.copying(progress); done {
-				stop = bar.waiting(fmt.Sprintf("%d/%d files, loading %s of %s", i, len(inputs), size(bytes), input.Label))
+				stop = bar.waiting(fmt.Sprintf("loading file %d of %d, %s", i+1, len(inputs), size(bytes)))
 			}
 		})
 		if stop(); err != nil {

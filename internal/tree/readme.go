@@ -141,6 +141,9 @@ System tables: %[3]s.
 		text += fmt.Sprintf("\nblobs/ has the values of column %s as files. %s\n", blobs[0].Name, blobWrites(schema, config))
 		text += "where/FILTER/blobs/ has those of some rows, and by/COLUMN/ a folder for each value of a column.\n"
 	}
+	if config.Writable {
+		text += "\n`ln -s ../snapshots/latest.json tags/NAME.json` makes a tag, and `mkdir branches/NAME` a branch.\n"
+	}
 	return text + "\nWhen something fails, sys/errors at the top of the mount says why.\n"
 }
 

@@ -90,7 +90,7 @@ func (in *Input) CopyTo(ctx context.Context, write func(p []byte, offset int64) 
 	defer source.Close()
 	r, w := io.Pipe()
 	defer r.Close()
-	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })()
 	go func() {
 		limited := io.Reader(source)
 		if size >= 0 {
@@ -106,7 +106,7 @@ func (in *Input) CopyTo(ctx context.Context, write func(p []byte, offset int64) 
 		case err == io.EOF && copied < size:
 			return copied, fmt.Errorf("it ended after %d of its %d bytes: %w", copied, size, io.ErrUnexpectedEOF)
 		case err == io.EOF:
-			return copied, ctx.Err() // the interrupt that ends a pipe's writer is not the end of its rows
+			return copied, context.Cause(ctx) // the interrupt that ends a pipe's writer is not the end of its rows
 		case err == nil:
 			err = write(buffer[:n], copied)
 		}
@@ -151,7 +151,7 @@ func (in *Input) Load(ctx context.Context, folder Folder, copied func(bytes int6
 	case err := <-committed:
 		return err
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/table/layout"
+	"github.com/paimonfs/paimonfs/internal/table/refs"
 	"github.com/paimonfs/paimonfs/spec"
 )
 
@@ -69,19 +69,7 @@ func Batch(fields []spec.Field, rows ...[]string) (*column.Batch, error) {
 	return batch, nil
 }
 
-// Tag tags the latest snapshot of the main branch of a table in a filesystem catalog.
+// Tag tags the latest snapshot.
 func Tag(ctx context.Context, table catalog.Table, name string) error {
-	snapshot, err := table.LatestSnapshot(ctx)
-	if err != nil {
-		return err
-	}
-	if snapshot == nil {
-		return fmt.Errorf("%s has no snapshot to tag", table.Info().ID)
-	}
-	data, err := json.MarshalIndent(snapshot, "", "  ")
-	if err != nil {
-		return err
-	}
-	defer table.Refresh()
-	return table.Files().Store().Publish(ctx, layout.Document(table.Info().Location, catalog.TagDocument, name), data)
+	return refs.CreateTag(ctx, table, name, refs.Latest)
 }

@@ -71,9 +71,11 @@ func TestAnExpiredSnapshotIsTaggedFromItsOtherTag(t *testing.T) {
 func TestTagsWithSideEffectsAreRefused(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	r.snapshots(1, 1, "u")
-	r.put("schema/schema-1", `{"id":1,"fields":[{"id":0,"name":"a","type":"INT"}],"options":{"tag.callbacks":"a.B"}}`)
-	if err := r.CreateTag(ctx, "v1", 1, 0); !errors.Is(err, errors.ErrUnsupported) || r.tagsAndBranches() != "0 []" {
-		t.Error(err)
+	for _, option := range []string{"tag.callbacks", "tag.create-success-file", "metastore.tag-to-partition", "metadata.iceberg.storage"} {
+		r.put("schema/schema-1", fmt.Sprintf(`{"id":1,"fields":[{"id":0,"name":"a","type":"INT"}],"options":{%q:"true"}}`, option))
+		if err := r.CreateTag(ctx, "v1", 1, 0); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), option) || r.tagsAndBranches() != "0 []" {
+			t.Errorf("%s: %v", option, err)
+		}
 	}
 }
 

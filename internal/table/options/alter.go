@@ -65,12 +65,12 @@ func (k Key) MergedBy(s *spec.Schema) (columns []string) {
 
 // Tags.
 var (
-	AutomaticTags = enum("tag.automatic-creation", "none", "process-time", "watermark", "batch")
-	TagRetention  = Key("tag.default-time-retained")
+	TagRetention = Key("tag.default-time-retained")
 
 	tagCallbacks   = Key("tag.callbacks")
 	tagSuccessFile = Flag{Key: "tag.create-success-file"}
 	tagToPartition = Key("metastore.tag-to-partition")
+	icebergStorage = enum("metadata.iceberg.storage", "disabled")
 )
 
 // TagSideEffect names an option that makes Java do more for a tag than write its file, or returns "".
@@ -80,6 +80,8 @@ func TagSideEffect(s *spec.Schema) Key {
 		return tagCallbacks
 	case tagToPartition.Trimmed(s) != "":
 		return tagToPartition
+	case !icebergStorage.IsDefault(s):
+		return icebergStorage.Key
 	case tagSuccessFile.Of(s):
 		return tagSuccessFile.Key
 	}
