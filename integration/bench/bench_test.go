@@ -58,7 +58,7 @@ type work struct {
 func TestBench(t *testing.T) {
 	var done []work
 	b := newBucket(t)
-	for _, w := range slices.Concat(remoteWork(t, b), localWork(t), largeWork(t, b)) {
+	for _, w := range slices.Concat(remoteWork(t, b), localWork(t), loadWork(t), largeWork(t, b)) {
 		if !regexp.MustCompile(*only).MatchString(w.name) {
 			continue
 		}

@@ -114,6 +114,38 @@ def duckdb_to_csv(_: Options, files: str, out: str) -> None:
     timed(lambda: duckdb.sql(f"copy (from read_parquet('{files}')) to '{out}'"))
 
 
+def make_csv(_: Options, rows: str, out: str) -> None:
+    """Writes rows whose ids are in no order."""
+    pyarrow.csv.write_csv(generate(int(rows), 0).sort_by("note"), out, pyarrow.csv.WriteOptions(quoting_style="needed"))
+
+
+def create_empty(options: Options, name: str, kind: str) -> None:
+    from pypaimon import CatalogFactory, Schema
+
+    catalog = CatalogFactory.create(options)
+    catalog.create_database("bench", True)
+    keyed = {"primary_keys": ["id"], "options": {"bucket": "1"}} if kind == "keyed" else {}
+    catalog.create_table(name, Schema.from_pyarrow_schema(generate(1, 0).schema, **keyed), False)
+
+
+def load_csv(options: Options, name: str, path: str) -> None:
+    import pandas  # noqa: F401  (pypaimon would import it within the time)
+    from pypaimon import CatalogFactory
+    from pypaimon.schema.data_types import PyarrowFieldParser
+
+    def work() -> None:
+        table = CatalogFactory.create(options).get_table(name)
+        schema = PyarrowFieldParser.from_paimon_schema(table.fields)
+        convert = pyarrow.csv.ConvertOptions(column_types=schema, strings_can_be_null=True)
+        builder = table.new_batch_write_builder()
+        writer = builder.new_write()
+        writer.write_arrow(pyarrow.csv.read_csv(path, convert_options=convert).cast(schema))
+        builder.new_commit().commit(writer.prepare_commit())
+        writer.close()
+
+    timed(work)
+
+
 def blobs(options: Options, peer: str, name: str) -> None:
     read = READERS[peer](blob_parallelism=16)
     timed(lambda: read(options, name), lambda table: hashlib.sha256(b"".join(table.sort_by("key")["data"].to_pylist())).hexdigest())

@@ -41,9 +41,11 @@ var Kinds = []Kind{
 	{"row_kinds", []string{key, parts, "bucket=2", "rowkind.field=op", "changelog-producer=input"}},
 	{"logged", []string{key, parts, "bucket=2", "changelog-producer=input", "target-file-row-num=7"}},
 	{"looked_up", []string{key, "bucket=2", "changelog-producer=lookup"}},
-	{"partial", []string{key, parts, "bucket=2", "merge-engine=partial-update", "partial-update.remove-record-on-delete=true"}},
+	{"partial", []string{key, "bucket=2", "merge-engine=partial-update"}},
+	{"partial_deletes", []string{key, parts, "bucket=2", "merge-engine=partial-update", "partial-update.remove-record-on-delete=true"}},
 	{"grouped", []string{key, "bucket=2", "merge-engine=partial-update", "fields.version.sequence-group=n"}},
-	{"summed", []string{key, parts, "bucket=2", "merge-engine=aggregation", "fields.n.aggregate-function=sum", "aggregation.remove-record-on-delete=true"}},
+	{"summed", []string{key, "bucket=2", "merge-engine=aggregation", "fields.n.aggregate-function=sum"}},
+	{"summed_deletes", []string{key, parts, "bucket=2", "merge-engine=aggregation", "fields.n.aggregate-function=sum", "aggregation.remove-record-on-delete=true"}},
 	{"dynamic", []string{key, parts, "dynamic-bucket.target-row-num=9", "paimonfs.sole-writer=true"}},
 	{"first_row", []string{key, parts, "bucket=2", "merge-engine=first-row", "paimonfs.hidden-writes=true"}},
 	{"vectors", []string{key, parts, "bucket=2", "deletion-vectors.enabled=true", "paimonfs.hidden-writes=true"}},
@@ -81,5 +83,5 @@ func (k Kind) Hidden() bool { return k.Has("paimonfs.hidden-writes") }
 
 // Deletable reports whether it takes deletes.
 func (k Kind) Deletable() bool {
-	return k.Keyed() && !k.Has("merge-engine=first-row") && !k.Has("fields.version.sequence-group")
+	return k.Keyed() && (!k.Has("merge-engine") || k.Has("partial-update.remove-record") || k.Has("aggregation.remove-record"))
 }
