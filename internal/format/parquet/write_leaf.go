@@ -29,6 +29,8 @@ type leafWriter struct {
 	encode plainEncoder
 	codec  format.CompressionCodec
 
+	mayUseDictionary bool
+
 	// The page being filled. Booleans take a byte each until it ends.
 	defs, reps, plain []byte
 	pageNulls         int64
@@ -41,6 +43,7 @@ type pendingChunk struct {
 	pages                         [][]byte // each with its header
 	entries, nulls, size, rawSize int64
 	dictionaryBytes               int64 // of its first page, if that is a dictionary
+	dictionary                    dictionaryWriter
 	bounds                        bounds
 	index                         chunkIndex
 }
@@ -80,20 +83,27 @@ func (l *leafWriter) endPage(firstRow int64) (err error) {
 	if *page, err = appendLevels(*page, l.defs, l.def); err != nil {
 		return err
 	}
-	if l.Type.V == format.Boolean {
+	encoding, indexed := format.Plain, false
+	if *page, indexed, err = l.appendIndexes(*page); err != nil {
+		return err
+	}
+	switch {
+	case indexed:
+		encoding = format.RLEDictionary
+	case l.Type.V == format.Boolean:
 		packed := extend(page, (len(l.plain)+7)/8)
 		clear(packed)
 		for i, bit := range l.plain {
 			packed[i/8] |= bit << (i % 8)
 		}
-	} else {
+	default:
 		*page = append(*page, l.plain...)
 	}
 	if len(*page) > maxPageBytes || len(l.defs) > maxPageValues {
 		return fmt.Errorf("column %s: %w", l, errPageTooLarge)
 	}
 	start := l.size
-	err = l.appendDataPage(format.Plain, len(l.defs), *page)
+	err = l.appendDataPage(encoding, len(l.defs), *page)
 	b := boundsOf(l.element, l.plain)
 	l.bounds.merge(l.element, b)
 	location := format.PageLocation{Offset: start, CompressedPageSize: int32(l.size - start), FirstRowIndex: firstRow}
@@ -177,19 +187,31 @@ var boundOrders = map[format.Type]func(x, y []byte) int{
 
 // boundsOf looks at the PLAIN values of a leaf.
 func boundsOf(e *element, plain []byte) (b bounds) {
-	compare, width := boundOrders[e.Type.V], e.width()
-	for compare != nil && len(plain) > 0 {
-		var value []byte
-		if width == 0 {
-			value, plain, _ = cutPrefixed(plain)
-		} else {
-			value, plain = plain[:width], plain[width:]
+	switch {
+	case len(plain) == 0:
+	case e.Type.V == format.Int32:
+		least, most := int32(math.MaxInt32), int32(math.MinInt32)
+		for ; len(plain) >= 4; plain = plain[4:] {
+			n := int32(le.Uint32(plain))
+			least, most = min(least, n), max(most, n)
 		}
-		if !b.known {
+		return bounds{true, le.AppendUint32(nil, uint32(least)), le.AppendUint32(nil, uint32(most))}
+	case e.Type.V == format.Int64:
+		least, most := int64(math.MaxInt64), int64(math.MinInt64)
+		for ; len(plain) >= 8; plain = plain[8:] {
+			n := int64(le.Uint64(plain))
+			least, most = min(least, n), max(most, n)
+		}
+		return bounds{true, le.AppendUint64(nil, uint64(least)), le.AppendUint64(nil, uint64(most))}
+	}
+	for e.Type.V == format.ByteArray && len(plain) > 0 {
+		end := 4 + le.Uint32(plain)
+		value := plain[4:end]
+		if plain = plain[end:]; !b.known {
 			b = bounds{true, value, value}
-		} else if compare(value, b.most) > 0 {
+		} else if bytes.Compare(value, b.most) > 0 {
 			b.most = value
-		} else if compare(value, b.least) < 0 {
+		} else if bytes.Compare(value, b.least) < 0 {
 			b.least = value
 		}
 	}

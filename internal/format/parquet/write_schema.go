@@ -111,7 +111,7 @@ func (b *schemaBuilder) add(parent *element, t *spec.DataType, at place) (_ *shr
 		value.required = t.Kind == spec.Multiset
 		err = b.addList(s, "key_value", t, at.part("key", -1), value)
 	default:
-		s.leaf = &leafWriter{element: e, encode: b.chooseType(e, t, chosen), codec: b.codec}
+		s.leaf = &leafWriter{element: e, encode: b.chooseType(e, t, chosen), codec: b.codec, mayUseDictionary: !b.portable()}
 		b.schema, b.leaves = append(b.schema, e.schemaElement), append(b.leaves, s.leaf)
 	}
 	return s, err

@@ -51,7 +51,8 @@ type Writer struct {
 }
 
 // NewWriter starts a data file with the physical types and field ids that Java
-// Paimon gives it (ParquetSchemaConverter), compressed with zstd and with a page index.
+// Paimon gives it (ParquetSchemaConverter), compressed with zstd, with a page index, and with
+// dictionaries where values repeat.
 func NewWriter(w io.Writer, fields []spec.Field) (*Writer, error) {
 	return newWriter(w, fields, &schemaBuilder{codec: format.Zstd})
 }
@@ -136,19 +137,26 @@ func (w *Writer) flush(last bool) error {
 		}
 		w.groupRows, w.pageRows, w.pageBytes = w.groupRows+w.pageRows, 0, 0
 	}
-	var size int64
-	for _, l := range w.leaves {
-		size += l.size
-	}
-	if w.groupRows > 0 && (last || w.groupRows >= groupRows || size >= w.groupBytes) {
+	if w.groupRows > 0 && (last || w.groupRows >= groupRows || w.groupMemory() >= w.groupBytes) {
 		return w.endGroup()
 	}
 	return nil
 }
 
+// groupMemory is the bytes that the ended pages of the row group hold.
+func (w *Writer) groupMemory() (size int64) {
+	for _, l := range w.leaves {
+		size += l.size + l.dictionary.memory()
+	}
+	return size
+}
+
 func (w *Writer) endGroup() error {
 	group := rowGroup{NumRows: int64(w.groupRows)}
 	for _, l := range w.leaves {
+		if err := l.prependDictionary(); err != nil {
+			return err
+		}
 		for _, page := range l.pages {
 			if err := w.emit(page); err != nil {
 				return err
@@ -183,13 +191,13 @@ func (w *Writer) emit(data []byte) error {
 func (w *Writer) Size() int64 {
 	size := w.offset + w.pageBytes
 	for _, l := range w.leaves {
-		size += l.size
+		size += l.size + int64(len(l.dictionary.plain))
 	}
 	return size
 }
 
 // Memory returns about how many bytes the Writer holds.
-func (w *Writer) Memory() int64 { return w.Size() - w.offset + 2*pagesBytes }
+func (w *Writer) Memory() int64 { return w.groupMemory() + w.pageBytes + 2*pagesBytes }
 
 // Close writes the rows that are held and the footer. It does not close the
 // underlying writer.
