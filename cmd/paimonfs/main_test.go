@@ -77,7 +77,7 @@ func TestAFailureIsOneLineWithNoSecret(t *testing.T) {
 	for line, want := range map[string]string{
 		"ls -w W nothing":                        "nothing: no such file or directory",
 		"cat -w W sys":                           "sys: is a directory",
-		"ls -w W -o metastore=glue":              `metastore "glue" is not supported; it can be filesystem or jdbc or rest`,
+		"ls -w W -o metastore=glue":              `metastore "glue" is not supported; it can be filesystem, hive, jdbc or rest`,
 		"ls -w W -o token=hunter2abc hunter2abc": "******: no such file or directory",
 		"drop -w W db":                           "nothing was dropped; answer y, or pass --yes",
 	} {

@@ -17,6 +17,8 @@ func TestADeadMetastoreIsAnErrorThatSaysSo(t *testing.T) {
 	t.Parallel()
 	postgres := metastoretest.NewPostgres(t, "s3cr3t")
 	checkOutage(t, postgres.Options(t.TempDir()), func() { postgres.Set(metastoretest.Down) }, func() { postgres.Set(metastoretest.Up) })
+	hive := metastoretest.NewHive(t, 4)
+	checkOutage(t, hive.Options(t.TempDir()), func() { hive.Set(metastoretest.Down) }, func() { hive.Set(metastoretest.Up) })
 }
 
 const canary = "c4n4ry-0f-th3-m1n3"
@@ -59,6 +61,32 @@ func TestACanarySecretOfAJDBCCatalogShowsNowhere(t *testing.T) {
 	}
 	options["uri"] = strings.Replace(uri, "//", "//paimon:"+canary+"-user@", 1) + "?password=a;" + canary
 	checkCanary(t, options, func() { postgres.Set(metastoretest.Down) })
+}
+
+func TestACanarySecretOfAHiveCatalogShowsNowhere(t *testing.T) {
+	t.Parallel()
+	hive, dir := metastoretest.NewHive(t, 4), t.TempDir()
+	site := "<configuration><property><name>javax.jdo.option.ConnectionPassword</name><value>" + canary + "</value></property></configuration>"
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "hive-site.xml"), []byte(site), 0o600))
+	options := hive.Options(t.TempDir())
+	options["uri"] = strings.Replace(options["uri"], "//", "//me:"+canary+"-uri@", 1)
+	options["hive-conf-dir"], options["hive.metastore.truststore.password"] = dir, canary+"-store"
+	checkCanary(t, options, func() { hive.Set(metastoretest.Down) })
+}
+
+func TestATableOutsideTheWarehouseIsListedAndSaysHowToOpenIt(t *testing.T) {
+	t.Parallel()
+	hive, outside := metastoretest.NewHive(t, 4), t.TempDir()
+	mounttest.MustRun(t, "create", "-w", outside, "db.far")
+	hive.AddTable("db", "far", "file:"+outside+"/db.db/far", "")
+	options := hive.Options(t.TempDir())
+	hive.AddTable("db", "near", options["warehouse"]+"/near", "")
+	m := mount(t, options)
+	equal(t, "the tables", m.List("db"), "far near")
+	readFails(t, m, "db/far/files/schema/schema-0", syscall.EACCES)
+	contains(t, "sys/errors", m.Read("sys/errors"), "outside the warehouse", "--allow-uri")
+	readFails(t, m, "db/near/data.csv", syscall.EIO) // it has no schema
+	contains(t, "with --allow-uri", mount(t, options, "--allow-uri", outside).Read("db/far/data.csv"), "key")
 }
 
 func TestStagedFilesOutliveAPassword(t *testing.T) {

@@ -31,6 +31,11 @@ func parseSchema(fields, rest string) *spec.Schema {
 	return must.Get(spec.ParseSchema([]byte(`{"version": 3, "id": 0, "highestFieldId": 9, "fields": [` + fields + `], ` + rest + `}`)))
 }
 
+func fileSchema() *spec.Schema {
+	return parseSchema(`{"id": 0, "name": "key", "type": "STRING"}, {"id": 1, "name": "size", "type": "BIGINT"}, {"id": 2, "name": "data", "type": "BLOB"}`,
+		`"partitionKeys": [], "primaryKeys": [], "options": {"row-tracking.enabled": "true", "data-evolution.enabled": "true"}`)
+}
+
 func blobRow(name string) harness.Row {
 	return harness.Row{"key": name, "size": len(name), "data": []byte(name)}
 }
@@ -52,12 +57,10 @@ func sameBlobs(t *testing.T, what string, rows []harness.Row, names ...string) {
 func checkWithJava(t *testing.T, options map[string]string) {
 	keyed := parseSchema(`{"id": 0, "name": "dt", "type": "STRING NOT NULL"}, {"id": 1, "name": "k", "type": "INT NOT NULL"}, {"id": 2, "name": "v", "type": "STRING"}`,
 		`"partitionKeys": ["dt"], "primaryKeys": ["dt", "k"], "options": {"bucket": "2", "metastore.partitioned-table": "true"}`)
-	files := parseSchema(`{"id": 0, "name": "key", "type": "STRING"}, {"id": 1, "name": "size", "type": "BIGINT"}, {"id": 2, "name": "data", "type": "BLOB"}`,
-		`"partitionKeys": [], "primaryKeys": [], "options": {"row-tracking.enabled": "true", "data-evolution.enabled": "true"}`)
 	rows := []harness.Row{{"dt": "a", "k": 1, "v": "java"}, {"dt": "b c", "k": 2, "v": nil}}
 	harness.Do(t, harness.JavaPaimon, options,
 		harness.Step{Op: harness.Create, Table: "theirs.keyed", Schema: keyed}, harness.Step{Op: harness.Append, Table: "theirs.keyed", Rows: rows},
-		harness.Step{Op: harness.Create, Table: "theirs.files", Schema: files},
+		harness.Step{Op: harness.Create, Table: "theirs.files", Schema: fileSchema()},
 		harness.Step{Op: harness.Append, Table: "theirs.files", Rows: []harness.Row{blobRow("java")}})
 
 	m := mount(t, options, "--writable", "--ttl", "0")

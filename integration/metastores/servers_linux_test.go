@@ -10,6 +10,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/catalog/hive"
 	"github.com/paimonfs/paimonfs/catalog/jdbc"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
@@ -22,7 +23,7 @@ import (
 // onEachServer runs a check on each kind of real server, with the options of a catalog whose writers lock.
 func onEachServer(t *testing.T, check func(t *testing.T, server *harness.Metastore, options map[string]string)) {
 	for name, start := range map[string]func(testing.TB) *harness.Metastore{
-		"postgresql": harness.PostgreSQLCatalog, "mariadb": harness.MariaDBCatalog,
+		"postgresql": harness.PostgreSQLCatalog, "mariadb": harness.MariaDBCatalog, "hive": harness.Hive,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -34,7 +35,13 @@ func onEachServer(t *testing.T, check func(t *testing.T, server *harness.Metasto
 
 func open(t *testing.T, options map[string]string, store storage.Store) catalog.Catalog {
 	t.Helper()
-	c, err := jdbc.Open(t.Context(), jdbc.Config{Options: options, Files: catalogtest.Files(t, store, cache.Config{}), Start: true})
+	var c catalog.Catalog
+	var err error
+	if files := catalogtest.Files(t, store, cache.Config{}); options["metastore"] == "hive" {
+		c, err = hive.Open(t.Context(), hive.Config{Options: options, Files: files})
+	} else {
+		c, err = jdbc.Open(t.Context(), jdbc.Config{Options: options, Files: files, Start: true})
+	}
 	must.Succeed(t, err)
 	t.Cleanup(func() { must.Succeed(t, c.(io.Closer).Close()) })
 	return c
@@ -55,9 +62,12 @@ func TestRealMetastores(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *harness.Metastore, options map[string]string) {
 		t.Run("java", func(t *testing.T) { checkWithJava(t, options) }) // first, so that Java makes the SQL tables
 		t.Run("suite", func(t *testing.T) {
-			c := open(t, options, local.New())
-			catalogtest.Run(t, c)
+			catalogtest.RunWithName(t, open(t, options, local.New()), map[string]string{"hive": "u 100%+x", "jdbc": "é'; -- ?.x"}[options["metastore"]])
 		})
+		if options["metastore"] == "hive" {
+			t.Run("descriptions", func(t *testing.T) { checkDescriptions(t, options) })
+			t.Run("locations", func(t *testing.T) { checkLocations(t, options) })
+		}
 		t.Run("lock", func(t *testing.T) { checkLock(t, options) })
 		t.Run("race", func(t *testing.T) { checkRace(t, options) })
 		t.Run("outage", func(t *testing.T) { checkOutage(t, options, server.Kill, func() { server.Start() }) })

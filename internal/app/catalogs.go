@@ -13,6 +13,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
+	"github.com/paimonfs/paimonfs/catalog/hive"
 	"github.com/paimonfs/paimonfs/catalog/jdbc"
 	"github.com/paimonfs/paimonfs/catalog/rest"
 	"github.com/paimonfs/paimonfs/internal/base/health"
@@ -26,6 +27,7 @@ import (
 // App.catalog and, if the catalog has a server, adds a health check and catalogStats.
 var metastores = map[string]func(*App, context.Context) error{
 	"filesystem": (*App).openWarehouse,
+	"hive":       (*App).openHive,
 	"jdbc":       (*App).openJDBC,
 	"rest":       (*App).openREST,
 }
@@ -34,7 +36,8 @@ var metastores = map[string]func(*App, context.Context) error{
 func Metastore(options map[string]string) (string, error) {
 	name := cmp.Or(options["metastore"], "filesystem")
 	if metastores[name] == nil {
-		return "", fmt.Errorf("metastore %q is not supported; it can be %s", name, strings.Join(slices.Sorted(maps.Keys(metastores)), " or "))
+		names := slices.Sorted(maps.Keys(metastores))
+		return "", fmt.Errorf("metastore %q is not supported; it can be %s or %s", name, strings.Join(names[:len(names)-1], ", "), names[len(names)-1])
 	}
 	return name, nil
 }
@@ -67,7 +70,7 @@ func (a *App) openREST(ctx context.Context) error {
 	a.catalog, a.health.checks = opened, append(a.health.checks, opened.Check)
 	a.catalogStats = func() status.Catalog { return status.Catalog(opened.Stats()) }
 	a.config.Secrets.Add(opened.Options()) // the server adds its own
-	return a.checkRESTStorageOptions(opened.Options())
+	return a.checkAnyStorageOptions(opened.Options())
 }
 
 func (a *App) openJDBC(ctx context.Context) error {
@@ -78,6 +81,19 @@ func (a *App) openJDBC(ctx context.Context) error {
 		Options: a.config.Options, Files: a.cache.Files(a.Store()), Timeout: a.config.Timeout,
 		Start: a.config.StartsWarehouse, WriterZone: a.config.WriterZone,
 	}))
+}
+
+func (a *App) openHive(ctx context.Context) error {
+	if err := a.checkAnyStorageOptions(a.config.Options); err != nil {
+		return err
+	}
+	err := a.watch(hive.Open(ctx, hive.Config{
+		Options: a.config.Options, Files: a.cache.Files(a.Store()), Timeout: a.config.Timeout, AllowURI: a.config.AllowURI,
+	}))
+	if err == nil {
+		a.config.Options = a.catalog.Options() // with the uri and the warehouse that hive-site.xml may have given
+	}
+	return err
 }
 
 // watch takes a catalog that has just been opened, and is a health.Checker.

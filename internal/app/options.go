@@ -42,10 +42,10 @@ func (a *App) checkStorageOptions(location string) error {
 	return nil
 }
 
-// checkRESTStorageOptions is checkStorageOptions for tables that may be on any
+// checkAnyStorageOptions is checkStorageOptions for tables that may be on any
 // store. merged also has the server's options, which the user cannot change. Those
 // get a warning only if they are about encryption; their store then refuses its tables.
-func (a *App) checkRESTStorageOptions(merged map[string]string) error {
+func (a *App) checkAnyStorageOptions(merged map[string]string) error {
 	for _, key := range storeconf.Unused(merged, slices.Collect(maps.Keys(stores.Openers()))...) {
 		_, given := a.config.Options[key]
 		switch encrypts := storeconf.AsksForEncryption(key, merged[key]); {

@@ -40,17 +40,28 @@ func (p *Policy) Zone() *time.Location {
 // Descriptor checks the URI of a BLOB descriptor, and returns the location to
 // read, with no ".." or symbolic link left in it. A refusal is EACCES.
 func (p *Policy) Descriptor(_ context.Context, table catalog.Table, uri string) (string, error) {
-	return p.check(table, uri, false)
+	return p.check(table.Info(), uri, false)
 }
 
 // External is Descriptor for the external path of a data or index file, which
 // may also be anywhere on the catalog's own object store or HDFS.
 func (p *Policy) External(_ context.Context, table catalog.Table, uri string) (string, error) {
-	return p.check(table, uri, true)
+	return p.check(table.Info(), uri, true)
 }
 
-func (p *Policy) check(table catalog.Table, uri string, external bool) (string, error) {
-	home := table.Info().Location
+// Location is External for the directory that a metastore gives for a table. Whoever can create a table chooses it.
+func (p *Policy) Location(id catalog.Identifier, uri string) (string, error) {
+	return p.check(catalog.TableInfo{ID: id}, uri, true)
+}
+
+// Trusted returns a location as Descriptor does, if it is below Roots or Allow; or else "".
+func (p *Policy) Trusted(uri string) string {
+	location, _ := p.check(catalog.TableInfo{}, uri, false)
+	return location
+}
+
+func (p *Policy) check(table catalog.TableInfo, uri string, external bool) (string, error) {
+	home := table.Location
 	prefixes := []string{home}
 	if p != nil {
 		prefixes = slices.Concat(prefixes, p.Roots, p.Allow)
@@ -64,7 +75,7 @@ func (p *Policy) check(table catalog.Table, uri string, external bool) (string, 
 		uri = mask.URI(uri)
 	}
 	return "", refusal.Errorf(syscall.EACCES, "table %s points to %q, which is outside the warehouse; to follow it, pass %s with a prefix of it",
-		table.Info().ID, uri, setting.AllowURI)
+		table.ID, uri, setting.AllowURI)
 }
 
 // isCatalogStore reports whether target is on a store that the catalog is set up for.

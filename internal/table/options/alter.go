@@ -69,7 +69,7 @@ var (
 
 	tagCallbacks   = Key("tag.callbacks")
 	tagSuccessFile = Flag{Key: "tag.create-success-file"}
-	tagToPartition = Key("metastore.tag-to-partition")
+	TagToPartition = Key("metastore.tag-to-partition")
 	icebergStorage = enum("metadata.iceberg.storage", "disabled")
 )
 
@@ -78,8 +78,8 @@ func TagSideEffect(s *spec.Schema) Key {
 	switch {
 	case tagCallbacks.Trimmed(s) != "":
 		return tagCallbacks
-	case tagToPartition.Trimmed(s) != "":
-		return tagToPartition
+	case TagToPartition.Trimmed(s) != "":
+		return TagToPartition
 	case !icebergStorage.IsDefault(s):
 		return icebergStorage.Key
 	case tagSuccessFile.Of(s):
