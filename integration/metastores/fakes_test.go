@@ -77,6 +77,7 @@ func TestACanarySecretOfAHiveCatalogShowsNowhere(t *testing.T) {
 func TestATableOutsideTheWarehouseIsListedAndSaysHowToOpenIt(t *testing.T) {
 	t.Parallel()
 	hive, outside := metastoretest.NewHive(t, 4), t.TempDir()
+	mounttest.MustRun(t, "create", "-w", outside, "db")
 	mounttest.MustRun(t, "create", "-w", outside, "db.far")
 	hive.AddTable("db", "far", "file:"+outside+"/db.db/far", "")
 	options := hive.Options(t.TempDir())

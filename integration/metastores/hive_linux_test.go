@@ -25,17 +25,14 @@ func checkDescriptions(t *testing.T, options map[string]string) {
 	schema := catalogtest.Describe("k INT; p STRING; dt DATE; c CHAR(3); n DECIMAL(9, 2); ts TIMESTAMP(3); z TIMESTAMP_LTZ(3); t TIME(0); "+
 		"r ROW(x BIGINT, y ARRAY(BYTES)); m MAP(STRING, DOUBLE)", "partition=p,dt metastore.partitioned-table=true")
 	schema.Comment, schema.Fields[0].Description = "notes", "two\nlines"
-	schema.PartitionKeys, schema.PrimaryKeys, schema.HighestFieldID, schema.Version = []string{"p", "dt"}, []string{}, 11, 3
-	delete(schema.Options, "partition")
 	c, id := open(t, options, local.New()), catalog.Identifier{Database: "twins", Object: "by_us"}
 	must.Succeed(t, c.CreateDatabase(t.Context(), id.Database, false))
 	must.Succeed(t, c.CreateTable(t.Context(), id, schema, false))
-	table := must.Get(c.Table(t.Context(), id))
-	schema, _, err := table.LatestSchema(t.Context())
+	schema, _, err := must.Get(c.Table(t.Context(), id)).LatestSchema(t.Context()) // with its field ids
 	must.Succeed(t, err)
-	commit := catalogtest.Next(nil)
-	commit.Partitions = []catalog.Partition{{Spec: map[string]string{"p": "a:b c", "dt": "20484"}, FileCount: 1}}
-	must.Succeed(t, table.Publish(t.Context(), commit))
+	m := mount(t, options, "--writable")
+	m.Write("twins/by_us/insert/rows.csv", "k,p,dt\n1,a:b c,2026-01-31\n")
+	m.Unmount()
 
 	rows := []harness.Row{{"k": 1, "p": "a:b c", "dt": "2026-01-31"}}
 	harness.Do(t, harness.JavaPaimon, options,

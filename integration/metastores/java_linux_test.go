@@ -64,6 +64,7 @@ func checkWithJava(t *testing.T, options map[string]string) {
 		harness.Step{Op: harness.Append, Table: "theirs.files", Rows: []harness.Row{blobRow("java")}})
 
 	m := mount(t, options, "--writable", "--ttl", "0")
+	m.Extend(10 * time.Minute)
 	equal(t, "the tables", m.List("theirs"), "files keyed")
 	harness.Same(t, "the mount", rowsOf(t, m, "theirs/keyed"), rows)
 	equal(t, "Java's file", m.Read("theirs/files/blobs/java"), "java")
@@ -73,14 +74,21 @@ func checkWithJava(t *testing.T, options map[string]string) {
 	c, id := open(t, options, local.New()), catalog.Identifier{Database: "ours", Object: "keyed"}
 	must.Succeed(t, c.CreateTable(t.Context(), id, keyed, false))
 	must.Succeed(t, must.Get(c.Table(t.Context(), id)).(catalog.Alterer).Alter(t.Context(), catalog.SchemaChange{AddColumns: catalogtest.Schema("added").Fields}))
+	m.Write("theirs/keyed/insert/rows.csv", "dt,k,v\na,1,mount\nnew,3,mount\n")
+	m.Write("ours/keyed/insert/rows.jsonl", `{"dt": "b", "k": 2, "v": "mount", "added": "first"}`+"\n")
+	m.Sync()
 	added := []harness.Row{{"dt": "a", "k": 1, "v": "java", "added": "too"}}
 	got := harness.Do(t, harness.JavaPaimon, options,
 		harness.Step{Op: harness.Append, Table: "ours.files", Rows: []harness.Row{blobRow("java")}},
 		harness.Step{Op: harness.Append, Table: "ours.keyed", Rows: added},
-		harness.Step{Op: harness.Scan, Table: "ours.files"}, harness.Step{Op: harness.Scan, Table: "theirs.files"})
+		harness.Step{Op: harness.Scan, Table: "ours.files"}, harness.Step{Op: harness.Scan, Table: "theirs.files"},
+		harness.Step{Op: harness.Scan, Table: "ours.keyed"}, harness.Step{Op: harness.Scan, Table: "theirs.keyed"})
 	sameBlobs(t, "ours.files", got[2], "java", "mount")
 	sameBlobs(t, "theirs.files", got[3], "java", "mount")
-	harness.Same(t, "ours.keyed", rowsOf(t, m, "ours/keyed"), added)
+	added = append(added, harness.Row{"dt": "b", "k": 2, "v": "mount", "added": "first"})
+	harness.Same(t, "ours.keyed", got[4], added)
+	harness.Same(t, "ours.keyed in the mount", rowsOf(t, m, "ours/keyed"), added)
+	harness.Same(t, "theirs.keyed", got[5], []harness.Row{{"dt": "a", "k": 1, "v": "mount"}, rows[1], {"dt": "new", "k": 3, "v": "mount"}})
 }
 
 // pausingStore calls pause before it publishes a snapshot.

@@ -31,7 +31,7 @@ func serve(t testing.TB, cmd *exec.Cmd, stop syscall.Signal, check func() error)
 			_ = cmd.Wait()
 		}
 	})
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		if err := check(); err == nil {
 			return
 		} else if time.Now().After(deadline) {

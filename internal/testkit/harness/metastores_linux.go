@@ -120,7 +120,7 @@ func startHive(t testing.TB, protection string) *Metastore {
 		t: t, Dir: dir, stop: syscall.SIGKILL, ready: listens,
 		options: map[string]string{"metastore": "hive", "uri": "thrift://127.0.0.1:" + port},
 		command: func() *exec.Cmd {
-			cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-Dfile.encoding=UTF-8",
+			cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-Dfile.encoding=UTF-8", "-Dderby.system.durability=test",
 				"--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 				"-cp", hive+":"+Path(".tools", "hadoop", "*")+":"+filepath.Join(hive, "lib", "*"), "Metastore",
 				dir, port, filepath.Join(hive, "scripts/metastore/upgrade/derby/hive-schema-4.0.0.derby.sql"), cmp.Or(protection, "plain"))

@@ -32,6 +32,8 @@ const (
 	Scan Op = "scan"
 	// Create makes the table from Schema, and its database if need be.
 	Create Op = "create"
+	// Register (Java) enters a table that is in the warehouse, and its database, in a Hive or JDBC catalog.
+	Register Op = "register"
 	// AddColumns (Java) adds the columns of Schema to the table.
 	AddColumns Op = "add-columns"
 	// Append writes Rows. On a primary-key table, Java deletes the key of a row that has "_DELETE": true.

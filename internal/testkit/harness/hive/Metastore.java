@@ -22,6 +22,7 @@ import org.apache.hadoop.security.UserGroupInformation;
 public class Metastore {
     public static void main(String[] args) {
         try {
+            org.apache.log4j.Logger.getRootLogger().setLevel(org.apache.log4j.Level.WARN);
             run(new File(args[0]), Integer.parseInt(args[1]), Path.of(args[2]), args[3]);
         } catch (Throwable failure) {
             failure.printStackTrace();

@@ -56,6 +56,11 @@ public final class Steps {
             catalog.createTable(id, TableSchema.fromJson(step.get("schema").toString()).toSchema(), false);
             return;
         }
+        if (op.equals("register")) {
+            catalog.createDatabase(id.getDatabaseName(), true);
+            catalog.repairTable(id);
+            return;
+        }
         FileStoreTable table = ((FileStoreTable) catalog.getTable(id)).copy(strings(step.path("options")));
         String name = step.path("name").asText();
         switch (op) {
