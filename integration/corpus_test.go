@@ -11,6 +11,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/resttest"
+	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 )
 
 // TestCorpus has the corpus's own checker judge a mount of it, on each store and through a REST catalog.
@@ -42,6 +43,19 @@ func TestCorpus(t *testing.T) {
 		t.Parallel()
 		checkOn(t, harness.MinIO(t))
 	})
+	for name, start := range map[string]func(testing.TB) harness.Server{"gcs": harness.GCS, "azure": harness.Azurite} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			checkOn(t, start(t))
+		})
+	}
+	for name, start := range map[string]func(testing.TB) *storetest.Server{"cos": storetest.FakeCOS, "obs": storetest.FakeOBS} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := start(t)
+			checkOn(t, harness.Server{Options: server.Options, Base: server.Base})
+		})
+	}
 	t.Run("hadoop", func(t *testing.T) {
 		t.Parallel()
 		cluster := harness.HDFS(t)

@@ -3,7 +3,6 @@
 package stores
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -75,7 +74,8 @@ func bothProtocols(t *testing.T, name string, cluster *harness.Cluster, check fu
 }
 
 func TestHDFS(t *testing.T) {
-	cluster := harness.HDFS(t)
+	kms := FakeKMS(t)
+	cluster := harness.HDFS(t, "hadoop.security.key.provider.path="+kms.Base)
 	bothProtocols(t, "suite", cluster, func(t *testing.T, server harness.Server) { Run(t, connect(t, server), server.Base) })
 	bothProtocols(t, "paging", cluster, func(t *testing.T, server harness.Server) { checkPaging(t, connect(t, server), server.Base+"/many") })
 
@@ -95,11 +95,9 @@ func TestHDFS(t *testing.T) {
 		WantError(t, err, fs.ErrPermission, "user=bob", "HADOOP_USER_NAME")
 		WantError(t, bob.Publish(t.Context(), location+"2", nil), fs.ErrPermission)
 	})
-	t.Run("erasure coding is refused", func(t *testing.T) {
-		cluster.ErasureCode(t, "/striped")
-		err := WriteFile(t.Context(), connect(t, cluster.Server), "hdfs://lake/striped/t/file", []byte("x"))
-		WantError(t, err, errors.ErrUnsupported, "erasure-coded", "webhdfs://")
-	})
+	bothProtocols(t, "default ACLs", cluster, func(t *testing.T, server harness.Server) { checkDefaultACLs(t, cluster, server) })
+	t.Run("erasure coding", func(t *testing.T) { checkErasureCoding(t, cluster) })
+	t.Run("encryption zones", func(t *testing.T) { checkEncryptionZones(t, cluster, kms) })
 	bothProtocols(t, "failover", cluster, func(t *testing.T, server harness.Server) {
 		store, dir := connect(t, server), server.Base+"/failover"
 		must.Succeed(t, store.Publish(t.Context(), dir+"/1", []byte("before")))

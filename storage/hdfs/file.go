@@ -123,7 +123,7 @@ func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, er
 		dir := path.Dir(target)
 		info, err := stat(s.client, dir)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err = s.client.MkdirAll(dir, 0o777&^c.umask); err == nil {
+			if err = c.mkdirs(s.client, dir); err == nil {
 				info, err = stat(s.client, dir)
 			}
 		}
@@ -133,11 +133,15 @@ func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, er
 		if err := refuseStriped(info); err != nil {
 			return err
 		}
+		mode, err := c.fileMode(s.client, dir, info)
+		if err != nil {
+			return err
+		}
 		defaults, err := s.client.ServerDefaults()
 		if err != nil {
 			return err
 		}
-		w.file, err = s.client.CreateFile(target, defaults.Replication, defaults.BlockSize, 0o666&^c.umask)
+		w.file, err = s.client.CreateFile(target, defaults.Replication, defaults.BlockSize, mode)
 		return err
 	})
 	if err != nil {

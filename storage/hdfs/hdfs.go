@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 
 	gohdfs "github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
@@ -114,7 +115,38 @@ func (c *cluster) List(ctx context.Context, dir string) (children []storage.Info
 }
 
 func (c *cluster) Mkdir(ctx context.Context, dir string) error {
-	return c.do(ctx, func(client *gohdfs.Client) error { return client.MkdirAll(dir, 0o777&^c.umask) })
+	return c.do(ctx, func(client *gohdfs.Client) error {
+		switch info, err := stat(client, dir); {
+		case errors.Is(err, fs.ErrNotExist):
+			return c.mkdirs(client, dir)
+		case err == nil && !info.IsDir():
+			return fs.ErrExist
+		default:
+			return err
+		}
+	})
+}
+
+// mkdirs sends the mode with and without the umask, as Hadoop's client does. Below
+// a default ACL the NameNode takes the latter; the former would mask the ACL's entries.
+func (c *cluster) mkdirs(client *gohdfs.Client, dir string) error {
+	return call(client, "mkdirs", "Mkdirs", fields{
+		"src": dir, "createParent": true, "masked": fields{"perm": uint32(0o777 &^ c.umask)}, "unmasked": fields{"perm": uint32(0o777)},
+	})
+}
+
+// fileMode makes that choice for a new file in dir, since the library's create sends one mode only.
+func (c *cluster) fileMode(client *gohdfs.Client, dir string, info os.FileInfo) (fs.FileMode, error) {
+	if info.(*gohdfs.FileInfo).HasAcl() {
+		acl, err := client.GetAclStatus(dir)
+		if err != nil {
+			return 0, err
+		}
+		if slices.ContainsFunc(acl.Entries, func(entry gohdfs.AclEntry) bool { return entry.Scope == gohdfs.AclDefaultScope }) {
+			return 0o666, nil
+		}
+	}
+	return 0o666 &^ c.umask, nil
 }
 
 func (c *cluster) Delete(ctx context.Context, target string) error {
@@ -127,9 +159,12 @@ func (c *cluster) Rename(ctx context.Context, from, to string, replace bool) err
 	})
 }
 
+// replicationPolicy is the id of the erasure coding policy that turns it off again below a directory.
+const replicationPolicy = 0
+
 // refuseStriped stops the library from taking a stripe for a whole block.
 func refuseStriped(info os.FileInfo) error {
-	if policy := statusOf(info).GetEcPolicy(); policy != nil {
+	if policy := statusOf(info).GetEcPolicy(); policy != nil && policy.GetId() != replicationPolicy {
 		return remote.Errorf(errors.ErrUnsupported, nil, "%s is erasure-coded; use webhdfs://", path.Base(info.Name()))
 	}
 	return nil

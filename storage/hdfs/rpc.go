@@ -12,14 +12,14 @@ import (
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
 
-// fields are the fields of a request, by their names in Hadoop's .proto files.
+// fields are the fields of a request, by their names in Hadoop's .proto files. A value is a scalar, or fields.
 type fields map[protoreflect.Name]any
 
 type nameNode interface {
 	Execute(method string, request, response proto.Message) error
 }
 
-var errLibraryChanged = remote.Errorf(errors.ErrUnsupported, nil, "this build's HDFS library hides its NameNode connection; use webhdfs://")
+var errLibraryChanged = remote.Errorf(errors.ErrUnsupported, nil, "this build's HDFS library hides its connections; use webhdfs://")
 
 // call sends a ClientProtocol request on the library's own connection.
 //
@@ -38,10 +38,19 @@ func call(client *gohdfs.Client, method, message string, values fields) error {
 	if !ok || request == nil || response == nil {
 		return errLibraryChanged
 	}
-	for name, value := range values {
-		request.Set(request.Descriptor().Fields().ByName(name), protoreflect.ValueOf(value))
-	}
+	values.fill(request)
 	return connection.Execute(method, request.Interface(), response.Interface())
+}
+
+func (f fields) fill(message protoreflect.Message) {
+	for name, value := range f {
+		field := message.Descriptor().Fields().ByName(name)
+		if nested, ok := value.(fields); ok {
+			nested.fill(message.Mutable(field).Message())
+		} else {
+			message.Set(field, protoreflect.ValueOf(value))
+		}
+	}
 }
 
 func newMessage(name string) protoreflect.Message {

@@ -108,8 +108,10 @@ func (s *session) connect(ctx context.Context) (err error) {
 		}
 		options.KerberosClient, s.logOut = client, logOut
 	}
-	s.client, err = gohdfs.NewClient(options)
-	return err
+	if s.client, err = gohdfs.NewClient(options); err != nil {
+		return err
+	}
+	return s.watchKMS()
 }
 
 // dial opens a connection that kill can close. keep runs under s.mu.
@@ -289,6 +291,9 @@ func (c *cluster) explain(ctx context.Context, err, dialError error) error {
 	var exception gohdfs.Error
 	if errors.As(err, &exception) {
 		return hadoop.Exception(exception.Exception(), exception.Message(), err)
+	}
+	if failure := explainKMS(err); failure != nil {
+		return failure
 	}
 	servers := strings.Join(c.options.Addresses, ", ")
 	// The library flattens the causes of a failed connection into text.

@@ -27,7 +27,7 @@ func (c *cluster) Create(ctx context.Context, target string) (storage.Writer, er
 	if err := c.Mkdir(ctx, path.Dir(target)); err != nil {
 		return nil, err
 	}
-	params := url.Values{"op": {"CREATE"}, "overwrite": {"false"}, "permission": c.permission(0o666)}
+	params := c.withMode(url.Values{"op": {"CREATE"}, "overwrite": {"false"}}, 0o666)
 	response, err := c.askNameNode(ctx, http.MethodPut, target, params)
 	if err != nil {
 		return nil, err

@@ -225,12 +225,16 @@ func (c *cluster) change(ctx context.Context, method, target string, params url.
 	return err == nil && (answer.Boolean == nil || *answer.Boolean), err
 }
 
-func (c *cluster) permission(mode fs.FileMode) []string {
-	return []string{fmt.Sprintf("%o", mode&^c.umask)}
+// withMode adds the mode with and without the umask. Below a default ACL the
+// NameNode takes the latter; the former would mask the ACL's entries.
+func (c *cluster) withMode(params url.Values, mode fs.FileMode) url.Values {
+	params.Set("permission", fmt.Sprintf("%o", mode&^c.umask))
+	params.Set("unmaskedpermission", fmt.Sprintf("%o", mode))
+	return params
 }
 
 func (c *cluster) Mkdir(ctx context.Context, dir string) error {
-	done, err := c.change(ctx, http.MethodPut, dir, url.Values{"op": {"MKDIRS"}, "permission": c.permission(0o777)})
+	done, err := c.change(ctx, http.MethodPut, dir, c.withMode(url.Values{"op": {"MKDIRS"}}, 0o777))
 	if err == nil && !done {
 		return errors.New("the cluster refused without a reason")
 	}

@@ -2,6 +2,7 @@
 package hadoopconf
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/xml"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/html/charset"
 )
 
 // Conf is a Hadoop configuration with its variables expanded.
@@ -24,27 +27,36 @@ type Conf map[string]string
 // options themselves, in Java's and pypaimon's spellings. Further files, such as
 // hive-site.xml, come just before the options.
 func Load(options map[string]string, files ...string) (Conf, error) {
-	conf, err := readSite(options)
+	s, err := readSite(options)
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {
-		if err := conf.readFile(localPath(file), 0); err != nil {
+		if err := s.readFile(localPath(file), 0); err != nil {
 			return nil, err
 		}
 	}
-	conf.setOptions(options)
-	return conf.expanded(), nil
+	s.conf.setOptions(options)
+	return s.conf.expanded(), nil
 }
 
 // LoadSite is Load with the files alone.
 func LoadSite(options map[string]string) (Conf, error) {
-	conf, err := readSite(options)
-	return conf.expanded(), err
+	s, err := readSite(options)
+	if err != nil {
+		return nil, err
+	}
+	return s.conf.expanded(), nil
 }
 
-func readSite(options map[string]string) (Conf, error) {
-	conf := Conf{}
+// site is what the files read so far have set.
+type site struct {
+	conf  Conf
+	final map[string]bool // keys that no later property may change; an option still does
+}
+
+func readSite(options map[string]string) (*site, error) {
+	s := &site{conf: Conf{}, final: map[string]bool{}}
 	var dirs []string
 	if home := os.Getenv("HADOOP_HOME"); home != "" {
 		dirs = append(dirs, filepath.Join(home, "conf"), filepath.Join(home, "etc", "hadoop"))
@@ -68,12 +80,12 @@ func readSite(options map[string]string) (Conf, error) {
 			if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if err := conf.readFile(file, 0); err != nil {
+			if err := s.readFile(file, 0); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return conf, nil
+	return s, nil
 }
 
 func (c Conf) setOptions(options map[string]string) {
@@ -105,13 +117,19 @@ type element struct {
 	Href     string    `xml:"href,attr"`
 	Name     string    `xml:"name"`
 	Value    string    `xml:"value"`
+	Final    string    `xml:"final"`
 	Children []element `xml:",any"`
+
+	// A property's short form has attributes in place of children.
+	NameAttr  string `xml:"name,attr"`
+	ValueAttr string `xml:"value,attr"`
+	FinalAttr string `xml:"final,attr"`
 }
 
 // maxDepth bounds includes, and variables that name other variables.
 const maxDepth = 20
 
-func (c Conf) readFile(file string, depth int) error {
+func (s *site) readFile(file string, depth int) error {
 	if depth > maxDepth {
 		return fmt.Errorf("%s: includes are nested too deeply", file)
 	}
@@ -120,16 +138,18 @@ func (c Conf) readFile(file string, depth int) error {
 		return err
 	}
 	var root element
-	if err := xml.Unmarshal(data, &root); err != nil {
+	decoder := xml.NewDecoder(bytes.NewReader(data))
+	decoder.CharsetReader = charset.NewReaderLabel
+	if err := decoder.Decode(&root); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	return c.readElement(root, file, depth)
+	return s.readElement(root, file, depth)
 }
 
-func (c Conf) readElement(e element, file string, depth int) error {
+func (s *site) readElement(e element, file string, depth int) error {
 	switch e.XMLName.Local {
 	case "property":
-		c[strings.TrimSpace(e.Name)] = strings.TrimSpace(e.Value)
+		s.set(strings.TrimSpace(cmp.Or(e.Name, e.NameAttr)), cmp.Or(e.Value, e.ValueAttr), cmp.Or(e.Final, e.FinalAttr) == "true")
 		return nil
 	case "include":
 		target := localPath(e.Href)
@@ -137,16 +157,24 @@ func (c Conf) readElement(e element, file string, depth int) error {
 			target = filepath.Join(filepath.Dir(file), target)
 		}
 		// Its only child can be an <xi:fallback>.
-		if err := c.readFile(target, depth+1); !errors.Is(err, fs.ErrNotExist) || len(e.Children) == 0 {
+		if err := s.readFile(target, depth+1); !errors.Is(err, fs.ErrNotExist) || len(e.Children) == 0 {
 			return err
 		}
 	}
 	for _, child := range e.Children {
-		if err := c.readElement(child, file, depth); err != nil {
+		if err := s.readElement(child, file, depth); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// set follows Hadoop's Configuration.loadProperty, for which a value of white space clears a key, and none at all leaves it.
+func (s *site) set(key, value string, final bool) {
+	if value != "" && !s.final[key] {
+		s.conf[key] = strings.TrimSpace(value)
+	}
+	s.final[key] = s.final[key] || final
 }
 
 var variable = regexp.MustCompile(`\$\{[^${} ]+\}`)

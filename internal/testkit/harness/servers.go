@@ -112,8 +112,8 @@ type Cluster struct {
 	process  *os.Process
 }
 
-// HDFS starts a cluster without authentication.
-func HDFS(t testing.TB) *Cluster { return startCluster(t, "simple") }
+// HDFS starts a cluster without authentication. Each setting is KEY=VALUE.
+func HDFS(t testing.TB, settings ...string) *Cluster { return startCluster(t, "simple", settings...) }
 
 // KerberosHDFS starts a cluster and a Kerberos server. Its options log in as alice.
 func KerberosHDFS(t testing.TB) *Cluster {
@@ -124,14 +124,14 @@ func KerberosHDFS(t testing.TB) *Cluster {
 	return c
 }
 
-func startCluster(t testing.TB, security string) *Cluster {
+func startCluster(t testing.TB, security string, settings ...string) *Cluster {
 	t.Helper()
 	install(t, "hadoop")
 	dir, jars := t.TempDir(), Path(".tools", "hadoop")
 	cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-Dfile.encoding=UTF-8",
 		"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 		"-cp", jars+string(os.PathListSeparator)+filepath.Join(jars, "*"), "MiniCluster", dir, security)
-	cmd.Dir = dir
+	cmd.Args, cmd.Dir = append(cmd.Args, settings...), dir
 	commands, err := cmd.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -168,10 +168,24 @@ func (c *Cluster) Failover(t testing.TB) {
 	c.await(t)
 }
 
-// ErasureCode makes a directory whose files are erasure-coded.
-func (c *Cluster) ErasureCode(t testing.TB, path string) {
+// ErasureCode makes a directory with an erasure coding policy, such as RS-6-3-1024k.
+func (c *Cluster) ErasureCode(t testing.TB, path, policy string) {
 	t.Helper()
-	fmt.Fprintln(c.commands, "erasure-code", path)
+	fmt.Fprintln(c.commands, "erasure-code", path, policy)
+	c.await(t)
+}
+
+// Encrypt makes a directory that is an encryption zone, under a key of the cluster's KMS.
+func (c *Cluster) Encrypt(t testing.TB, path, key string) {
+	t.Helper()
+	fmt.Fprintln(c.commands, "encrypt", path, key)
+	c.await(t)
+}
+
+// SetACL makes a directory with ACL entries, written as for setfacl.
+func (c *Cluster) SetACL(t testing.TB, path, entries string) {
+	t.Helper()
+	fmt.Fprintln(c.commands, "acl", path, entries)
 	c.await(t)
 }
 

@@ -65,6 +65,15 @@ install_postgres() { conda_package postgres postgresql; }
 
 install_nginx() { conda_package nginx nginx; }
 
+# Microsoft's emulator of Azure Storage, with a Node.js of the version that it wants.
+install_azurite() {
+	conda_package azurite nodejs=22
+	PATH=$tools/azurite/bin:$PATH npm install --global --prefix "$tools/azurite" --loglevel error \
+		--no-audit --no-fund --no-update-notifier --ignore-scripts azurite@3.37.0
+}
+
+install_gcs() { GOBIN=$tools/gcs CGO_ENABLED=0 go install -trimpath github.com/fsouza/fake-gcs-server@v1.56.1; }
+
 install_lint() { conda_package lint golangci-lint=2.12.2; }
 
 # The peers of the benchmarks. pypaimon-rust has a venv of its own, since it needs another pyarrow.
@@ -108,6 +117,7 @@ install_releases() {
 case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
 duckdb | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
+azurite | gcs) step "$1" /dev/null; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 hive)
 	step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java

@@ -3,10 +3,12 @@ import java.io.File;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.nio.file.Files;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.AclEntry;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -20,14 +22,14 @@ import org.apache.log4j.Logger;
 
 /**
  * Runs the nameservice "lake" on loopback: two NameNodes and a DataNode. The arguments are a
- * directory and "simple" or "kerberos". It writes the clients' hdfs-site.xml there, prints "ok",
- * answers each command on standard input with "ok", and ends when that closes.
+ * directory, "simple" or "kerberos", and settings as KEY=VALUE. It writes the clients' hdfs-site.xml
+ * there, prints "ok", answers each command on standard input with "ok", and ends when that closes.
  */
 public class MiniCluster {
     public static void main(String[] args) {
         try {
             Logger.getRootLogger().setLevel(Level.WARN);
-            run(new File(args[0]), args[1].equals("kerberos"));
+            run(new File(args[0]), args[1].equals("kerberos"), Arrays.copyOfRange(args, 2, args.length));
         } catch (Throwable failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
@@ -35,10 +37,14 @@ public class MiniCluster {
         Runtime.getRuntime().halt(0);
     }
 
-    private static void run(File dir, boolean kerberos) throws Exception {
+    private static void run(File dir, boolean kerberos, String[] settings) throws Exception {
         Configuration site = new Configuration(false);
         site.set("dfs.replication", "1");
         site.set("dfs.blocksize", "8m"); // so that tests cross block boundaries
+        for (String setting : settings) {
+            String[] keyAndValue = setting.split("=", 2);
+            site.set(keyAndValue[0], keyAndValue[1]);
+        }
         if (kerberos) {
             startKdc(dir, site);
         }
@@ -78,21 +84,27 @@ public class MiniCluster {
         BufferedReader commands = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = commands.readLine()) != null; System.out.println("ok")) {
             String[] words = line.split(" ");
+            DistributedFileSystem files = cluster.getFileSystem(active);
             switch (words[0]) {
                 case "failover" -> {
                     cluster.transitionToStandby(active);
                     active = 1 - active;
                     cluster.transitionToActive(active);
                 }
-                case "erasure-code" -> {
-                    DistributedFileSystem files = cluster.getFileSystem(active);
-                    files.mkdirs(new Path(words[1]));
-                    files.setPermission(new Path(words[1]), new FsPermission((short) 0777));
-                    files.setErasureCodingPolicy(new Path(words[1]), "RS-6-3-1024k");
-                }
+                case "erasure-code" -> files.setErasureCodingPolicy(openDirectory(files, words[1]), words[2]);
+                case "encrypt" -> files.createEncryptionZone(openDirectory(files, words[1]), words[2]);
+                case "acl" -> files.modifyAclEntries(openDirectory(files, words[1]), AclEntry.parseAclSpec(words[2], true));
                 default -> throw new IllegalArgumentException(line);
             }
         }
+    }
+
+    /** Makes a directory that anyone may write. */
+    private static Path openDirectory(DistributedFileSystem files, String name) throws Exception {
+        Path dir = new Path(name);
+        files.mkdirs(dir);
+        files.setPermission(dir, new FsPermission((short) 0777));
+        return dir;
     }
 
     /** Leaves krb5.conf, and the user alice's alice.keytab and alice.ccache, in dir. */

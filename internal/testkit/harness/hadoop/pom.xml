@@ -28,6 +28,12 @@
       <artifactId>mockito-core</artifactId>
       <version>2.28.2</version>
     </dependency>
+    <!-- Every key provider loads it. -->
+    <dependency>
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcprov-jdk18on</artifactId>
+      <version>1.77</version>
+    </dependency>
     <!-- WebHDFS needs JAXB, which left the JDK in 11. -->
     <dependency>
       <groupId>javax.xml.bind</groupId>
