@@ -37,6 +37,7 @@ servers: tools
 	internal/testkit/harness/setup.sh hadoop
 	internal/testkit/harness/setup.sh azurite
 	internal/testkit/harness/setup.sh gcs
+	internal/testkit/harness/setup.sh connectors
 	internal/testkit/harness/setup.sh nginx
 	internal/testkit/harness/setup.sh postgres
 	internal/testkit/harness/setup.sh hive

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -31,14 +33,41 @@ func TestEachStoreGivesTheSameTree(t *testing.T) {
 	const dump = `find shop media/{photos,albums,bundles} -printf '%p %y %s\n' | grep -v 'table.json\|README' | sort
 		cat shop/orders/data.csv media/photos/data.jsonl media/{photos/blobs/cats,albums/blobs/trip}/*`
 	want := mounttest.Start(t, warehouse).Shell(dump)
-	for name, remote := range map[string]*mounttest.Remote{"s3": mounttest.FakeS3(t), "webhdfs": mounttest.On(t, storetest.FakeWebHDFS(t))} {
-		remote.Upload(warehouse)
-		m := remote.Mount("--writable")
-		equal(t, name, m.Shell(dump), want)
-		m.Shell("mkdir new new/t; echo hello > new/t/blobs/greeting")
-		m.Unmount()
-		equal(t, name, remote.Mount().Read("new/t/blobs/greeting"), "hello\n")
+	for name, start := range map[string]func(testing.TB) *storetest.Server{
+		"s3": storetest.FakeS3, "cos": storetest.FakeCOS, "obs": storetest.FakeOBS, "gcs": storetest.FakeGCS,
+		"azure": storetest.FakeAzure, "data lake": storetest.FakeDataLake, "webhdfs": storetest.FakeWebHDFS,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			remote := mounttest.On(t, start(t))
+			remote.Upload(warehouse)
+			makeLoadTables(t, remote.Catalog())
+			m := remote.Mount("--writable")
+			equal(t, "the tree", m.Shell(dump), want)
+			m.Shell("mkdir new new/t new/gone; echo hello > new/t/blobs/greeting")
+			m.Shell(`printf 'id,text\n1,a\n2,b\n' > $WORK/rows.csv; cp $WORK/rows.csv db/t/insert; cp $WORK/rows.csv db/k/insert`)
+			m.Unmount()
+			equal(t, "drop", runWith(t, remote.Options, "drop --yes -w "+remote.Base+" new.gone").Code, 0)
+			m = remote.Mount()
+			equal(t, "the tables", m.List("new"), "t")
+			equal(t, "the blob", m.Read("new/t/blobs/greeting"), "hello\n")
+			equal(t, "the rows", rowsOf(m, "db/t")+"; "+rowsOf(m, "db/k"), "1,a 2,b; 1,a 2,b")
+		})
 	}
+}
+
+func TestALoadThatAzureCannotNameIsRejected(t *testing.T) {
+	t.Parallel()
+	remote := mounttest.On(t, storetest.FakeDataLake(t))
+	schema := sample.Schema("firm STRING", "id BIGINT")
+	schema.PartitionKeys = []string{"firm"}
+	must.Succeed(t, remote.Files.Mkdir(t.Context(), remote.Base+"/db.db"))
+	must.Get(sample.Create(t.Context(), remote.Catalog(), catalog.Identifier{Database: "db", Object: "t"}, schema))
+	m := remote.Mount("--writable")
+	failing(m, `printf 'firm,id\nAcme Inc.,1\n' > db/t/insert/a.csv && sync db/t/insert`)
+	contains(t, "the reason", m.Read("db/t/rejected/a.csv.error"), "ends in a dot")
+	m.Shell(`printf 'firm,id\nAcme,2\n' > db/t/insert/b.csv; sync db/t/insert`)
+	equal(t, "the rows", rowsOf(m, "db/t"), "Acme,2")
 }
 
 func TestAThousandSnapshotsOnS3TakeFewRequests(t *testing.T) {
@@ -238,6 +267,13 @@ func TestACanarySecretShowsNowhere(t *testing.T) {
 	options["uri"] = strings.Replace(options["uri"], "://", "://user:"+canary+"-uri@", 1)
 	for i, key := range []string{"token", "s3.secret-key", "fs.oss.accessKeySecret", "dlf.access-key-secret", "header.Authorization", "header.Cookie", "hadoop.ssl.password"} {
 		options[key] = fmt.Sprint(canary, i)
+	}
+	for key := range strings.FieldsSeq(`fs.cosn.userinfo.secretId fs.cosn.userinfo.secretKey fs.cosn.userinfo.sessionToken
+		fs.obs.access.key fs.obs.secret.key fs.obs.session.token gcs.access-token fs.gs.auth.service.account.private.key
+		fs.gs.auth.client.secret fs.gs.auth.refresh.token fs.gs.encryption.key fs.gs.proxy.password
+		fs.azure.account.key.a.dfs.core.windows.net fs.azure.sas.c.a.blob.core.windows.net fs.azure.sas.fixed.token
+		fs.azure.account.oauth2.client.secret`) {
+		options[key] = canary + "-of-a-cloud"
 	}
 	// The store is its own proxy, and so sees the proxy's password.
 	customerKey := base64.StdEncoding.EncodeToString([]byte(canary + "-of-32-bytes-."))

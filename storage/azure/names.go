@@ -1,8 +1,12 @@
 package azure
 
 import (
+	"io/fs"
 	"regexp"
 	"strings"
+	"syscall"
+
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 )
 
 // Azure drops a dot from the end of a name. Hadoop's NativeAzureFileSystem (WASB)
@@ -28,13 +32,14 @@ func (a account) key(blobName string) string {
 	return trailingPlaceholder.ReplaceAllString(blobName, ".$1")
 }
 
-// checkName refuses to write a key that would be stored under another name.
+// checkName refuses to write a key that would be stored under another name. A refusal, unlike
+// another error, makes a load that needs the key fail, and not wait for ever.
 func (a account) checkName(key string) error {
 	switch {
 	case strings.Contains(key, `\`):
-		return invalidf("Azure takes a backslash in a name for a slash")
+		return refusal.Errorf(syscall.EINVAL, "%w: Azure takes a backslash in a name for a slash", fs.ErrInvalid)
 	case trailingDot.MatchString(a.blobName(key)):
-		return invalidf("on %s:// no file or directory may have a name that ends in a dot", a.scheme)
+		return refusal.Errorf(syscall.EINVAL, "%w: on %s:// no file or directory may have a name that ends in a dot", fs.ErrInvalid, a.scheme)
 	}
 	return nil
 }

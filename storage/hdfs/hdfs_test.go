@@ -166,3 +166,20 @@ func TestCallsAreParallelAndCancellable(t *testing.T) {
 	WantError(t, <-hung, context.Canceled)
 	must.Succeed(t, err)
 }
+
+// Hadoop 3.4.1 reports no policy for such a directory, but the protocol has an id for it.
+func TestTheReplicationPolicyIsNoErasureCoding(t *testing.T) {
+	for id, says := range map[byte]string{0: "the write went on", 1: "erasure-coded"} {
+		status, _ := protowire.ConsumeBytes(directory.message[1:])
+		const ecPolicyField = 17
+		status = protowire.AppendBytes(protowire.AppendTag(bytes.Clone(status), ecPolicyField, protowire.BytesType), []byte{0x20, id})
+		address := nameNode(t, func(method string, _ []byte) *answer {
+			if method == "getFileInfo" {
+				return &answer{message: protowire.AppendBytes([]byte{0x0a}, status)}
+			}
+			return &answer{exception: "the write went on"}
+		})
+		store := NewRouter(t, storage.RouterConfig{}).Store(map[string]string{"hadoop.user.name": "tester"})
+		WantError(t, WriteFile(t.Context(), store, "hdfs://"+address+"/dir/file", nil), nil, says)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -43,6 +44,9 @@ func newWriter(ctx context.Context, location string) (*writer, error) {
 func (*Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
 	defer annotate(&err, "write", location)
 	w, err := newWriter(ctx, location)
+	if errors.Is(err, syscall.ENAMETOOLONG) { // no later attempt can succeed
+		return nil, &refusal.Error{Errno: syscall.ENAMETOOLONG, Cause: err}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ type upload struct {
 func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
 	defer remote.Annotate(&err, "write", location)
 	key, err := s.fileKey(location)
-	if err = errors.Join(err, ctx.Err(), s.refusePlaintext()); err != nil {
+	if err = errors.Join(err, ctx.Err(), remote.CheckKey(key), s.refusePlaintext()); err != nil {
 		return nil, err
 	}
 	u := &upload{store: s, location: location, key: key, slots: make(chan struct{}, ownParts)}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,17 @@ import (
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
+
+// JavaOnEmulators is JavaPaimon with Hadoop's connectors, for the Catalog of Azurite or GCS.
+const JavaOnEmulators Engine = "java with connectors"
+
+func connectorsCommand(t testing.TB, class string) *exec.Cmd {
+	t.Helper()
+	install(t, "connectors")
+	cmd := javaCommand(t, []string{Path(".tools", "classes"), Path(".tools", "jars", "*"), Path(".tools", "connectors", "*")}, class)
+	cmd.Args = slices.Insert(cmd.Args, 1, "-Djdk.net.hosts.file="+Path("internal", "testkit", "harness", "connectors", "hosts"))
+	return cmd
+}
 
 // unusedPort returns a port that was free on 127.0.0.1 a moment ago.
 func unusedPort(t testing.TB) string {
@@ -60,10 +72,12 @@ func Azurite(t testing.TB) Server {
 		_, err := client.Create(t.Context(), nil)
 		return err
 	})
-	return Server{Base: "abfs://box@account.dfs.core.windows.net/warehouse", Options: map[string]string{
-		"fs.azure.abfs.endpoint":    "127.0.0.1:" + port,
-		"fs.azure.always.use.https": "false",
-		"fs.azure.account.key":      key,
+	// WASB has no setting for an endpoint, and finds this host in connectors/hosts.
+	host := "account.blob.test:" + port
+	return Server{Base: "wasb://box@" + host + "/warehouse", Options: map[string]string{
+		"fs.azure.abfs.endpoint":              "127.0.0.1:" + port,
+		"fs.azure.always.use.https":           "false",
+		"hadoop.fs.azure.account.key." + host: key,
 	}}
 }
 
@@ -85,5 +99,5 @@ func GCS(t testing.TB) Server {
 		}
 		return nil
 	})
-	return Server{Base: "gs://bucket/warehouse", Options: map[string]string{"fs.gs.storage.root.url": root, "fs.gs.auth.type": "UNAUTHENTICATED"}}
+	return Server{Base: "gs://bucket/warehouse", Options: map[string]string{"hadoop.fs.gs.storage.root.url": root + "/", "hadoop.fs.gs.auth.type": "UNAUTHENTICATED"}}
 }

@@ -72,6 +72,11 @@ install_azurite() {
 		--no-audit --no-fund --no-update-notifier --ignore-scripts azurite@3.37.0
 }
 
+install_connectors() {
+	rm -rf "$tools/connectors"
+	mvn --batch-mode --quiet --file "$here/connectors/pom.xml" dependency:copy -Djars="$tools/connectors"
+}
+
 install_gcs() { GOBIN=$tools/gcs CGO_ENABLED=0 go install -trimpath github.com/fsouza/fake-gcs-server@v1.56.1; }
 
 install_lint() { conda_package lint golangci-lint=2.12.2; }
@@ -118,6 +123,7 @@ case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
 duckdb | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 azurite | gcs) step "$1" /dev/null; exit ;;
+connectors) step connectors "$here/connectors/pom.xml"; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 hive)
 	step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java

@@ -78,9 +78,12 @@ func Do(t testing.TB, engine Engine, catalog map[string]string, steps ...Step) [
 		t.Fatal(err)
 	}
 	var cmd *exec.Cmd
-	if engine == JavaPaimon {
+	switch engine {
+	case JavaPaimon:
 		cmd = CatalogCommand(t, catalog, "Steps")
-	} else {
+	case JavaOnEmulators:
+		cmd = connectorsCommand(t, "Steps")
+	default:
 		cmd = PythonCommand(t, "steps.py")
 	}
 	cmd.Stdin = bytes.NewReader(input)

@@ -13,8 +13,7 @@ import (
 // Base. It has the keys "128" and "256", of so many bits, and wraps no data key.
 func FakeKMS(t testing.TB) *Server {
 	t.Helper()
-	type object = map[string]any
-	reply := func(w http.ResponseWriter, value any) {
+	answer := func(w http.ResponseWriter, value any) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(value)
 	}
@@ -22,7 +21,7 @@ func FakeKMS(t testing.TB) *Server {
 	mux.HandleFunc("OPTIONS /", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /kms/v1/key/{name}/_metadata", func(w http.ResponseWriter, r *http.Request) {
 		bits, _ := strconv.Atoi(r.PathValue("name"))
-		reply(w, object{"name": r.PathValue("name"), "cipher": "AES/CTR/NoPadding", "length": bits, "created": int64(1) << 40, "versions": 1})
+		answer(w, object{"name": r.PathValue("name"), "cipher": "AES/CTR/NoPadding", "length": bits, "created": int64(1) << 40, "versions": 1})
 	})
 	mux.HandleFunc("GET /kms/v1/key/{name}/_eek", func(w http.ResponseWriter, r *http.Request) {
 		bits, _ := strconv.Atoi(r.PathValue("name"))
@@ -35,13 +34,13 @@ func FakeKMS(t testing.TB) *Server {
 				"encryptedKeyVersion": object{"versionName": "EEK", "material": base64.RawURLEncoding.EncodeToString(random[16 : 16+bits/8])},
 			}
 		}
-		reply(w, keys)
+		answer(w, keys)
 	})
 	mux.HandleFunc("POST /kms/v1/keyversion/{version}/_eek", func(w http.ResponseWriter, r *http.Request) {
 		var key struct{ Name, Material string }
 		_ = json.NewDecoder(r.Body).Decode(&key)
 		// Clients send either alphabet; the answer is in the one for URLs.
-		reply(w, object{"name": key.Name, "versionName": "EK", "material": strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(key.Material)})
+		answer(w, object{"name": key.Name, "versionName": "EK", "material": strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(key.Material)})
 	})
 	s := &Server{}
 	s.URL = s.listen(t, mux)

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/storage"
@@ -30,6 +32,7 @@ func Run(t *testing.T, store storage.Store, base string) {
 		{"list and stat", checkListAndStat},
 		{"missing", checkMissing},
 		{"odd names", checkOddNames},
+		{"long name", checkLongName},
 		{"ranges", checkRanges},
 		{"large file", checkLargeFile},
 		{"replace", checkReplace},
@@ -148,6 +151,14 @@ func checkOddNames(t *testing.T, store storage.Store, dir string) {
 		must.Succeed(t, store.Remove(t.Context(), storage.Join(parent, name)))
 		_, err := store.Stat(t.Context(), storage.Join(parent, name, name))
 		WantError(t, err, fs.ErrNotExist)
+	}
+}
+
+// checkLongName wants a refusal, since a commit is tried again after any other error.
+func checkLongName(t *testing.T, store storage.Store, dir string) {
+	err := WriteFile(t.Context(), store, storage.Join(dir, "p="+strings.Repeat("x", 1100), "file"), nil)
+	if refused, ok := errors.AsType[*refusal.Error](err); !ok || refused.Errno != syscall.ENAMETOOLONG {
+		t.Errorf("got %.200v, want a refusal with ENAMETOOLONG", err)
 	}
 }
 

@@ -95,7 +95,9 @@ func (h *fakeHDFS) serveNames(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", h.dataNode+r.URL.RequestURI()+"&namenoderpcaddress=fake")
 		w.WriteHeader(http.StatusTemporaryRedirect)
 	case "PUT MKDIRS":
-		if h.makeDirs(w, name) {
+		if slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > 255 }) {
+			WriteException(w, http.StatusForbidden, "PathComponentTooLongException", "limit=255")
+		} else if h.makeDirs(w, name) {
 			reply(w, object{"boolean": true})
 		}
 	case "PUT RENAME":

@@ -3,8 +3,10 @@ package hadoop
 import (
 	"io/fs"
 	"strings"
+	"syscall"
 
 	"github.com/paimonfs/paimonfs/internal/base/health"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
@@ -30,6 +32,8 @@ func Exception(class, message string, cause error) error {
 	case "StandbyException", "RetriableException", "ObserverRetryOnActiveException", "SafeModeException",
 		"NotReplicatedYetException", "BlockMissingException", "RpcServerException":
 		kind = storage.ErrUnavailable
+	case "PathComponentTooLongException":
+		return refusal.Errorf(syscall.ENAMETOOLONG, "the name is too long: %s", message)
 	case "InvalidPathException", "HadoopIllegalArgumentException", "IllegalArgumentException":
 		kind = fs.ErrInvalid
 	}

@@ -31,7 +31,7 @@ type upload struct {
 func (s *Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
 	defer remote.Annotate(&err, "write", location)
 	key, err := s.fileKey(location)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err = errors.Join(err, ctx.Err(), remote.CheckKey(key)); err != nil {
 		return nil, err
 	}
 	u := &upload{client: s.client, location: location, key: key}

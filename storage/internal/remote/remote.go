@@ -11,8 +11,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 )
 
@@ -83,6 +85,17 @@ func (empty) Close() error      { return nil }
 func CheckOffset(offset int64) error {
 	if offset < 0 {
 		return fmt.Errorf("%w: offset %d", fs.ErrInvalid, offset)
+	}
+	return nil
+}
+
+// maxKey is the limit of S3, GCS and Azure alike, in bytes.
+const maxKey = 1024
+
+// CheckKey refuses to write a key that no object store takes, so that nobody tries again.
+func CheckKey(key string) error {
+	if len(key) > maxKey {
+		return refusal.Errorf(syscall.ENAMETOOLONG, "the name is too long: an object's key has at most %d bytes", maxKey)
 	}
 	return nil
 }
