@@ -32,7 +32,9 @@ func TestEachStoreGivesTheSameTree(t *testing.T) {
 	warehouse := fixture.Copy(t)
 	const dump = `find shop media/{photos,albums,bundles} -printf '%p %y %s\n' | grep -v 'table.json\|README' | sort
 		cat shop/orders/data.csv media/photos/data.jsonl media/{photos/blobs/cats,albums/blobs/trip}/*`
-	want := mounttest.Start(t, warehouse).Shell(dump)
+	local := mounttest.Start(t, warehouse)
+	want := local.Shell(dump)
+	local.Unmount()
 	for name, start := range map[string]func(testing.TB) *storetest.Server{
 		"s3": storetest.FakeS3, "cos": storetest.FakeCOS, "obs": storetest.FakeOBS, "gcs": storetest.FakeGCS,
 		"azure": storetest.FakeAzure, "data lake": storetest.FakeDataLake, "webhdfs": storetest.FakeWebHDFS,
