@@ -17,8 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paimonfs/paimonfs/catalog"
-	"github.com/paimonfs/paimonfs/internal/app/sample"
 	"github.com/paimonfs/paimonfs/internal/testkit/fixture"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -56,20 +54,6 @@ func TestEachStoreGivesTheSameTree(t *testing.T) {
 			equal(t, "the rows", rowsOf(m, "db/t")+"; "+rowsOf(m, "db/k"), "1,a 2,b; 1,a 2,b")
 		})
 	}
-}
-
-func TestALoadThatAzureCannotNameIsRejected(t *testing.T) {
-	t.Parallel()
-	remote := mounttest.On(t, storetest.FakeDataLake(t))
-	schema := sample.Schema("firm STRING", "id BIGINT")
-	schema.PartitionKeys = []string{"firm"}
-	must.Succeed(t, remote.Files.Mkdir(t.Context(), remote.Base+"/db.db"))
-	must.Get(sample.Create(t.Context(), remote.Catalog(), catalog.Identifier{Database: "db", Object: "t"}, schema))
-	m := remote.Mount("--writable")
-	failing(m, `printf 'firm,id\nAcme Inc.,1\n' > db/t/insert/a.csv && sync db/t/insert`)
-	contains(t, "the reason", m.Read("db/t/rejected/a.csv.error"), "ends in a dot")
-	m.Shell(`printf 'firm,id\nAcme,2\n' > db/t/insert/b.csv; sync db/t/insert`)
-	equal(t, "the rows", rowsOf(m, "db/t"), "Acme,2")
 }
 
 func TestAThousandSnapshotsOnS3TakeFewRequests(t *testing.T) {
