@@ -143,10 +143,20 @@ linters:
             - github.com/paimonfs/paimonfs/internal/app/mountpoint
             - github.com/paimonfs/paimonfs/internal/base/
             - github.com/paimonfs/paimonfs/internal/tree
+        nfs:
+          list-mode: lax
+          files: ["${config-path}/internal/nfs/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/paimonfs/paimonfs/cache
+            - github.com/paimonfs/paimonfs/internal/app/mountpoint
+            - github.com/paimonfs/paimonfs/internal/base/
+            - github.com/paimonfs/paimonfs/internal/tree
         app:
           files: ["${config-path}/internal/app/**", "!$test"]
           deny:
             - {pkg: github.com/paimonfs/paimonfs/fs, desc: "the wiring serves every front end"}
+            - {pkg: github.com/paimonfs/paimonfs/internal/nfs, desc: "the wiring serves every front end"}
             - {pkg: github.com/urfave/cli, desc: "flags belong to cmd/paimonfs"}
         fuse:
           files: [$all, "!${config-path}/fs/**"]

@@ -16,6 +16,7 @@ import (
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/fs"
 	"github.com/paimonfs/paimonfs/internal/app"
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 	"github.com/paimonfs/paimonfs/internal/tree"
 )
@@ -25,7 +26,7 @@ func daemonFlag() cli.Flag {
 }
 
 func mountFlags() []cli.Flag {
-	return treeFlags(layoutFlags(
+	return append(treeFlags(layoutFlags(
 		daemonFlag(),
 		&cli.BoolFlag{Name: "writable", Usage: "commit files written under blobs/, and let mkdir make databases and tables"},
 		&cli.BoolFlag{Name: "allow-delete", Usage: "with --writable, let rm remove committed files"},
@@ -37,7 +38,7 @@ func mountFlags() []cli.Flag {
 		&cli.UintFlag{Name: "uid", Usage: "the user who owns every file, and alone may write", DefaultText: "yours"},
 		&cli.UintFlag{Name: "gid", Usage: "the group of every file", DefaultText: "yours"},
 		&cli.StringSliceFlag{Name: "kernel-option", Usage: "a mount option for the kernel, from fstab", Hidden: true},
-	)...)
+	)...), nfsFlags()...)
 }
 
 func mountCommand() *cli.Command {
@@ -52,6 +53,9 @@ Examples:
    paimonfs mount --table hdfs://namenode:8020/warehouse/shop.db/orders ~/orders`,
 		Flags: mountFlags(),
 		Action: func(c *cli.Context) error {
+			if usesNFS(c, mountpoint.FUSEIsMissing()) {
+				return mountNFS(c)
+			}
 			if err := needArgs(c, 1, 2); err != nil {
 				return err
 			}

@@ -15,7 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/spec"
 )
 
-const bookmarkName = "bookmark"
+// BookmarkName is the file of a table that says which snapshot is the latest.
+const BookmarkName = "bookmark"
 
 // fingerprint tells a snapshot from the others that have had its id. The names of
 // manifest lists are never reused, and stay the same in a tag and in a copy of the table.

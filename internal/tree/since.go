@@ -30,7 +30,7 @@ func (s scope) lookupChanges(ctx context.Context, name string) (node.Node, error
 	switch {
 	case name == sinceName:
 		return &sinceDir{scope: s}, nil
-	case name == bookmarkName:
+	case name == BookmarkName:
 		return s.bookmark(ctx)
 	case name == changesName && s.at == nil:
 		return s.changeFormatsDir(), nil

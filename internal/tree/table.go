@@ -174,7 +174,7 @@ func (d *tableDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 		return nil, s.broken
 	}
 	if err != nil {
-		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName, sinceName, changesName, bookmarkName,
+		err = missingBeside(name, entries, "at", "where", "select", "as", "system", "files", statsName, partsName, sinceName, changesName, BookmarkName,
 			string(inbox.Insert), string(inbox.Overwrite), string(inbox.Delete), string(inbox.Update), string(inbox.Rejected))
 	}
 	return found, err

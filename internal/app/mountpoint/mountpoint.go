@@ -20,6 +20,9 @@ func Resolve(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if resolved, ok := resolveNFS(dir); ok {
+		return resolved, nil
+	}
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		return resolved, nil
 	}
@@ -41,6 +44,9 @@ func Find(path string) (dir string, below bool, err error) {
 		dir = cwd + "/"
 	}
 	dir += path
+	if resolved, ok := resolveNFS(dir); ok {
+		return resolved, false, nil
+	}
 	resolved, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return "", false, fmt.Errorf("paimonfs is not mounted on %s: it does not exist", path)
@@ -61,6 +67,9 @@ func Find(path string) (dir string, below bool, err error) {
 
 // Dead reports whether dir is a mount whose daemon has gone.
 func Dead(dir string) bool {
+	if server := nfsOn(dir); server != "" {
+		return nfsDead(server)
+	}
 	// Unlike stat, statfs is never answered from the kernel's cache.
 	err := syscall.Statfs(dir, new(syscall.Statfs_t))
 	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ENXIO)

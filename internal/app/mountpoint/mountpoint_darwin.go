@@ -3,24 +3,20 @@ package mountpoint
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // Mounted reports whether a FUSE filesystem, which macOS does not tell apart
-// further, is mounted on dir, a path from Resolve.
+// further, or an NFS export of ours is mounted on dir, a path from Resolve.
 func Mounted(dir string) bool {
-	count, _ := unix.Getfsstat(nil, unix.MNT_NOWAIT)
-	mounts := make([]unix.Statfs_t, count+8)
-	count, _ = unix.Getfsstat(mounts, unix.MNT_NOWAIT)
-	for _, m := range mounts[:max(count, 0)] {
+	for _, m := range mounts() {
 		if unix.ByteSliceToString(m.Mntonname[:]) == dir && strings.Contains(unix.ByteSliceToString(m.Fstypename[:]), "fuse") {
 			return true
 		}
 	}
-	return false
+	return nfsOn(dir) != ""
 }
 
 // Top returns dir, as macOS has no bind mounts.
@@ -42,7 +38,7 @@ func Unmount(dir string) error {
 func Detach(dir string) error { return unix.Unmount(dir, unix.MNT_FORCE) }
 
 func diagnose(bool) string {
-	if _, err := os.Stat("/Library/Filesystems/macfuse.fs"); err != nil {
+	if FUSEIsMissing() {
 		return "macFUSE is not installed; run `brew install --cask macfuse`"
 	}
 	return "allow macFUSE's system extension in System Settings, under Privacy & Security"

@@ -27,6 +27,7 @@ func Mounted(dir string) bool {
 // mount is a line of /proc/self/mountinfo.
 type mount struct {
 	device, root, dir string // root is "/" unless it is a bind mount of a subdirectory
+	source            string
 	ours              bool
 	options           []string
 }
@@ -35,10 +36,11 @@ func mounts() (all []mount) {
 	table, _ := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
-		if separator := slices.Index(fields, "-"); separator > 4 && separator+1 < len(fields) {
+		if separator := slices.Index(fields, "-"); separator > 4 && separator+2 < len(fields) {
 			all = append(all, mount{
 				device: fields[2], root: fields[3], dir: mountEscapes.Replace(fields[4]),
-				ours: fields[separator+1] == "fuse."+Type, options: strings.Split(fields[len(fields)-1], ","),
+				source: fields[separator+2], ours: fields[separator+1] == "fuse."+Type || nfsServer(fields[separator+2]) != "",
+				options: strings.Split(fields[len(fields)-1], ","),
 			})
 		}
 	}
@@ -80,6 +82,9 @@ func unmount(dir string, flags int, helperFlags string) error {
 	}
 	if !errors.Is(err, syscall.EPERM) {
 		return err
+	}
+	if nfsOn(dir) != "" {
+		return errors.New("only root may unmount NFS")
 	}
 	if m := mountOn(dir); m.ours && os.Getuid() != 0 && !slices.Contains(m.options, fmt.Sprint("user_id=", os.Getuid())) {
 		return errNotOwner

@@ -1,0 +1,162 @@
+package nfs
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/safe"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
+)
+
+const (
+	maxDirRecords = 1 << 16
+
+	// rootWait is how long the top directory's attributes wait for its time. The way
+	// to sys/ leads through them, and must be open during an outage.
+	rootWait = time.Second
+)
+
+// dirTimes decides the times of directories. A client keeps a listing for as long as
+// its directory's time stands, and the tree's time does not move with every change.
+// So a directory shows the tree's time plus some nanoseconds, which grow when a client's copy is out of date.
+type dirTimes struct {
+	mu      sync.Mutex
+	records map[string]*dirRecord
+	last    time.Duration // the greatest offset so far
+	initial time.Duration // the offset of a directory that has no record
+
+	rootRefresh context.Context // ends when callers should stop waiting; nil between refreshes
+}
+
+type dirRecord struct {
+	modTime time.Time // the last answer of node.Timed, if any
+	offset  time.Duration
+
+	listed         bool
+	version        uint64 // of the latest listing
+	listingExpires time.Time
+	namesExpire    time.Time // zero unless a client caches names of this directory
+}
+
+func newDirTimes() *dirTimes { return &dirTimes{records: map[string]*dirRecord{}} }
+
+// update changes a directory's record under the lock.
+func (t *dirTimes) update(dir string, change func(*dirRecord)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.records[dir] == nil {
+		if len(t.records) >= maxDirRecords {
+			// Any change could now go unnoticed, so every time moves.
+			t.records, t.initial = map[string]*dirRecord{}, t.next()
+		}
+		t.records[dir] = &dirRecord{offset: t.initial}
+	}
+	change(t.records[dir])
+}
+
+// next returns an offset that no directory has had. It requires t.mu.
+func (t *dirTimes) next() time.Duration {
+	t.last++
+	return t.last
+}
+
+// shown returns a directory's time. own is that of its node.
+func (t *dirTimes) shown(dir string, own time.Time) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.records[dir]
+	if r == nil {
+		return own.Add(t.initial)
+	}
+	if !r.namesExpire.IsZero() && !time.Now().Before(r.namesExpire) {
+		r.offset, r.namesExpire = t.next(), time.Time{}
+	}
+	if !r.modTime.IsZero() {
+		own = r.modTime
+	}
+	return own.Add(r.offset)
+}
+
+// listed notes a directory's latest listing.
+func (t *dirTimes) listed(dir string, l *listing) {
+	t.update(dir, func(r *dirRecord) {
+		if r.listed && r.version != l.version {
+			r.offset = t.next()
+		}
+		r.listed, r.version, r.listingExpires = true, l.version, l.expires
+	})
+}
+
+// unlisted makes clients drop their listing of a directory.
+func (t *dirTimes) unlisted(dir string) {
+	t.update(dir, func(r *dirRecord) { r.listed, r.offset = false, t.next() })
+}
+
+// listingIsDue reports whether a client may hold a listing that has expired.
+func (t *dirTimes) listingIsDue(dir string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.records[dir]
+	return r != nil && r.listed && !time.Now().Before(r.listingExpires)
+}
+
+// named notes that a client will trust a name until its directory's time moves.
+func (t *dirTimes) named(dir string, expires time.Time) {
+	t.update(dir, func(r *dirRecord) {
+		if r.namesExpire.IsZero() || expires.Before(r.namesExpire) {
+			r.namesExpire = expires
+		}
+	})
+}
+
+// outdateNames makes clients look all their cached names up again.
+func (t *dirTimes) outdateNames() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.records {
+		if !r.namesExpire.IsZero() {
+			r.offset, r.namesExpire = t.next(), time.Time{}
+		}
+	}
+}
+
+// refreshDir brings a directory's time up to date. It cannot fail: a lookup or listing reports the cause.
+func (s *Server) refreshDir(ctx context.Context, o *object) {
+	if timed, ok := o.node.(node.Timed); ok {
+		if modTime, err := timed.ModTime(ctx); err == nil {
+			s.times.update(o.path, func(r *dirRecord) { r.modTime = modTime })
+		}
+	}
+	if s.times.listingIsDue(o.path) {
+		if _, err := s.list(o); err != nil {
+			s.times.unlisted(o.path)
+		}
+	}
+}
+
+// refreshRoot is refreshDir in the background, one refresh at a time.
+func (s *Server) refreshRoot(ctx context.Context) {
+	t := s.times
+	t.mu.Lock()
+	if t.rootRefresh == nil {
+		var release context.CancelFunc
+		t.rootRefresh, release = context.WithTimeout(s.ctx, rootWait)
+		s.running.Go(func() {
+			defer release()
+			defer func() {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				t.rootRefresh = nil
+			}()
+			defer safe.Recover(new(error))
+			s.refreshDir(s.ctx, s.nodes.root)
+		})
+	}
+	refresh := t.rootRefresh
+	t.mu.Unlock()
+	select {
+	case <-refresh.Done():
+	case <-ctx.Done():
+	}
+}

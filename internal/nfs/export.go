@@ -1,0 +1,106 @@
+package nfs
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"net/netip"
+	"sync"
+
+	"github.com/buildbarn/go-xdr/pkg/protocols/mount"
+	"github.com/buildbarn/go-xdr/pkg/protocols/rpcv2"
+
+	"github.com/paimonfs/paimonfs/internal/app/mountpoint"
+)
+
+// The procedures of the MOUNT program.
+const (
+	mountNull = iota
+	mountMount
+	mountDump
+	mountUnmount
+	mountUnmountAll
+	mountExports
+)
+
+// export hands the root's handle to whoever knows its name, once for each host.
+// Every user of a host can read the name in its table of mounts, so the name must
+// be worthless by then. For the same reason UMNT, which anyone can send, changes nothing.
+type export struct {
+	name string
+
+	mu     sync.Mutex
+	mounts map[netip.Addr]client
+}
+
+// client is how a host has mounted the export.
+type client struct {
+	reserved    bool // from a port that only root can bind, as all its calls must then be
+	cachesNames bool
+}
+
+func newExport(port uint16) *export {
+	return &export{name: mountpoint.ExportName(port, rand.Text()), mounts: map[netip.Addr]client{}}
+}
+
+func (e *export) path(cachesNames bool) string {
+	if cachesNames {
+		return e.name + "-macos"
+	}
+	return e.name
+}
+
+func (e *export) is(path string, cachesNames bool) bool {
+	return subtle.ConstantTimeCompare([]byte(path), []byte(e.path(cachesNames))) == 1
+}
+
+func (e *export) mount(host netip.Addr, reserved bool, path string) mount.Mountstat3 {
+	cachesNames := e.is(path, true)
+	if !cachesNames && !e.is(path, false) {
+		return mount.MNT3ERR_NOENT
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if _, mounted := e.mounts[host]; mounted {
+		return mount.MNT3ERR_ACCES
+	}
+	e.mounts[host] = client{reserved, cachesNames}
+	return mount.MNT3_OK
+}
+
+// clientOf returns the mount that a connection belongs to, if any.
+func (e *export) clientOf(host netip.Addr, reserved bool) (client, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c, mounted := e.mounts[host]
+	return c, mounted && (reserved || !c.reserved)
+}
+
+func (c *connection) callMount(_, procedure uint32, arguments []byte) (reply, rpcv2.AcceptStat) {
+	switch procedure {
+	case mountNull, mountUnmount, mountUnmountAll:
+		return encoded{}, rpcv2.SUCCESS
+	case mountDump, mountExports:
+		return encoded{0, 0, 0, 0}, rpcv2.SUCCESS // an empty list
+	case mountMount:
+		path, _, err := mount.ReadDirpath(bytes.NewReader(arguments))
+		if err != nil {
+			return nil, rpcv2.GARBAGE_ARGS
+		}
+		return c.mount(path), rpcv2.SUCCESS
+	}
+	return nil, rpcv2.PROC_UNAVAIL
+}
+
+func (c *connection) mount(path string) reply {
+	s := c.server
+	status := s.export.mount(c.host, c.reserved, path)
+	if status == mount.MNT3ERR_ACCES {
+		s.tree.Report("serve", "", errors.New("refused a second mount: a host can mount the export once; start paimonfs again for another"))
+	}
+	if status != mount.MNT3_OK {
+		return &mount.Mountres3_default{FhsStatus: status}
+	}
+	return &mount.Mountres3_MNT3_OK{Mountinfo: mount.Mountres3Ok{Fhandle: s.nodes.root.handle[:], AuthFlavors: []int32{int32(rpcv2.AUTH_SYS)}}}
+}
