@@ -69,6 +69,8 @@ type Cache struct {
 	work    sync.WaitGroup
 
 	views        atomic.Int64 // numbers each Files
+	epoch        atomic.Int64 // counts the invalidations of all Files
+	floor        atomic.Int64 // the epoch that the last Refresh began
 	hits, misses atomic.Int64
 }
 
@@ -130,6 +132,9 @@ func (c *Cache) Close() error {
 	c.blocks.close()
 	return c.disk.close()
 }
+
+// Refresh forgets every answer about the present, as if the TTL had passed.
+func (c *Cache) Refresh() { c.floor.Store(c.epoch.Add(1)) }
 
 // TTL returns how old an answer about the present can be.
 func (c *Cache) TTL() time.Duration { return max(c.config.TTL, 0) }

@@ -33,7 +33,6 @@ type Files struct {
 	prefix string // of its keys
 
 	mu          sync.RWMutex
-	epoch       int64            // counts invalidations
 	invalidated map[string]int64 // directory to the epoch that began then
 	floor       int64            // the same, for every directory
 }
@@ -55,12 +54,12 @@ func (f *Files) Cache() *Cache { return f.cache }
 func (f *Files) Invalidate(dir string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.epoch++
+	epoch := f.cache.epoch.Add(1)
 	if len(f.invalidated) >= maxInvalidations {
 		clear(f.invalidated)
-		f.floor = f.epoch
+		f.floor = epoch
 	}
-	f.invalidated[strings.TrimRight(dir, "/")] = f.epoch
+	f.invalidated[strings.TrimRight(dir, "/")] = epoch
 }
 
 // epochs returns the current epoch, and the earliest in which an answer about
@@ -68,11 +67,11 @@ func (f *Files) Invalidate(dir string) {
 func (f *Files) epochs(location string) (current, first int64) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	first = f.floor
+	first = max(f.floor, f.cache.floor.Load())
 	for end := len(location); end >= 0 && len(f.invalidated) > 0; end = strings.LastIndexByte(location[:end], '/') {
 		first = max(first, f.invalidated[location[:end]])
 	}
-	return f.epoch, first
+	return f.cache.epoch.Load(), first
 }
 
 // answer is what the store said about a location at one time.

@@ -102,7 +102,7 @@ func (d *deferredInode) Open(kernel context.Context, flags uint32) (gofs.FileHan
 // asking. Storing the last byte in the page cache grows the kernel's size to
 // match, and voids the replies of size 0 that are still on their way.
 func (d *deferredInode) storeSize(ctx context.Context, reader node.Reader, size int64) error {
-	if lookupWaits || size == 0 || d.sized.Load() {
+	if d.fsys.kernel.lookupWaits || size == 0 || d.sized.Load() {
 		return nil
 	}
 	var last [1]byte

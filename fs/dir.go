@@ -65,7 +65,7 @@ func (d *dirInode) consult(ctx context.Context, ask func(context.Context, node.D
 func (d *dirInode) find(ctx context.Context, name string) (*binding, error) {
 	var found node.Node
 	bound, err := d.consult(ctx, func(ctx context.Context, dir node.Dir) (err error) {
-		found, err = dir.Lookup(ctx, name)
+		found, _, err = d.fsys.kernel.lookup(ctx, dir, name)
 		return err
 	})
 	bound.node = found
@@ -76,7 +76,7 @@ func (d *dirInode) Lookup(kernel context.Context, name string, out *fuse.EntryOu
 	ctx, end := begin(kernel)
 	defer end()
 	bound, err := d.find(ctx, name)
-	if deferred, ok := bound.node.(node.Deferred); ok && err == nil && lookupWaits {
+	if deferred, ok := bound.node.(node.Deferred); ok && err == nil && d.fsys.kernel.lookupWaits {
 		bound.node, err = deferred.Wait(ctx)
 	}
 	if err != nil {
@@ -144,7 +144,7 @@ func (d *dirInode) known(name string, n node.Node) *inode {
 
 func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *gofs.Inode {
 	kind := kindOf(bound.node)
-	id := gofs.StableAttr{Mode: kind.mode(), Ino: d.fsys.inodes.number(d.StableAttr().Ino, name, bound.node)}
+	id := d.fsys.inodes.identify(kind, d.fsys.inodes.number(fullNumber(&d.Inode), name, bound.node))
 	var child embedder
 	switch kind {
 	case kindDir:
@@ -153,11 +153,8 @@ func (d *dirInode) newChild(ctx context.Context, name string, bound *binding) *g
 		child = &linkInode{}
 	case kindFile:
 		child = &fileInode{}
-	case kindRendered:
+	case kindRendered, kindUnresolved:
 		child = &deferredInode{}
-	case kindUnresolved:
-		// Once resolved, the blob may be writable, so to the kernel it is then another file.
-		child, id.Gen = &deferredInode{}, 1
 	}
 	child.base().fsys = d.fsys
 	child.base().bound.Store(bound)

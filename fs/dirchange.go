@@ -53,9 +53,12 @@ func (d *dirInode) Create(
 			create = shared.CreateIfAbsent
 		}
 		file, writer, err = create(ctx, name)
+		if err != nil && tree.Errno(err) == syscall.EEXIST && flags&syscall.O_EXCL == 0 && d.fsys.kernel.ignoresStale {
+			file, writer, err = openExisting(ctx, dir, name, flags&syscall.O_TRUNC != 0)
+		}
 		return err
 	})
-	if errno == syscall.EEXIST && flags&syscall.O_EXCL == 0 {
+	if errno == syscall.EEXIST && flags&syscall.O_EXCL == 0 && !d.fsys.kernel.ignoresStale {
 		// Someone else made it since the kernel's lookup. ESTALE has it look again, and open that.
 		errno = syscall.ESTALE
 	}
@@ -65,6 +68,20 @@ func (d *dirInode) Create(
 	bound.node = file
 	child := d.attach(kernel, name, bound, out)
 	return child, newWriteHandle(child.Operations().(*fileInode), writer, flags), fuse.FOPEN_KEEP_CACHE, 0
+}
+
+// openExisting does what the kernel would have, had its lookup come a moment later.
+func openExisting(ctx context.Context, dir node.Dir, name string, truncate bool) (node.MutableFile, node.Writer, error) {
+	found, err := dir.Lookup(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	file, isFile := found.(node.MutableFile)
+	if !isFile {
+		return nil, nil, refusal.Errorf(syscall.EISDIR, "someone else has just made a directory of this name")
+	}
+	writer, err := file.OpenWrite(ctx, truncate)
+	return file, writer, err
 }
 
 func (d *dirInode) Mkdir(kernel context.Context, name string, _ uint32, out *fuse.EntryOut) (*gofs.Inode, syscall.Errno) {
@@ -93,7 +110,7 @@ func (d *dirInode) Rmdir(kernel context.Context, name string) syscall.Errno {
 
 func (d *dirInode) remove(kernel context.Context, name string, apply func(node.MutableDir, context.Context, string) error) syscall.Errno {
 	_, errno := d.change(kernel, "remove", name, func(ctx context.Context, dir node.MutableDir) error {
-		return apply(dir, ctx, name)
+		return apply(dir, ctx, d.fsys.kernel.stored(ctx, dir, name))
 	})
 	if errno == 0 {
 		d.fsys.inodes.retire(d.GetChild(name))
@@ -111,7 +128,7 @@ func (d *dirInode) Rename(kernel context.Context, name string, newParent gofs.In
 		if err != nil {
 			return err
 		}
-		return dir.Rename(ctx, name, to, newName, flags == 0)
+		return dir.Rename(ctx, d.fsys.kernel.stored(ctx, dir, name), to, d.fsys.kernel.stored(ctx, to, newName), flags == 0)
 	})
 	if errno != 0 {
 		return errno

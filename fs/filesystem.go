@@ -26,6 +26,7 @@ const (
 // filesystem is what the inodes of one mount share.
 type filesystem struct {
 	tree    *tree.Tree
+	kernel  kernel
 	ttl     time.Duration
 	owner   Owner
 	started time.Time
@@ -38,14 +39,14 @@ type filesystem struct {
 	// changes counts the names that this mount has made, moved or removed. What
 	// was listed under an earlier count may no longer be there.
 	changes atomic.Uint64
-	// moves counts renamed directories. A node.Dir that was looked up under an
+	// moves counts renamed directories, and refreshes. A node.Dir that was looked up under an
 	// earlier count may stand for a path that its inode has left.
 	moves atomic.Uint64
 }
 
 func newFilesystem(t *tree.Tree, c *cache.Cache, owner Owner, writable bool) *filesystem {
 	fsys := &filesystem{tree: t, ttl: c.TTL(), owner: owner, started: time.Now(), inodes: newInodeTable(c.Stats().MemoryLimit)}
-	fsys.writable = writable
+	fsys.writable, fsys.kernel = writable, thisKernel
 	fsys.root = &dirInode{inode: inode{fsys: fsys}}
 	fsys.root.bound.Store(&binding{node: t.Root()})
 	return fsys

@@ -111,10 +111,14 @@ func (n *inode) Fsync(kernel context.Context, handle gofs.FileHandle, _ uint32) 
 
 // Statfs shows a petabyte, since storage has no size that we can know, less what is staged.
 func (n *inode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno {
-	const unit, capacity = 4096, 1 << 50
+	const capacity = 1 << 50
+	unit, files := uint32(4096), uint64(1<<40)
+	if n.fsys.inodes.short != nil { // the counts must fit 32 bits too
+		unit, files = 1<<20, 1<<30
+	}
 	_, staged := n.fsys.tree.Pending()
-	*out = fuse.StatfsOut{Bsize: unit, Frsize: unit, NameLen: 255, Blocks: capacity / unit, Files: 1 << 40, Ffree: 1 << 40}
-	out.Bfree = uint64(capacity-staged) / unit
+	*out = fuse.StatfsOut{Bsize: unit, Frsize: unit, NameLen: 255, Blocks: capacity / uint64(unit), Files: files, Ffree: files}
+	out.Bfree = uint64(capacity-staged) / uint64(unit)
 	out.Bavail = out.Bfree
 	return 0
 }

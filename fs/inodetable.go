@@ -25,6 +25,7 @@ const (
 // inodeTable numbers inodes, and asks the kernel to let go of old ones.
 type inodeTable struct {
 	capacity int
+	short    *shortNumbers // nil unless numbers must fit 32 bits
 	full     chan struct{}
 	asked    []*gofs.Inode // those that the last sweep asked the kernel to forget; only sweep changes it
 
@@ -70,14 +71,17 @@ func (t *inodeTable) retire(n *gofs.Inode) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.retired[n.StableAttr().Ino] = n
+	t.retired[fullNumber(n)] = n
 }
 
 func (t *inodeTable) forget(n *gofs.Inode) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if ino := n.StableAttr().Ino; t.retired[ino] == n {
+	if ino := fullNumber(n); t.retired[ino] == n {
 		delete(t.retired, ino)
+	}
+	if t.short != nil {
+		t.short.free(fullNumber(n))
 	}
 }
 

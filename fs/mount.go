@@ -61,6 +61,9 @@ type Options struct {
 	// HoldFinderFiles keeps .DS_Store and ._* out of commits, as is always done on macOS.
 	HoldFinderFiles bool
 
+	// Ino32 keeps inode numbers and the counts of statfs within 32 bits, for programs that have no more.
+	Ino32 bool
+
 	AllowOther bool
 	Owner      *Owner // of every file; nil for this process's user
 
@@ -82,7 +85,6 @@ type Owner struct{ UID, GID uint32 }
 // Server is a mounted tree.
 type Server struct {
 	dir  string
-	fuse *fuse.Server
 	fsys *filesystem
 	done chan struct{}
 }
@@ -103,21 +105,35 @@ func Mount(ctx context.Context, dir string, opts Options) (*Server, error) {
 		owner = *opts.Owner
 	}
 	fsys := newFilesystem(t, opts.Cache, owner, opts.Writable)
-	server, err := gofs.Mount(dir, fsys.root, &gofs.Options{
-		MountOptions:    opts.fuseOptions(fsys),
-		RootStableAttr:  &gofs.StableAttr{Ino: 1},
-		NullPermissions: true,
-	})
+	if opts.Ino32 {
+		fsys.inodes.short = &shortNumbers{taken: map[uint64]uint64{}, given: map[uint64]uint64{}}
+	}
+	t.OnRefresh(fsys.refresh)
+	server, err := fsys.serve(dir, opts.fuseOptions(fsys))
 	if err != nil {
 		return nil, errors.Join(mountpoint.Explain(dir, opts.AllowOther, err), t.Close(ctx))
 	}
-	s := &Server{dir: dir, fuse: server, fsys: fsys, done: make(chan struct{})}
+	s := &Server{dir: dir, fsys: fsys, done: make(chan struct{})}
 	go func() {
 		server.Wait()
 		close(s.done)
 	}()
 	go fsys.inodes.sweep(s.done, func() int64 { return opts.Cache.Stats().Uses() })
 	return s, nil
+}
+
+// serve mounts, and returns once the kernel has been answered.
+func (fsys *filesystem) serve(dir string, options fuse.MountOptions) (*fuse.Server, error) {
+	requests := gofs.NewNodeFS(fsys.root, &gofs.Options{MountOptions: options, RootStableAttr: &gofs.StableAttr{Ino: 1}, NullPermissions: true})
+	if observe := fsys.tree.Observer(); observe != nil {
+		requests = observed{requests, observe}
+	}
+	server, err := fuse.NewServer(requests, dir, &options)
+	if err != nil {
+		return nil, err
+	}
+	go server.Serve()
+	return server, server.WaitMount()
 }
 
 func (o Options) treeConfig() tree.Config {
@@ -150,7 +166,7 @@ func (o Options) fuseOptions(fsys *filesystem) fuse.MountOptions {
 			return fuse.EIO
 		},
 	}
-	out.Options = append(out.Options, platformOptions...)
+	out.Options = append(out.Options, fsys.kernel.options...)
 	if !o.Writable {
 		out.Options = append(out.Options, "ro")
 	}
@@ -170,21 +186,29 @@ func (s *Server) Pending() (changes int, bytes int64) { return s.fsys.tree.Pendi
 // still in use is detached: its users keep their open files until this process
 // exits. Close fails if something stays staged; the next mount commits that.
 func (s *Server) Close(ctx context.Context) error {
-	var unmountErr error
+	return errors.Join(s.unmount(), s.fsys.tree.Close(ctx))
+}
+
+func (s *Server) unmount() (err error) {
 	select {
 	case <-s.done:
+		return nil
 	default:
-		if s.fuse.Unmount() != nil {
-			slog.Warn("the mount is in use; detaching it", "mountpoint", s.dir)
-			unmountErr = mountpoint.Detach(s.dir)
-			select {
-			case <-s.done:
-			case <-time.After(detachGrace):
-			}
-		}
 	}
-	return errors.Join(unmountErr, s.fsys.tree.Close(ctx))
+	// go-fuse's Unmount would wait for as long as another mount namespace has a bind mount.
+	if mountpoint.Mounted(s.dir) && mountpoint.UnmountWhenIdle(s.dir, idleGrace) != nil {
+		slog.Warn("the mount is in use; detaching it", "mountpoint", s.dir)
+		err = mountpoint.Detach(s.dir)
+	}
+	select {
+	case <-s.done:
+	case <-time.After(detachGrace):
+	}
+	return err
 }
+
+// idleGrace allows for files that are closed, but that the kernel has yet to release.
+const idleGrace = 100 * time.Millisecond
 
 // detachGrace lets a writer that is about to close its file do so.
 const detachGrace = time.Second

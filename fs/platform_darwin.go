@@ -5,16 +5,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lookupWaits says that LOOKUP waits for a render. macFUSE cannot be told a size later.
-const lookupWaits = true
-
 const extraCapabilities = fuse.CAP_ATOMIC_O_TRUNC
 
 // renameNoReplace is RENAME_EXCL.
 const renameNoReplace = 4
-
-// macFUSE ejects a volume whose request outlasts daemon_timeout; 600 s is its most.
-var platformOptions = []string{"daemon_timeout=600", "volname=paimonfs"}
 
 // processOf returns a caller's process and its parent, which is 0 if it is unknown.
 func processOf(pid int) (process, parent int) {

@@ -80,7 +80,7 @@ func (h *dirHandle) Readdirent(kernel context.Context) (*fuse.DirEntry, syscall.
 		if known := h.dir.known(h.last.Name, h.last.Node); known != nil {
 			entry.Ino = known.StableAttr().Ino
 		} else {
-			entry.Ino = h.dir.fsys.inodes.number(entry.Ino, h.last.Name, h.last.Node)
+			entry.Ino = h.dir.fsys.inodes.shown(h.dir.fsys.inodes.number(fullNumber(&h.dir.Inode), h.last.Name, h.last.Node))
 		}
 	}
 	h.offset++

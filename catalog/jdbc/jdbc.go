@@ -6,11 +6,14 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"maps"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/credential"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
@@ -57,11 +60,18 @@ func Open(ctx context.Context, config Config) (catalog.Catalog, error) {
 		syncProperties: o.Flag("sync-all-properties", true), lockKeyLength: o.Count("lock-key-max-length", 255),
 	}
 	connections := o.Count("client-pool-size", 4)
-	connector, err := address.dialect.connector(address, monitor.Timeout, cmp.Or(config.WriterZone, time.UTC))
+	connectors := credential.Hold(credential.From(ctx), options, func(options map[string]string, _ uint64) (driver.Connector, error) {
+		current, err := parseURI(options)
+		if err != nil {
+			return nil, err
+		}
+		return current.dialect.connector(current, monitor.Timeout, cmp.Or(config.WriterZone, time.UTC))
+	})
+	first, _, err := connectors.Get()
 	if err := cmp.Or(o.Err(), err); err != nil {
 		return nil, err
 	}
-	r.db = &database{pool: sql.OpenDB(connector), dialect: address.dialect, monitor: monitor}
+	r.db = &database{pool: sql.OpenDB(following{first, connectors}), dialect: address.dialect, monitor: monitor}
 	r.db.pool.SetMaxOpenConns(connections)
 	r.db.pool.SetMaxIdleConns(connections)
 	r.db.pool.SetConnMaxIdleTime(time.Minute)
@@ -69,4 +79,22 @@ func Open(ctx context.Context, config Config) (catalog.Catalog, error) {
 		return nil, errors.Join(err, r.Close())
 	}
 	return metastore.New(r, monitor, "jdbc", options, config.Files)
+}
+
+// following makes each new connection with the credentials that the config has then.
+type following struct {
+	driver.Connector
+	held *credential.Holder[driver.Connector]
+}
+
+func (f following) Connect(ctx context.Context) (driver.Conn, error) {
+	for attempt := 1; ; attempt++ {
+		current, renew, err := f.held.Get()
+		if err != nil {
+			return nil, err
+		}
+		if conn, err := current.Connect(ctx); err == nil || attempt == 2 || !renew() {
+			return conn, err
+		}
+	}
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/credential"
+
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/cache"
@@ -69,7 +71,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if config.Cache == nil || config.Stores == nil {
 		return nil, errors.New("a REST catalog needs a Cache and Stores")
 	}
-	client, err := newClient(config)
+	client, err := newClient(config, credential.From(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +93,12 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	return c, nil
 }
 
-func newClient(config Config) (*wire.Client, error) {
+func newClient(config Config, credentials *credential.Source) (*wire.Client, error) {
 	base, err := wire.ParseBase(config.Options["uri"])
 	if err != nil {
 		return nil, err
 	}
-	authenticator, err := auth.New(config.Options, base)
+	authenticator, err := auth.Following(credentials, config.Options, base)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,7 @@ func newClient(config Config) (*wire.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := wire.New(wire.Config{Base: base, Auth: authenticator, Retry: retry, Timeout: max(config.Timeout, 0)})
+	client := wire.New(wire.Config{Base: base, Auth: authenticator, Credentials: credentials, Retry: retry, Timeout: max(config.Timeout, 0)})
 	return client, client.Configure(config.Options)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,11 @@ func withApp(c *cli.Context, warehouse string, use func(*app.App) error) error {
 	if err != nil {
 		return err
 	}
+	for key := range options {
+		if meant := settings.Suggest(key); meant != "" {
+			warn(c, fmt.Sprintf("the option %q is not known; did you mean %q?", key, meant))
+		}
+	}
 	secrets := new(app.Secrets)
 	if err := startLog(c, secrets.Scrub); err != nil {
 		return err
@@ -35,7 +41,14 @@ func withApp(c *cli.Context, warehouse string, use func(*app.App) error) error {
 		secrets.Add(options) // as app.Open would have
 		return secrets.ScrubError(err)
 	}
-	config.Secrets = secrets
+	if config.Secrets = secrets; c.Command.Name == "mount" || c.Command.Name == "demo" {
+		config.Reread = func() (map[string]string, error) {
+			if info, err := os.Stat(c.String("config")); err == nil && !info.Mode().IsRegular() {
+				return options, nil // a pipe can be read only once
+			}
+			return catalogOptions(c, warehouse)
+		}
+	}
 	a, err := app.Open(c.Context, config)
 	if err == nil {
 		err = errors.Join(use(a), a.Close())
@@ -189,11 +202,6 @@ func catalogOptions(c *cli.Context, warehouse string) (map[string]string, error)
 	for _, given := range []string{c.String("warehouse"), warehouse} {
 		if given != "" {
 			options["warehouse"] = given
-		}
-	}
-	for key := range options {
-		if meant := settings.Suggest(key); meant != "" {
-			fmt.Fprintf(c.App.ErrWriter, "paimonfs: warning: the option %q is not known; did you mean %q?\n", key, meant)
 		}
 	}
 	app.CleanOptions(options)

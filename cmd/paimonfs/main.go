@@ -72,7 +72,7 @@ func newProgram() *cli.App {
 "paimonfs COMMAND --help" has each command's flags and examples.`,
 		Version: version.String(),
 		Commands: []*cli.Command{
-			mountCommand(), unmountCommand(), syncCommand(), statusCommand(), demoCommand(),
+			mountCommand(), unmountCommand(), syncCommand(), statusCommand(), reloadCommand(), refreshCommand(), demoCommand(),
 			lsCommand(), catCommand(), putCommand(), createCommand(), dropCommand(), renameCommand(),
 			alterCommand(), tagCommand(), branchCommand(), manCommand(),
 		},

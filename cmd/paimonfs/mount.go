@@ -28,8 +28,8 @@ func daemonFlag() cli.Flag {
 func mountFlags() []cli.Flag {
 	return append(treeFlags(layoutFlags(
 		daemonFlag(),
-		&cli.BoolFlag{Name: "writable", Usage: "commit files written under blobs/, and let mkdir make databases and tables"},
-		&cli.BoolFlag{Name: "allow-delete", Usage: "with --writable, let rm remove committed files"},
+		&cli.BoolFlag{Name: "writable", Usage: "commit files written to insert/ and blobs/, and let mkdir make databases and tables"},
+		&cli.BoolFlag{Name: "allow-delete", Usage: "with --writable, let rm remove committed files, and overwrite/ and delete/ remove rows"},
 		&cli.BoolFlag{Name: "hold-finder-files", Usage: "never commit .DS_Store and ._* files; set it when Macs write through a share"},
 		&cli.StringFlag{Name: "state-dir", Usage: "stage writes in `DIR`, which must outlive a crash", DefaultText: "under $XDG_STATE_HOME/paimonfs"},
 		&cli.StringFlag{Name: "staging-size", Usage: "make writers wait when `SIZE` is staged", DefaultText: "most of the free space there"},
@@ -37,6 +37,8 @@ func mountFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "allow-other", Usage: "let other users read the mount"},
 		&cli.UintFlag{Name: "uid", Usage: "the user who owns every file, and alone may write", DefaultText: "yours"},
 		&cli.UintFlag{Name: "gid", Usage: "the group of every file", DefaultText: "yours"},
+		&cli.BoolFlag{Name: "ino32", Usage: "keep inode numbers within 32 bits, for old programs that fail with EOVERFLOW"},
+		&cli.StringFlag{Name: "metrics", Usage: "serve Prometheus's /metrics, and /healthz, on `HOST:PORT`"},
 		&cli.StringSliceFlag{Name: "kernel-option", Usage: "a mount option for the kernel, from fstab", Hidden: true},
 	)...), nfsFlags()...)
 }
@@ -127,7 +129,7 @@ func mountOptions(c *cli.Context, config tree.Config) fs.Options {
 		ListData: config.ListData, AllowURI: config.AllowURI, WriterZone: config.WriterZone,
 		Writable: config.Writable, AllowDelete: config.AllowDelete, HoldFinderFiles: config.HoldFinderFiles,
 		StateDir: config.StateDir, StagingSize: config.StagingSize,
-		AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
+		Ino32: c.Bool("ino32"), AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
 		Owner: &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())},
 	}
 	if c.IsSet("uid") {
@@ -146,14 +148,12 @@ func serve(c *cli.Context, a *app.App, dir string, opts fs.Options, ready func()
 	}
 	// mount -a knows an fstab entry that is already mounted by its source.
 	opts.Source = mask.Value("warehouse", a.Source())
-	hangup := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(hangup, syscall.SIGHUP)
+	running, end, err := operate(c, a)
+	if err != nil {
+		return err
 	}
-	// A log that nobody reads any more must not end the mount.
-	signal.Ignore(syscall.SIGPIPE)
-
-	server, err := fs.Mount(c.Context, dir, opts)
+	defer end()
+	server, err := fs.Mount(running, dir, opts)
 	if err != nil {
 		return err
 	}
@@ -166,8 +166,7 @@ func serve(c *cli.Context, a *app.App, dir string, opts fs.Options, ready func()
 	ready()
 	if err = announceReady(c, dir); err == nil {
 		select {
-		case <-c.Done():
-		case <-hangup:
+		case <-running.Done():
 		case <-server.Done():
 		}
 	}

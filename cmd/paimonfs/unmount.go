@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -45,20 +46,33 @@ func unmount(c *cli.Context, m control) error {
 		commitErr = fmt.Errorf("%w\nWhat is left (%s) stays staged, and the next writable mount commits it", commitErr, backlog(changes, bytes))
 	}
 	daemon := mountpoint.FindDaemon(s.PID)
-	if err := unmountWhenIdle(m.dir); err != nil {
+	connection := daemon.Connection(m.dir)
+	if err := mountpoint.UnmountWhenIdle(m.dir, time.Second); err != nil {
 		return errors.Join(commitErr, fmt.Errorf("cannot unmount %s: %w", m.dir, err))
 	}
-	// Its state directory is free only once it has gone.
-	daemon.AwaitExit(c.Context)
-	return commitErr
+	return errors.Join(commitErr, awaitDaemon(c, daemon, connection))
 }
 
-// unmountWhenIdle allows for files that are closed, but that the kernel has yet to release.
-func unmountWhenIdle(dir string) error {
-	err := mountpoint.Unmount(dir)
-	for pause := 5 * time.Millisecond; errors.Is(err, mountpoint.ErrBusy) && pause < time.Second; pause *= 2 {
-		time.Sleep(pause)
-		err = mountpoint.Unmount(dir)
+const (
+	// usualExit is how long an unmounted daemon takes to end, unless it is committing or is mounted elsewhere too.
+	usualExit   = 200 * time.Millisecond
+	longestExit = 30 * time.Second
+)
+
+// awaitDaemon returns once the state directory is free. A daemon goes on while any bind mount of it is left,
+// so this ends it then. connection is empty if what was unmounted was itself such a one.
+func awaitDaemon(c *cli.Context, daemon mountpoint.Daemon, connection string) error {
+	if daemon.AwaitExit(c.Context, usualExit) || connection == "" {
+		return nil
 	}
-	return err
+	if holders := mountpoint.Holders(connection); len(holders) > 0 {
+		fmt.Fprintf(c.App.ErrWriter, "paimonfs: it is also mounted on %s; ending the daemon, so that will answer no more\n", strings.Join(holders, "; and on "))
+		if err := daemon.End(); err != nil {
+			return fmt.Errorf("cannot end the daemon: %w", err)
+		}
+	}
+	if !daemon.AwaitExit(c.Context, longestExit) {
+		return errors.New("it is unmounted, but its daemon goes on, and holds the state directory; a mount namespace that this user cannot see may have a bind mount")
+	}
+	return nil
 }

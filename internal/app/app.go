@@ -10,6 +10,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/credential"
+
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/stores"
@@ -42,6 +44,9 @@ type Config struct {
 	CacheSize int64         // bytes on disk; 0 for no disk cache
 	CacheDir  string        // "" for the user's cache directory
 
+	// Reread, if set, gives Options again, as the config has them now. Their credentials then follow it.
+	Reread func() (map[string]string, error)
+
 	// Secrets is given those of Options and of the catalog's server. It may be nil.
 	Secrets *Secrets
 	// Warn is told of settings that look wrong, but do not stop Open. It may be nil.
@@ -56,6 +61,8 @@ type App struct {
 	catalog catalog.Catalog
 	table   catalog.Table
 
+	credentials *credential.Source // nil unless the config can be read again
+
 	health       healthCheck
 	catalogStats func() status.Catalog // nil if the catalog has no server
 }
@@ -68,7 +75,8 @@ func Open(ctx context.Context, config Config) (*App, error) {
 	}
 	config.Secrets.Add(config.Options)
 	a := &App{config: config}
-	if err := a.open(ctx); err != nil {
+	a.credentials = a.newSource()
+	if err := a.open(credential.With(ctx, a.credentials)); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
@@ -130,7 +138,7 @@ func (a *App) Catalog() catalog.Catalog { return a.catalog }
 func (a *App) Options() map[string]string { return a.config.Options }
 
 // Store reaches any location with the catalog's options, past the cache.
-func (a *App) Store() storage.Store { return a.router.Store(a.config.Options) }
+func (a *App) Store() storage.Store { return a.storeWith(a.config.Options) }
 
 // Source is the table's location, or else the warehouse. It may hold a secret.
 func (a *App) Source() string {
@@ -145,12 +153,15 @@ func (a *App) Source() string {
 func (a *App) TreeConfig(config tree.Config) tree.Config {
 	config.Catalog, config.Table, config.Cache = a.catalog, a.table, a.cache
 	config.Status = func() map[string]any { return a.Servers().Members() }
-	config.CheckHealth = a.health.refresh
+	config.CheckHealth = a.CheckHealth
 	if config.Writable && config.StateDir == "" {
 		config.StateDir = defaultStateDir(a.config.Options, CleanLocation(a.config.Table), config.Root)
 	}
 	return config
 }
+
+// CheckHealth asks the servers, unless that has just been done, and waits briefly for their answers.
+func (a *App) CheckHealth() { a.health.refresh() }
 
 // Servers returns the health and counters of the stores and the catalog. It makes no request.
 func (a *App) Servers() status.Servers {

@@ -63,7 +63,7 @@ func (a *App) openTable(ctx context.Context) (err error) {
 }
 
 func (a *App) openREST(ctx context.Context) error {
-	opened, err := rest.Open(ctx, rest.Config{Options: a.config.Options, Cache: a.cache, Stores: a.router.Store, Timeout: a.config.Timeout})
+	opened, err := rest.Open(ctx, rest.Config{Options: a.config.Options, Cache: a.cache, Stores: a.storeWith, Timeout: a.config.Timeout})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 // value knows none. It is safe for concurrent use.
 type Secrets struct {
 	mu        sync.RWMutex
+	known     []map[string]string
 	scrubbers []func(string) string
 }
 
@@ -18,7 +20,9 @@ type Secrets struct {
 func (s *Secrets) Add(options map[string]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scrubbers = append(s.scrubbers, mask.Scrubber(options))
+	if !slices.ContainsFunc(s.known, func(known map[string]string) bool { return maps.Equal(known, options) }) {
+		s.known, s.scrubbers = append(s.known, maps.Clone(options)), append(s.scrubbers, mask.Scrubber(options))
+	}
 }
 
 // Scrub returns text with each known secret hidden.

@@ -165,17 +165,23 @@ func (t *pinTable) opened(ctx context.Context, name pinKey) {
 
 // release ends a table's pins. It never waits.
 func (t *pinTable) release(table catalog.Identifier) {
+	t.releaseIf(func(key pinKey) bool { return key.dependsOn(table) })
+}
+
+func (t *pinTable) releaseAll() { t.releaseIf(func(pinKey) bool { return true }) }
+
+func (t *pinTable) releaseIf(matches func(pinKey) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.commits++
 	for key, p := range t.pins {
-		if key.dependsOn(table) {
+		if matches(key) {
 			p.outdated = true
 			delete(t.pins, key)
 		}
 	}
 	for key, l := range t.leases {
-		if key.dependsOn(table) {
+		if matches(key.pinKey) {
 			l.pin.outdated = true
 		}
 	}

@@ -21,6 +21,12 @@ type sysDir struct {
 	tree *Tree
 }
 
+// IsSys reports whether a node is sys/.
+func IsSys(n node.Node) bool {
+	_, is := n.(sysDir)
+	return is
+}
+
 func (d sysDir) entries() node.Entries {
 	t := d.tree
 	return node.Entries{
@@ -35,6 +41,9 @@ func (d sysDir) List(context.Context) (node.Listing, error) { return d.entries()
 func (d sysDir) Lookup(ctx context.Context, name string) (node.Node, error) {
 	if report, found := catalogReports[name]; found {
 		return d.tree.catalogReport(ctx, name, report)
+	}
+	if name == ReloadCommand || name == RefreshCommand {
+		return d.tree.commandDir(name), nil
 	}
 	found, err := findEntry(d.entries(), name)
 	if err != nil {
@@ -64,7 +73,7 @@ func (t *Tree) Status() status.Status {
 		Writable: t.config.Writable,
 		Cache:    t.config.Cache.Stats(),
 		Renders:  status.Renders{Started: t.renders.Started(), Running: t.renders.Status(), Memory: t.renders.Memory()},
-		Writes:   t.outbox.Status(),
+		Writes:   status.Writes{Status: t.outbox.Status(), RejectedFiles: t.loads.RejectedFiles()},
 	}
 }
 

@@ -74,6 +74,9 @@ type Tree struct {
 	blobs   *blobdir.Manager
 	loads   *inbox.Manager
 	errors  *errorLog
+
+	operator Operator
+	commands commandLog
 }
 
 // Open checks the configuration against the catalog and, if the tree is
@@ -96,6 +99,9 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	if err := t.openWrites(); err != nil {
 		t.renders.Close()
 		return nil, err
+	}
+	if t.operator, _ = ctx.Value(operatorKey{}).(Operator); t.operator.Opened != nil {
+		t.operator.Opened(t)
 	}
 	return t, nil
 }

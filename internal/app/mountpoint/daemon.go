@@ -2,6 +2,7 @@ package mountpoint
 
 import (
 	"context"
+	"syscall"
 	"time"
 )
 
@@ -14,15 +15,22 @@ type Daemon struct {
 // FindDaemon finds the process that says its pid is pid. One in another pid namespace is not found.
 func FindDaemon(pid int) Daemon { return Daemon{pid, daemonStart(pid)} }
 
-// maxExitWait bounds the wait for a daemon that still serves the mount in
-// another mount namespace, and so does not exit.
-const maxExitWait = 30 * time.Second
-
-// AwaitExit returns once the daemon has gone, or has had time enough.
-func (d Daemon) AwaitExit(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxExitWait)
+// AwaitExit reports whether the daemon has gone within some time.
+func (d Daemon) AwaitExit(ctx context.Context, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for d.started != "" && daemonStart(d.pid) == d.started && ctx.Err() == nil {
+	for d.running() && ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 	}
+	return !d.running()
+}
+
+func (d Daemon) running() bool { return d.started != "" && daemonStart(d.pid) == d.started }
+
+// End asks the daemon to commit and exit.
+func (d Daemon) End() error {
+	if !d.running() {
+		return nil
+	}
+	return syscall.Kill(d.pid, syscall.SIGTERM)
 }

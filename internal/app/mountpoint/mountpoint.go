@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Type is the filesystem's name in the table of mounts.
@@ -70,12 +72,37 @@ func Dead(dir string) bool {
 	if server := nfsOn(dir); server != "" {
 		return nfsDead(server)
 	}
-	// Unlike stat, statfs is never answered from the kernel's cache.
-	err := syscall.Statfs(dir, new(syscall.Statfs_t))
+	return isDead(probes[runtime.GOOS](dir))
+}
+
+// probes make a request that the kernel never answers by itself. macFUSE makes up a statfs for a dead
+// mount, so that it can be unmounted. Linux's statfs needs no permission, as an open does.
+var probes = map[string]func(dir string) error{
+	"linux": func(dir string) error { return syscall.Statfs(dir, new(syscall.Statfs_t)) },
+	"darwin": func(dir string) error {
+		top, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		return top.Close()
+	},
+}
+
+func isDead(err error) bool {
 	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ENXIO)
 }
 
-// Prepare checks that dir can take a mount, clearing one that a killed daemon
+// UnmountWhenIdle is Unmount, but tries for a while: the kernel releases a file a moment after its close.
+func UnmountWhenIdle(dir string, patience time.Duration) error {
+	err := Unmount(dir)
+	for pause := 5 * time.Millisecond; errors.Is(err, ErrBusy) && pause < patience; pause *= 2 {
+		time.Sleep(pause)
+		err = Unmount(dir)
+	}
+	return err
+}
+
+// Prepare checks that dir can take a mount, making it or clearing a mount that a killed daemon
 // left, and returns its resolved path.
 func Prepare(dir string) (string, error) {
 	resolved, err := Resolve(dir)
@@ -93,7 +120,9 @@ func Prepare(dir string) (string, error) {
 	info, err := os.Stat(resolved)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return "", fmt.Errorf("mountpoint %s does not exist; make it with mkdir", dir)
+		if err := os.Mkdir(resolved, 0o755); err != nil {
+			return "", fmt.Errorf("mountpoint %s does not exist, and cannot be made: %w", dir, err)
+		}
 	case err != nil:
 		return "", fmt.Errorf("mountpoint: %w", err)
 	case !info.IsDir():

@@ -32,8 +32,10 @@ type mount struct {
 	options           []string
 }
 
-func mounts() (all []mount) {
-	table, _ := os.ReadFile("/proc/self/mountinfo")
+func mounts() []mount { return mountsIn("/proc/self/mountinfo") }
+
+func mountsIn(mountinfo string) (all []mount) {
+	table, _ := os.ReadFile(mountinfo)
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
 		if separator := slices.Index(fields, "-"); separator > 4 && separator+2 < len(fields) {

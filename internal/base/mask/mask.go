@@ -49,6 +49,19 @@ func isSecretKey(key string) bool {
 
 func isAccessKey(key string) bool { return strings.Contains(normalize(key), accessKeyMarker) }
 
+// IsCredential reports whether an option says who we are, and so may be replaced while a mount lasts.
+// A key of encryption is a secret, but files stay under the one that they were written with.
+func IsCredential(key string) bool {
+	normal := normalize(key)
+	endsWith := func(endings ...string) bool {
+		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(normal, ending) })
+	}
+	if strings.HasPrefix(key, "header.") || containsAny(normal, "encryption", "providedkey") || endsWith("provider", "enabled", "endpoint", "url") {
+		return false
+	}
+	return isSecretKey(key) || isAccessKey(key) || key == "jdbc.user" || containsAny(normal, "clientid", "keyfile")
+}
+
 // Value returns an option's value as it may be shown.
 func Value(key, value string) string {
 	switch {

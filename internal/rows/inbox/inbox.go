@@ -54,6 +54,7 @@ type Manager struct {
 
 	keptSlots chan struct{} // holds a token for each parse that is kept for its commit
 	files     atomic.Uint64 // numbers their identities
+	rejected  atomic.Int64
 
 	mu    sync.Mutex
 	boxes map[outbox.Target]*inbox
@@ -68,6 +69,9 @@ func New(config Config) *Manager {
 func (m *Manager) Dir(table catalog.Table, folder Folder) node.Dir {
 	return &dir{m: m, table: table, in: place{Folder: folder}}
 }
+
+// RejectedFiles counts the files in all tables' rejected/, without their notes.
+func (m *Manager) RejectedFiles() int { return int(m.rejected.Load()) }
 
 // inbox is the loads of one branch of a table, and the source of its queue.
 type inbox struct {

@@ -151,6 +151,7 @@ func (l *load) show(f *file) *file {
 	}
 	f.current, l.file, box.files[l.place] = l, f, f
 	box.changed = time.Now()
+	l.countRejected(+1)
 	return f
 }
 
@@ -158,6 +159,13 @@ func (l *load) unname() {
 	if l.file != nil {
 		delete(l.box.files, l.place)
 		l.file, l.box.changed = nil, time.Now()
+		l.countRejected(-1)
+	}
+}
+
+func (l *load) countRejected(change int64) {
+	if l.Folder == Rejected && l.note == "" {
+		l.box.m.rejected.Add(change)
 	}
 }
 

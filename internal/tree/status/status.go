@@ -20,14 +20,20 @@ import (
 // need a request, or time that grows with what is pending.
 type Status struct {
 	Servers
-	Version  string        `json:"version"`
-	PID      int           `json:"pid"`
-	Process  Process       `json:"process"`
-	Started  time.Time     `json:"started"`
-	Writable bool          `json:"writable"`
-	Cache    cache.Stats   `json:"cache"`
-	Renders  Renders       `json:"renders"`
-	Writes   outbox.Status `json:"writes"`
+	Version  string      `json:"version"`
+	PID      int         `json:"pid"`
+	Process  Process     `json:"process"`
+	Started  time.Time   `json:"started"`
+	Writable bool        `json:"writable"`
+	Cache    cache.Stats `json:"cache"`
+	Renders  Renders     `json:"renders"`
+	Writes   Writes      `json:"writes"`
+}
+
+// Writes is what is in the state directory.
+type Writes struct {
+	outbox.Status
+	RejectedFiles int `json:"rejected_files,omitempty"`
 }
 
 // Servers is the part that comes from whoever opened the stores and the catalog.

@@ -84,6 +84,7 @@ type Outbox struct {
 	store       *staging.Store
 	directories *staging.Store
 	user        string
+	opened      time.Time
 
 	ctx     context.Context // of background work
 	cancel  context.CancelFunc
@@ -106,7 +107,7 @@ func Open(config Config) (*Outbox, error) {
 	config.Recheck = cmp.Or(config.Recheck, time.Minute)
 	config.FullWait = cmp.Or(config.FullWait, 10*time.Second)
 	config.Clock = cmp.Or[Clock](config.Clock, systemClock{})
-	o := &Outbox{config: config, user: "paimonfs-" + uuid.NewString(), active: map[*Queue]bool{}}
+	o := &Outbox{config: config, user: "paimonfs-" + uuid.NewString(), opened: config.Clock.Now(), active: map[*Queue]bool{}}
 	var err error
 	o.store, err = staging.Open(staging.Config{Dir: config.Dir, Size: config.Size, Wait: config.FullWait, MakeRoom: o.makeRoom})
 	if err != nil {

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -49,6 +50,21 @@ func (o *Outbox) Pending() (changes int, bytes int64) {
 		changes, bytes = changes+s.Changes, bytes+s.Bytes
 	}
 	return changes, bytes
+}
+
+// Oldest returns since when the change that has been due longest has waited, or zero. It visits every change.
+// One that an earlier process left counts from the start of this one.
+func (o *Outbox) Oldest() (oldest time.Time) {
+	for _, q := range o.activeQueues() {
+		q.locked(func() {
+			for _, c := range q.due(all) {
+				if since := cmp.Or(c.Timing().DueSince, c.Timing().Changed, o.opened); oldest.IsZero() || since.Before(oldest) {
+					oldest = since
+				}
+			}
+		})
+	}
+	return oldest
 }
 
 // Status never waits for storage.

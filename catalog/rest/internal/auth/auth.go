@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/paimonfs/paimonfs/internal/credential"
+
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
 )
 
@@ -27,6 +29,31 @@ func New(options map[string]string, base *url.URL) (wire.Authenticator, error) {
 	default:
 		return nil, fmt.Errorf("unknown token.provider %.12q: it must be bear or dlf", provider)
 	}
+}
+
+// Following is New for credentials that may be read again.
+func Following(source *credential.Source, options map[string]string, base *url.URL) (wire.Authenticator, error) {
+	held := credential.Hold(source, options, func(options map[string]string, _ uint64) (wire.Authenticator, error) { return New(options, base) })
+	first, _, err := held.Get()
+	if err != nil {
+		return nil, err
+	}
+	return following{held, first.Signs()}, nil
+}
+
+type following struct {
+	held  *credential.Holder[wire.Authenticator]
+	signs bool
+}
+
+func (f following) Signs() bool { return f.signs }
+
+func (f following) Headers(ctx context.Context, r *wire.Request) (http.Header, error) {
+	current, _, err := f.held.Get()
+	if err != nil {
+		return nil, err
+	}
+	return current.Headers(ctx, r)
 }
 
 type bearer string

@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/credential"
+
 	"github.com/paimonfs/paimonfs/internal/base/mask"
 )
 
@@ -35,10 +37,12 @@ const (
 
 // Config says where and how a Client sends.
 type Config struct {
-	Base    *url.URL
-	Auth    Authenticator
-	Retry   Retry
-	Timeout time.Duration // of one attempt
+	Base *url.URL
+	Auth Authenticator
+	// Credentials, which may be nil, is told when the server refuses those of Auth.
+	Credentials *credential.Source
+	Retry       Retry
+	Timeout     time.Duration // of one attempt
 }
 
 // Client is safe for concurrent use once Configure has been called for the last time.
@@ -112,7 +116,11 @@ type response struct {
 func (c *Client) Do(ctx context.Context, r Request, reply any) (repeated bool, err error) {
 	target := c.targetOf(&r)
 	for start, retries := c.now(), 0; ; retries++ {
+		generation := c.config.Credentials.Generation()
 		answer, err := c.attempt(ctx, &r, target)
+		if code := codeOf(err); (code == http.StatusUnauthorized || code == http.StatusForbidden) && c.config.Credentials.Refused(generation) {
+			answer, err = c.attempt(ctx, &r, target)
+		}
 		if err == nil && reply != nil {
 			if err = Decode(answer.body, reply); err != nil {
 				err = fmt.Errorf("%w%s", err, idSuffix(answer.id))
