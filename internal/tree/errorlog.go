@@ -36,7 +36,8 @@ var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 func (l *errorLog) sentence(action, path string, err error) string {
 	text := oneLine.Replace(l.scrub(fmt.Sprintf("cannot %s /%s: %v", action, strings.TrimPrefix(path, "/"), err)))
 	if len(text) > maxErrorBytes {
-		text = strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
+		// The cause comes last, after a path that may be long.
+		text = strings.ToValidUTF8(text[:maxErrorBytes/2]+"…"+text[len(text)-maxErrorBytes/2:], "")
 	}
 	return text
 }

@@ -113,7 +113,7 @@ func TestSysErrorsIsBoundedAndHoldsNoSecret(t *testing.T) {
 	if len(lines) != keptErrors || !strings.Contains(lines[0], `cannot read /5: key ******\n`) {
 		t.Fatalf("there are %d lines, and the first starts %.80q", len(lines), lines[0])
 	}
-	if len(lines[0]) > maxErrorBytes+32 || !strings.HasSuffix(lines[0], "é…") {
+	if len(lines[0]) > maxErrorBytes+32 || !strings.Contains(lines[0], "é…é") {
 		t.Errorf("a line has %d bytes, and ends %q", len(lines[0]), lines[0][len(lines[0])-8:])
 	}
 }

@@ -44,13 +44,18 @@ func newWriter(ctx context.Context, location string) (*writer, error) {
 func (*Store) Create(ctx context.Context, location string) (_ storage.Writer, err error) {
 	defer annotate(&err, "write", location)
 	w, err := newWriter(ctx, location)
-	if errors.Is(err, syscall.ENAMETOOLONG) { // no later attempt can succeed
-		return nil, &refusal.Error{Errno: syscall.ENAMETOOLONG, Cause: err}
-	}
 	if err != nil {
-		return nil, err
+		return nil, refuseLongName(err)
 	}
 	return w, nil
+}
+
+// refuseLongName says that no later attempt can succeed.
+func refuseLongName(err error) error {
+	if errors.Is(err, syscall.ENAMETOOLONG) {
+		return &refusal.Error{Errno: syscall.ENAMETOOLONG, Cause: err}
+	}
+	return err
 }
 
 func (w *writer) Write(p []byte) (n int, err error) {
@@ -66,7 +71,7 @@ func (w *writer) Write(p []byte) (n int, err error) {
 
 func (w *writer) Commit() (err error) {
 	defer annotate(&err, "write", w.location)
-	return w.finish(os.Rename)
+	return refuseLongName(w.finish(os.Rename))
 }
 
 func (w *writer) finish(move func(from, to string) error) error {

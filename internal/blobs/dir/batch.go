@@ -102,7 +102,7 @@ func (b *batch) Content() (members any, data []*staging.Data) {
 // End implements outbox.Batch.
 func (b *batch) End(frame *outbox.Frame) (next outbox.Filter) {
 	o := b.overlay
-	o.active, b.plan = nil, nil
+	o.active = nil
 	o.pin(nil)
 	o.edits++
 	o.passPack(b)
@@ -119,6 +119,7 @@ func (b *batch) End(frame *outbox.Frame) (next outbox.Filter) {
 	if !b.committed {
 		return nil
 	}
+	b.plan = nil // which Losses needs of any other
 	for _, dir := range b.dirsInUse {
 		o.prune(dir, true)
 	}

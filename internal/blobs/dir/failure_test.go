@@ -16,6 +16,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/sample"
+	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
@@ -509,4 +510,17 @@ func TestConcurrentWritersOnTwoMounts(t *testing.T) {
 	}
 	writers.Wait()
 	first.holds(want)
+}
+
+func TestAValueTooLargeForTheStoreHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fileTable())
+	w.faults.Set(storetest.On(storetest.Create, storetest.Times(1, storetest.Fail(refusal.Errorf(syscall.EFBIG, "too many parts")))))
+	w.write("a", "1", "b", "large", "c", "3")
+	if err := w.outbox.Settle(w.ctx); err == nil || !strings.Contains(err.Error(), "too many parts") {
+		t.Errorf("the sync gave %v", err)
+	}
+	w.holds(files{"a": "1", "c": "3"})
+	kept, _ := w.lostAndFound()
+	w.same("lost+found", kept, files{"b": "large"})
 }

@@ -6,6 +6,7 @@ import (
 
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
 	blobplan "github.com/paimonfs/paimonfs/internal/blobs/plan"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
@@ -36,6 +37,8 @@ func (b *batch) Losses(cause error) (losses []outbox.Loss) {
 	changes := b.Changes
 	if refused, ok := errors.AsType[*blobplan.Refused](cause); ok {
 		changes = blobplan.WithSuccessors(refused.Changes, b.frozen)
+	} else if file, ok := errors.AsType[*datafile.Unstorable](cause); ok {
+		changes = blobplan.WithSuccessors(b.plan.Needing(file), b.frozen)
 	}
 	seen := map[*entry]bool{}
 	for _, c := range changes {

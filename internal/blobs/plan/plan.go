@@ -3,13 +3,15 @@
 package blobplan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
+	"slices"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	blobindex "github.com/paimonfs/paimonfs/internal/blobs/index"
-
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/internal/write/outbox"
 	"github.com/paimonfs/paimonfs/internal/write/rowedit"
@@ -65,6 +67,25 @@ func (p *Plan) MarkPlaces() {
 	for _, c := range p.Changes {
 		c.Placed, c.Element = p.placed[c].placed, p.placed[c].element
 	}
+}
+
+// Needing returns the changes that a file which the store has refused is for: those of its
+// partition or, if it is too large, the largest of them. The others can go in the next batch.
+func (p *Plan) Needing(file *datafile.Unstorable) (changes []*Change) {
+	for _, c := range p.Changes {
+		if values, err := PartitionValues(p.Index.Shape, c.Path); err == nil {
+			if place, err := datafile.DataPlace(p.Index.View(), column.EncodeRow(values, 0), 0, ""); err == nil && place.Dir == file.Dir {
+				changes = append(changes, c)
+			}
+		}
+	}
+	if changes == nil { // the file is not in a partition's directory
+		changes = slices.Clone(p.Changes)
+	}
+	if file.TooLarge {
+		return []*Change{slices.MaxFunc(changes, func(a, b *Change) int { return cmp.Compare(a.Size, b.Size) })}
+	}
+	return changes
 }
 
 // planner fills in a Plan.

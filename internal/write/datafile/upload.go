@@ -164,10 +164,10 @@ func (u *Uploader) create(ctx context.Context, file File, key string) (Upload, e
 	u.Own(upload.Location)
 	w, err := u.store.Create(ctx, upload.Location)
 	if err != nil {
-		return Upload{}, err
+		return Upload{}, file.Place.unstorable(err)
 	}
 	defer w.Abort()
-	counted := &countingWriter{Writer: w}
+	counted := &countingWriter{Writer: placedWriter{w, file.Place}}
 	buffered := bufio.NewWriterSize(counted, writeBufferSize)
 	if err = file.Write(ctx, buffered); err == nil {
 		err = buffered.Flush()
@@ -176,7 +176,7 @@ func (u *Uploader) create(ctx context.Context, file File, key string) (Upload, e
 		return Upload{}, fmt.Errorf("write %s: %w", upload.Name(), err)
 	}
 	if err := w.Commit(); err != nil {
-		return Upload{}, err
+		return Upload{}, file.Place.unstorable(err)
 	}
 	upload.Size, upload.seen = counted.size, time.Now()
 	u.remember(upload)

@@ -7,6 +7,7 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
+	"github.com/paimonfs/paimonfs/internal/write/datafile"
 	"github.com/paimonfs/paimonfs/internal/write/staging"
 )
 
@@ -117,6 +118,9 @@ func (q *Queue) send(ctx context.Context) (next Filter, err error) {
 			return o.store.Sync()
 		},
 	})
+	if _, ok := errors.AsType[*datafile.Unstorable](err); ok {
+		err = &Rejection{Cause: err}
+	}
 	switch {
 	case err == nil && receipt == nil:
 		q.noteAttempt(nil)

@@ -91,7 +91,7 @@ type Backlog struct {
 // Batch is the changes of one snapshot.
 type Batch interface {
 	// Edit plans an attempt against the latest view. A *Rejection, from it or from
-	// writing the edit's files, sends some of the changes to lost+found.
+	// writing the edit's files, sends some of the changes to lost+found. So does a *datafile.Unstorable.
 	Edit(ctx context.Context, view *plan.View) (*commit.Edit, error)
 	// Sending says that the last Edit is about to be published or, with a nil
 	// receipt, that it needs no snapshot. Locked.
