@@ -22,6 +22,13 @@ linters:
           allow:
             - github.com/paimonfs/paimonfs/internal/base/
             - github.com/paimonfs/paimonfs/storage
+        credential:
+          list-mode: lax
+          files: ["${config-path}/internal/credential/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/paimonfs/paimonfs/internal/base/
+            - github.com/paimonfs/paimonfs/storage$
         cache:
           list-mode: lax
           files: ["${config-path}/cache/**", "!$test"]
@@ -67,6 +74,7 @@ linters:
             - github.com/paimonfs/paimonfs/cache
             - github.com/paimonfs/paimonfs/catalog
             - github.com/paimonfs/paimonfs/internal/base/
+            - github.com/paimonfs/paimonfs/internal/credential
             - github.com/paimonfs/paimonfs/internal/table/
             - github.com/paimonfs/paimonfs/spec
             - github.com/paimonfs/paimonfs/storage$

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/internal/metastore"
+	"github.com/paimonfs/paimonfs/internal/credential"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -8,11 +8,10 @@ import (
 	"maps"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/auth"
+	"github.com/paimonfs/paimonfs/internal/credential"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

@@ -14,14 +14,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/google/uuid"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/auth"
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/credential"
 	"github.com/paimonfs/paimonfs/storage"
 )
 

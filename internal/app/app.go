@@ -10,12 +10,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app/stores"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
+	"github.com/paimonfs/paimonfs/internal/credential"
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/status"
 	"github.com/paimonfs/paimonfs/storage"

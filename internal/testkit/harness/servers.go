@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,6 +99,18 @@ func MinIO(t testing.TB) Server {
 		"s3.secret-key":        secret,
 		"s3.path.style.access": "true",
 	}}
+}
+
+// MinIOAdmin returns a function that runs `mc admin KIND VERB` on a server of MinIO.
+func MinIOAdmin(t testing.TB, server Server) func(kind, verb string, args ...string) {
+	install(t, "mc")
+	config, login := t.TempDir(), server.Options["s3.access-key"]+":"+server.Options["s3.secret-key"]+"@"
+	return func(kind, verb string, args ...string) {
+		t.Helper()
+		cmd := exec.Command(Path(".tools", "mc", "bin", "mc"), append([]string{"--config-dir", config, "admin", kind, verb, "test"}, args...)...)
+		cmd.Env = append(os.Environ(), "MC_UPDATE=off", "MC_HOST_test="+strings.Replace(server.Options["s3.endpoint"], "//", "//"+login, 1))
+		Output(t, cmd)
+	}
 }
 
 // Cluster is HDFS with two NameNodes, as the nameservice "lake". Its Server

@@ -61,6 +61,8 @@ conda_package() {
 
 install_minio() { conda_package minio minio-server; }
 
+install_mc() { conda_package mc minio-client; }
+
 install_postgres() { conda_package postgres postgresql; }
 
 install_nginx() { conda_package nginx nginx; }
@@ -121,7 +123,7 @@ install_releases() {
 # With an argument, only that is installed. The tests ask for it when they need it.
 case ${1-} in
 lint) step lint "$here/setup.sh"; exit ;;
-duckdb | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
+duckdb | mc | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 azurite | gcs) step "$1" /dev/null; exit ;;
 connectors) step connectors "$here/connectors/pom.xml"; exit ;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;

@@ -9,9 +9,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/paimonfs/paimonfs/catalog/rest/internal/wire"
+	"github.com/paimonfs/paimonfs/internal/credential"
 )
 
 // New returns the provider that token.provider names. It makes no request.

@@ -20,9 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paimonfs/paimonfs/internal/credential"
-
 	"github.com/paimonfs/paimonfs/internal/base/mask"
+	"github.com/paimonfs/paimonfs/internal/credential"
 )
 
 const (
