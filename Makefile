@@ -9,7 +9,7 @@ VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test vet lint interop corpus compat soak bench cross install uninstall dist tools servers clean
+.PHONY: build demo selftest test vet lint interop corpus compat soak bench cross install uninstall dist tools servers clean
 
 # All but `test` compile as a release does, and so share one build of the libraries.
 build vet lint interop corpus compat soak bench cross: export CGO_ENABLED := 0
@@ -21,6 +21,9 @@ build:
 demo: build
 	@bin/paimonfs unmount '$(DEMO)' 2>/dev/null || true
 	@bin/paimonfs demo --daemon --log-level warn '$(DEMO)'
+
+selftest: build
+	packaging/selftest.sh bin/paimonfs
 
 # The race detector needs a C compiler; without one the tests run all the same.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)

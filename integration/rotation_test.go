@@ -41,7 +41,7 @@ func TestKeysRotateUnderSixteenReadersOnMinIO(t *testing.T) {
 	admin("policy", "create", "readonly-and-list", policy)
 	useKey("first")
 	// With no TTL, every open asks the store.
-	m := mounttest.Start(t, "--config", config.path, "--ttl", "0", "--memory", "16MiB", "--cache-size", "0")
+	m := mounttest.Start(t, "--config", config.path, "--ttl", "0", "--memory", "16MiB", "--cache-size", "1MiB")
 
 	var reads, failures atomic.Int64
 	var stop atomic.Bool

@@ -5,17 +5,15 @@ metadata:
   name: paimonfs-example
 spec:
   terminationGracePeriodSeconds: 300 # time to commit what is staged
+  shareProcessNamespace: true # so that Ctrl-C or a kill frees a process that waits for the mount
   initContainers:
     - name: paimonfs
       image: paimonfs:latest # your own: any small image, plus CA certificates and the static binary
       restartPolicy: Always # a sidecar: it starts before the application and stops after it
-      command: [sh, -c]
-      args:
-        - >-
-          mkdir -p /data/lake 2>/dev/null;
-          exec paimonfs mount --allow-other --log-format json
-          --state-dir /var/lib/paimonfs/state --cache-dir /var/lib/paimonfs/cache
-          s3://bucket/warehouse /data/lake
+      command: [paimonfs, mount, --allow-other, --log-format=json, "--metrics=:9464"]
+      args: [--state-dir=/var/lib/paimonfs/state, --cache-dir=/var/lib/paimonfs/cache, "s3://bucket/warehouse", /data/lake]
+      ports:
+        - {name: metrics, containerPort: 9464}
       envFrom:
         - secretRef:
             name: aws-credentials

@@ -47,7 +47,7 @@ func TestFlagsBecomeTheAppsConfig(t *testing.T) {
 		"create":            func(c *app.Config) { c.AddsData, c.StartsWarehouse, c.Memory, c.CacheSize = true, true, 0, 0 },
 		"drop --timeout 1s": func(c *app.Config) { c.Timeout, c.Memory, c.CacheSize = time.Second, 0, 0 },
 		"put --allow-uri hdfs://h s3://b/k dir": func(c *app.Config) {
-			c.AddsData, c.OtherLocations = true, []string{"hdfs://h", "s3://b/k", "dir"}
+			c.AddsData, c.AllowURI, c.OtherLocations = true, []string{"hdfs://h"}, []string{"hdfs://h", "s3://b/k", "dir"}
 		},
 		"cat --memory 1g --cache-size 2m --cache-dir /c": func(c *app.Config) { c.Memory, c.CacheSize, c.CacheDir = 1<<30, 2<<20, "/c" },
 	} {

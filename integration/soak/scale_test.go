@@ -29,6 +29,8 @@ var jobs = []job{
 	{"open-files", 500, openFiles},
 	{"blobs", 1_000_000, manyBlobs},
 	{"commits", 300, manyCommits},
+	{"loads", 2000, manyLoads},
+	{"large-load", 20_000_000, largeLoad},
 	{"tables", 10_000, manyTables},
 	{"partitions", 100_000, manyPartitions},
 	{"snapshots", 10_000, manySnapshots},

@@ -59,6 +59,7 @@ func TestStorm(t *testing.T) {
 
 	remote := mounttest.FakeS3(t)
 	s := &storm{t: t, seeded: writeBlobs(t, remote.Catalog(), 100, mib), numbers: writeNumbers(t, remote.Catalog(), 5000), counts: map[string]int{}}
+	createLoaded(t, remote.Catalog())
 	link := newLink(t, remote)
 	s.m = remote.Mount("--writable", "--allow-delete", "--timeout", "1s", "--ttl", "1s", "--memory", fmt.Sprint(stormMemory), "--cache-size", "32MiB")
 	s.m.Extend(length + 10*time.Minute)
@@ -77,6 +78,10 @@ func TestStorm(t *testing.T) {
 	for i := range models {
 		running.Go(func() { models[i] = s.write(ctx, i) })
 	}
+	loads := make([]int, len(loadedTables))
+	for i, table := range loadedTables {
+		running.Go(func() { loads[i] = s.load(ctx, table) })
+	}
 	running.Go(func() { s.kill(ctx) })
 	happened := misbehave(ctx, remote, link, spell)
 	running.Wait()
@@ -88,7 +93,7 @@ func TestStorm(t *testing.T) {
 			t.Errorf("no request was %s", f.name)
 		}
 	}
-	for _, operation := range []string{"read a range", "read rows", "list", "create", "kill"} {
+	for _, operation := range []string{"read a range", "read rows", "read parts", "list", "create", "load", "kill"} {
 		if s.counts[operation] == 0 {
 			t.Errorf("%q never succeeded", operation)
 		}
@@ -117,7 +122,13 @@ func TestStorm(t *testing.T) {
 	for _, model := range models {
 		maps.Copy(want, model)
 	}
-	checkWritten(t, remote.Mount(), want)
+	another := remote.Mount()
+	checkWritten(t, another, want)
+	for i, table := range loadedTables {
+		if found, err := checkLoads(another, table); err != nil || found != loads[i] {
+			t.Errorf("%s has %d of its %d loads: %v", table, found, loads[i], err)
+		}
+	}
 }
 
 // checkWritten requires exactly these files. A row that was committed twice would show as a clash.
@@ -156,7 +167,10 @@ func (s *storm) read(ctx context.Context) {
 		s.mu.Lock()
 		final := s.final
 		s.mu.Unlock()
-		switch choice := rand.N(10); {
+		switch choice := rand.N(11); {
+		case choice == 10:
+			_, err := checkLoads(s.m, pick(loadedTables))
+			s.note("read parts", err)
 		case choice == 0:
 			s.note("list", s.list(final))
 		case choice == 1:
@@ -204,21 +218,22 @@ func (s *storm) list(final []content) error {
 	return nil
 }
 
+// insist repeats a change that fails, so that the model is exact. The store is well once the storm has ended.
+func (s *storm) insist(operation string, do func() error) {
+	for err := do(); !s.note(operation, err) && errors.Is(err, syscall.EIO) && s.m.Running(); err = do() {
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
 // write changes files of its own, and returns what they must hold.
 func (s *storm) write(ctx context.Context, writer int) map[string]content {
 	model := map[string]content{}
 	var changing []string
-	// A change that fails is repeated, so that the model is exact. The store is well once ctx has ended.
-	insist := func(operation string, do func() error) {
-		for err := do(); !s.note(operation, err) && errors.Is(err, syscall.EIO) && s.m.Running(); err = do() {
-			time.Sleep(200 * time.Millisecond)
-		}
-	}
 	full := func(name string) string { return s.m.Path(blobsDir, name) }
 	for serial := 0; pause(ctx, rand.N(time.Second)); serial++ {
 		fresh := content{fmt.Sprintf("written/%d-%d", writer, serial), rand.N[int64](1 << (4 + rand.N(16)))}
 		put := func(operation, name string) {
-			insist(operation, func() error { return os.WriteFile(full(name), fresh.bytes(), 0o644) })
+			s.insist(operation, func() error { return os.WriteFile(full(name), fresh.bytes(), 0o644) })
 			model[name] = fresh
 		}
 		choice := rand.N(10)
@@ -239,11 +254,11 @@ func (s *storm) write(ctx context.Context, writer int) map[string]content {
 		case 5, 6:
 			put("overwrite", old)
 		case 7:
-			insist("rename", func() error { return os.Rename(full(old), full(fresh.seed)) })
+			s.insist("rename", func() error { return os.Rename(full(old), full(fresh.seed)) })
 			model[fresh.seed], changing[i] = model[old], fresh.seed
 			delete(model, old)
 		case 8:
-			insist("remove", func() error { return syscall.Unlink(full(old)) })
+			s.insist("remove", func() error { return syscall.Unlink(full(old)) })
 			changing = slices.Delete(changing, i, i+1)
 			delete(model, old)
 		default:
