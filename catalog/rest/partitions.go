@@ -245,3 +245,6 @@ func (q partitionQuery) filterFrom(covered int) (string, error) {
 	both, err := json.Marshal(map[string]any{"kind": "COMPOUND", "function": spec.And, "children": parts})
 	return string(both), err
 }
+
+// RegistersPartitions spares a commit its warning about metastore.partitioned-table.
+func (*table) RegistersPartitions() {}

@@ -90,6 +90,56 @@ func TestATableOutsideTheWarehouseIsListedAndSaysHowToOpenIt(t *testing.T) {
 	contains(t, "with --allow-uri", mount(t, options, "--allow-uri", outside).Read("db/far/data.csv"), "key")
 }
 
+func TestNewConnectionsTakeARotatedPassword(t *testing.T) {
+	t.Parallel()
+	postgres, config := metastoretest.NewPostgres(t, canary+"-1"), filepath.Join(t.TempDir(), "jdbc.properties")
+	options := postgres.Options(t.TempDir())
+	delete(options, "jdbc.password")
+	configure := func(password string) { must.Succeed(t, os.WriteFile(config, []byte("jdbc.password="+password), 0o600)) }
+	rotate := func(password string) {
+		postgres.SetPassword(password)
+		postgres.Set(metastoretest.Up) // which ends the connections
+	}
+	configure(canary + "-1")
+	m := mount(t, options, "--config", config, "--writable", "--ttl", "0")
+	m.Shell("mkdir -p db/t/blobs; echo 1 > db/t/blobs/a; sync db/t/blobs")
+
+	configure(canary + "-2")
+	contains(t, "reload", mounttest.MustRun(t, "reload", m.Dir), "now using the new jdbc.password")
+	rotate(canary + "-2")
+	m.Shell("echo 2 > db/t/blobs/b; sync db/t/blobs")
+	equal(t, "sys/errors", m.Read("sys/errors"), "")
+
+	// With no reload, a refused login has the config read again.
+	rotate(canary + "-3")
+	readFails(t, m, "db/t/data.csv", syscall.EACCES)
+	contains(t, "sys/errors", m.Read("sys/errors"), "check jdbc.user and jdbc.password")
+	configure(canary + "-3")
+	mounttest.Eventually(t, func() error { return os.WriteFile(m.Path("db/t/blobs/c"), []byte("3\n"), 0o644) })
+	m.Sync()
+	equal(t, "the files", m.Shell("cat db/t/blobs/*"), "1\n2\n3\n")
+	// The fake quotes a wrong password, and that one came by a reload.
+	if shown := m.Shell("cat sys/errors sys/status.json sys/catalog_options") + m.Log(); strings.Contains(shown, canary) {
+		t.Errorf("a password shows: %s", shown)
+	}
+}
+
+func TestOnlyACommitThatRegistersNoPartitionWarns(t *testing.T) {
+	t.Parallel()
+	warehouse, rows := t.TempDir(), filepath.Join(t.TempDir(), "rows.csv")
+	must.Succeed(t, os.WriteFile(rows, []byte("p,v\na,1\n"), 0o600))
+	hive := metastoretest.NewHive(t, 4)
+	run := func(args ...string) mounttest.Result {
+		return mounttest.Run(t, append(args, mounttest.Flags(hive.Options(warehouse))...)...)
+	}
+	run("create", "db")
+	through := run("create", "--from", rows, "--partition-by", "p", "--set", "metastore.partitioned-table=true", "db.t")
+	if through.Code != 0 || strings.Contains(through.Stderr, "metastore.partitioned-table") || len(hive.Partitions()) != 1 {
+		t.Errorf("through the metastore, which has %d partitions: %s", len(hive.Partitions()), through)
+	}
+	contains(t, "by the warehouse's path", mounttest.Run(t, "put", "-w", warehouse, rows, "db/t/insert").Stderr, "metastore.partitioned-table")
+}
+
 func TestStagedFilesOutliveAPassword(t *testing.T) {
 	t.Parallel()
 	postgres, home := metastoretest.NewPostgres(t, "s3cr3t"), t.TempDir()

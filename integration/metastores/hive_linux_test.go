@@ -4,6 +4,7 @@ package metastores
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -12,8 +13,10 @@ import (
 	"testing"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/health"
 	"github.com/paimonfs/paimonfs/internal/testkit/catalogtest"
 	"github.com/paimonfs/paimonfs/internal/testkit/harness"
+	"github.com/paimonfs/paimonfs/internal/testkit/metastoretest"
 	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/spec"
@@ -71,6 +74,38 @@ func checkLocations(t *testing.T, options map[string]string) {
 	sameBlobs(t, "near", got["places.near"], "mount")
 	sameBlobs(t, "far", got["places.far"], "java", "mount")
 	sameBlobs(t, "ours", got["ourplaces.t"], "mount")
+}
+
+// checkHostsAndBatches lists tables two at a time, through a uri whose first host is down.
+func checkHostsAndBatches(t *testing.T, options map[string]string) {
+	down := metastoretest.NewHive(t, 4)
+	down.Set(metastoretest.Down)
+	options = maps.Clone(options)
+	options["uri"], options["hive.metastore.batch.retrieve.max"] = "thrift://"+down.Address+","+options["uri"], "2"
+	mount(t, options, "--writable").Shell("mkdir -p batches/{a,b,c,d,e}")
+	equal(t, "the tables", mount(t, options).List("batches"), "a b c d e")
+}
+
+// checkHeartbeats holds a commit until the metastore has answered more heartbeats than a lock would last without.
+func checkHeartbeats(t *testing.T, options map[string]string) {
+	options = maps.Clone(options)
+	options["hive.txn.timeout"] = "4"
+	var server health.Checker
+	c := open(t, options, pausingStore{local.New(), func() {
+		before := server.Stats()
+		mounttest.Eventually(t, func() error {
+			if sent := server.Stats().Requests - before.Requests; sent < 12 {
+				return fmt.Errorf("%d heartbeats", sent)
+			}
+			return nil
+		})
+		equal(t, "failed heartbeats", server.Stats().Failures-before.Failures, 0)
+	}})
+	server = c.(health.Checker)
+	id := catalog.Identifier{Database: "beats", Object: "t"}
+	must.Succeed(t, c.CreateDatabase(t.Context(), id.Database, false))
+	must.Succeed(t, c.CreateTable(t.Context(), id, catalogtest.Schema("a"), false))
+	must.Succeed(t, must.Get(c.Table(t.Context(), id)).Publish(t.Context(), catalogtest.Next(nil)))
 }
 
 func TestAHiveMetastoreWithKerberos(t *testing.T) {

@@ -67,6 +67,8 @@ func TestRealMetastores(t *testing.T) {
 		if options["metastore"] == "hive" {
 			t.Run("descriptions", func(t *testing.T) { checkDescriptions(t, options) })
 			t.Run("locations", func(t *testing.T) { checkLocations(t, options) })
+			t.Run("hosts and batches", func(t *testing.T) { checkHostsAndBatches(t, options) })
+			t.Run("heartbeats", func(t *testing.T) { checkHeartbeats(t, options) })
 		}
 		t.Run("lock", func(t *testing.T) { checkLock(t, options) })
 		t.Run("race", func(t *testing.T) { checkRace(t, options) })

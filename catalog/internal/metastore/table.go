@@ -112,6 +112,9 @@ func (t *table) Publish(ctx context.Context, commit catalog.Commit) error {
 	})
 }
 
+// RegistersPartitions spares a commit its warning about metastore.partitioned-table.
+func (*table) RegistersPartitions() {}
+
 // Alter tells the registry first, which may refuse: its copy can be put back, and a published schema cannot.
 func (t *table) Alter(ctx context.Context, change catalog.SchemaChange) error {
 	return t.locked(ctx, func(ctx context.Context) error {

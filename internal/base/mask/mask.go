@@ -52,15 +52,19 @@ func isAccessKey(key string) bool { return strings.Contains(normalize(key), acce
 // IsCredential reports whether an option says who we are, and so may be replaced while a mount lasts.
 // A key of encryption is a secret, but files stay under the one that they were written with.
 func IsCredential(key string) bool {
-	normal := normalize(key)
+	normal := normalize(ownName.ReplaceAllString(key, "$1$2$3"))
 	endsWith := func(endings ...string) bool {
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(normal, ending) })
 	}
 	if strings.HasPrefix(key, "header.") || containsAny(normal, "encryption", "providedkey") || endsWith("provider", "enabled", "endpoint", "url") {
 		return false
 	}
-	return isSecretKey(key) || isAccessKey(key) || key == "jdbc.user" || containsAny(normal, "clientid", "keyfile")
+	return isSecretKey(normal) || isAccessKey(normal) || containsAny(normal, "clientid", "keyfile") ||
+		endsWith("jdbcuser", "jdbcsslcert", "jdbcsslkey", "proxyusername", "authserviceaccountemail")
 }
+
+// ownName matches the name of an S3 bucket, or of an Azure container and account, inside a key. It can hold any word.
+var ownName = regexp.MustCompile(`(s3a?\.)bucket\.[^.]+\.|(?:azure|wasb)\.(?:(sas)\.[^.]+|(.+))\.[^.]+\.(?:dfs|blob)\..+`)
 
 // Value returns an option's value as it may be shown.
 func Value(key, value string) string {

@@ -7,6 +7,31 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
 )
 
+func TestIsCredential(t *testing.T) {
+	for want, keys := range map[bool]string{
+		true: `token s3.access-key s3.secret-key s3.session.token s3.proxy.username s3.proxy.password s3.bucket.encryption-logs.secret.key
+			fs.oss.accessKeyId fs.oss.accessKeySecret fs.oss.securityToken
+			fs.cosn.userinfo.secretId fs.cosn.userinfo.secretKey fs.cosn.userinfo.sessionToken fs.obs.access.key fs.obs.secret.key fs.obs.session.token
+			gcs.access-token gcs.access-token.expiration fs.gs.auth.service.account.json.keyfile fs.gs.auth.service.account.email
+			fs.gs.auth.service.account.private.key fs.gs.auth.service.account.private.key.id fs.gs.auth.client.id fs.gs.auth.client.secret
+			fs.gs.auth.refresh.token fs.gs.auth.workload.identity.federation.credential.config.file fs.gs.proxy.username fs.gs.proxy.password
+			fs.azure.account.key fs.azure.account.key.a.dfs.core.windows.net azure.account.key.encryptionlab.blob.core.windows.net
+			fs.azure.sas.fixed.token fs.azure.sas.fixed.token.a.dfs.core.windows.net fs.azure.sas.encryption.a.blob.core.windows.net
+			fs.azure.account.oauth2.client.id fs.azure.account.oauth2.client.secret.a.dfs.core.windows.net fs.azure.account.oauth2.token.file
+			jdbc.user jdbc.password jdbc.sslcert jdbc.sslkey jdbc.sslpassword`,
+		false: `uri warehouse catalog-key token.provider header.Authorization s3.endpoint s3.encryption.key s3.bucket.secrets.region
+			fs.cosn.bucket.region fs.cosn.server-side-encryption.key fs.obs.endpoint fs.obs.server-side-encryption-key
+			fs.gs.auth.type fs.gs.encryption.key fs.gs.token.server.url fs.azure.account.auth.type.kansas.dfs.core.windows.net
+			fs.azure.account.oauth2.client.endpoint.tokens.dfs.core.windows.net jdbc.sslmode jdbc.sslrootcert hive.metastore.sasl.enabled`,
+	} {
+		for key := range strings.FieldsSeq(keys) {
+			if IsCredential(key) != want {
+				t.Errorf("IsCredential(%q) is not %v", key, want)
+			}
+		}
+	}
+}
+
 func TestValue(t *testing.T) {
 	const long = "0123456789abcdef"
 	for _, key := range []string{

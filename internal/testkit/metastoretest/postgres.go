@@ -10,6 +10,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
@@ -19,7 +20,7 @@ import (
 // refuses any value that is not a parameter. Its transactions run one at a time.
 type Postgres struct {
 	server
-	password string
+	password atomic.Pointer[string]
 
 	running sync.Mutex // held by a statement or transaction; it guards tables
 	tables  sqlTables
@@ -27,16 +28,20 @@ type Postgres struct {
 
 // NewPostgres starts an empty database, for the user paimon.
 func NewPostgres(t testing.TB, password string) *Postgres {
-	p := &Postgres{password: password, tables: sqlTables{}}
+	p := &Postgres{tables: sqlTables{}}
+	p.SetPassword(password)
 	p.start(t, p.serve)
 	return p
 }
+
+// SetPassword changes what a login needs. As in PostgreSQL, open connections stay.
+func (p *Postgres) SetPassword(password string) { p.password.Store(&password) }
 
 // Options returns those of a JDBC catalog in this database.
 func (p *Postgres) Options(warehouse string) map[string]string {
 	return map[string]string{
 		"metastore": "jdbc", "uri": "jdbc:postgresql://" + p.Address + "/lake", "warehouse": warehouse,
-		"jdbc.user": "paimon", "jdbc.password": p.password,
+		"jdbc.user": "paimon", "jdbc.password": *p.password.Load(),
 	}
 }
 
@@ -116,7 +121,7 @@ func (s *session) logIn() bool {
 	s.send('R', int32(3)) // a password in the clear
 	_ = s.out.Flush()
 	_, _ = s.in.ReadByte()
-	if given := strings.TrimSuffix(string(s.read()), "\x00"); given != s.password {
+	if given := strings.TrimSuffix(string(s.read()), "\x00"); given != *s.password.Load() {
 		s.fail(&sqlError{"28P01", fmt.Sprintf("password authentication failed, with %s", given)})
 		_ = s.out.Flush()
 		return false

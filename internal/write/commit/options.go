@@ -42,7 +42,7 @@ const noFileIndexes = "their files have no file index until they are compacted"
 // skippedHooks are work that Java does after a commit, and does later for ours.
 var skippedHooks = []optionRule{
 	{"tag.automatic-creation", []string{"none"}, "they create no automatic tags"},
-	{options.MetastorePartitioned.Key, []string{"false"}, "they register partitions with a REST catalog, but not with a Hive metastore"},
+	{options.MetastorePartitioned.Key, []string{"false"}, "they register partitions only when they go through the catalog (metastore=hive or rest)"},
 	{"metastore.tag-to-partition.preview", []string{"none"}, "they add no preview partitions to a metastore"},
 	{"partition.mark-done-action", nil, "they mark no partition as done"},
 	{"visibility-callback.enabled", []string{"false"}, "they do not wait for compaction to make their rows visible"},
@@ -73,9 +73,14 @@ func refuseOption(schema *spec.Schema, key options.Key, reason string) error {
 
 var warned sync.Map // by table location and option
 
-func warnOfSkippedHooks(table catalog.TableInfo, schema *spec.Schema) {
+// registrar is a table whose Publish does what metastore.partitioned-table asks of its catalog.
+type registrar interface{ RegistersPartitions() }
+
+func warnOfSkippedHooks(target catalog.Table, schema *spec.Schema) {
+	table := target.Info()
+	_, registers := target.(registrar)
 	for _, rule := range skippedHooks {
-		if !rule.applies(schema) {
+		if !rule.applies(schema) || registers && rule.key == options.MetastorePartitioned.Key {
 			continue
 		}
 		if _, again := warned.LoadOrStore([2]string{table.Location, rule.key.String()}, true); !again {

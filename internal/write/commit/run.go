@@ -174,7 +174,7 @@ func (c *committer) prepare(ctx context.Context, view *plan.View) (*draft, error
 	if err := edit.check(ctx, view); err != nil {
 		return nil, err
 	}
-	warnOfSkippedHooks(c.Table.Info(), view.Schema)
+	warnOfSkippedHooks(c.Table, view.Schema)
 	return writeDraft(ctx, view, edit, settings, c.uploader)
 }
 
