@@ -22,7 +22,7 @@ import (
 // operate sets up what a daemon has beside its front end: metrics, reloading and signals. The tree
 // must be opened under the context, which ends when the daemon should. The caller must call end.
 func operate(c *cli.Context, a *app.App) (_ context.Context, end func(), _ error) {
-	operator, opened := tree.Operator{Reload: a.Reload}, make(chan *tree.Tree, 1)
+	operator, opened := tree.Operator{Reload: a.Reload, Scrub: a.Scrub}, make(chan *tree.Tree, 1)
 	var monitor *metrics.Server
 	if address := c.String("metrics"); address != "" {
 		var err error

@@ -137,6 +137,7 @@ func TestOnlyACommitThatRegistersNoPartitionWarns(t *testing.T) {
 	if through.Code != 0 || strings.Contains(through.Stderr, "metastore.partitioned-table") || len(hive.Partitions()) != 1 {
 		t.Errorf("through the metastore, which has %d partitions: %s", len(hive.Partitions()), through)
 	}
+	must.Succeed(t, os.WriteFile(rows, []byte("p,v\nb,2\n"), 0o600))
 	contains(t, "by the warehouse's path", mounttest.Run(t, "put", "-w", warehouse, rows, "db/t/insert").Stderr, "metastore.partitioned-table")
 }
 

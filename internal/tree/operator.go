@@ -21,6 +21,8 @@ type Operator struct {
 	Observe func(op string, took time.Duration, errno syscall.Errno)
 	// Reload reads the credentials again, and says what has changed.
 	Reload func() (string, error)
+	// Scrub hides secrets that the catalog's options lack, such as those that a reload has brought.
+	Scrub func(string) string
 }
 
 type operatorKey struct{}

@@ -89,7 +89,8 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 	t.times = newDirTimes(t.started, config.Cache.TTL())
 	t.within.Database, t.within.Object, _ = strings.Cut(strings.Trim(config.Root, "/"), "/")
 	t.policy = &access.Policy{Allow: config.AllowURI, Options: t.options(), WriterZone: config.WriterZone}
-	t.errors = &errorLog{scrub: mask.Scrubber(t.options())}
+	t.operator, _ = ctx.Value(operatorKey{}).(Operator)
+	t.errors = &errorLog{scrub: t.scrubber()}
 	top, err := t.openTop(ctx)
 	if err != nil {
 		return nil, err
@@ -100,7 +101,7 @@ func Open(ctx context.Context, config Config) (*Tree, error) {
 		t.renders.Close()
 		return nil, err
 	}
-	if t.operator, _ = ctx.Value(operatorKey{}).(Operator); t.operator.Opened != nil {
+	if t.operator.Opened != nil {
 		t.operator.Opened(t)
 	}
 	return t, nil
@@ -156,6 +157,14 @@ func (t *Tree) openTop(ctx context.Context) (node.Dir, error) {
 		t.policy.Roots = []string{options["warehouse"]}
 	}
 	return &catalogDir{tree: t}, nil
+}
+
+func (t *Tree) scrubber() func(string) string {
+	own := mask.Scrubber(t.options())
+	if t.operator.Scrub == nil {
+		return own
+	}
+	return func(text string) string { return own(t.operator.Scrub(text)) }
 }
 
 func (t *Tree) options() map[string]string {
