@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
@@ -34,10 +36,16 @@ func serve(t testing.TB, cmd *exec.Cmd, stop syscall.Signal, check func() error)
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		if err := check(); err == nil {
 			return
-		} else if time.Now().After(deadline) {
+		} else if hasEnded(cmd) || time.Now().After(deadline) {
 			t.Fatalf("%s did not start: %v", cmd.Path, err)
 		}
 	}
+}
+
+// hasEnded leaves the process for cmd.Wait.
+func hasEnded(cmd *exec.Cmd) bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, cmd.Process.Pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo != 0
 }
 
 // freePort also returns a check of whether anything listens on it.

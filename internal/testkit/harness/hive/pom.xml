@@ -34,6 +34,12 @@
               <version>3.2.2</version>
               <outputDirectory>${jars}/lib</outputDirectory>
             </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.httpcomponents</groupId>
+              <artifactId>httpclient</artifactId>
+              <version>4.5.13</version>
+              <outputDirectory>${jars}/lib</outputDirectory>
+            </artifactItem>
           </artifactItems>
         </configuration>
       </plugin>
