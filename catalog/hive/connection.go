@@ -37,6 +37,9 @@ func (c *client) connect(ctx context.Context, host int) (*connection, error) {
 	if hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET); hungUp && !c.settings.kerberos {
 		return nil, fmt.Errorf("%s closed the connection, as it also would if it needs hive.metastore.sasl.enabled=true", address)
 	}
+	if garbled, ok := errors.AsType[thrift.TProtocolException](err); ok && garbled.TypeId() == thrift.BAD_VERSION {
+		return nil, fmt.Errorf("%s does not answer as a metastore would (%w); check the port, and give hive-conf-dir for its transport and protocol", address, err)
+	}
 	return nil, err
 }
 

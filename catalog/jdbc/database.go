@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/paimonfs/paimonfs/catalog/internal/metastore"
 	"github.com/paimonfs/paimonfs/internal/base/health"
 )
@@ -28,6 +30,7 @@ type dialect struct {
 // Kinds of error that are about SQL, and say nothing of a Paimon table.
 var (
 	errNoTable    = errors.New("an SQL table is missing")
+	errNoDatabase = errors.New("the SQL database is missing, or closed to this user")
 	errDeadlock   = errors.New("the transaction deadlocked")
 	errKeyTooLong = errors.New("a primary key is too long")
 )
@@ -54,11 +57,16 @@ func (d *database) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, mysql.ErrInvalidConn) { // its driver says no more than "invalid connection"
+		err = errors.New("the connection broke or timed out")
+	}
 	switch kind, fromServer := d.dialect.kind(err); {
 	case !fromServer || errors.Is(kind, health.ErrUnavailable):
 		return d.monitor.Unavailable(err)
 	case errors.Is(kind, health.ErrCredentials):
 		return d.monitor.Refused(err, "check jdbc.user and jdbc.password")
+	case errors.Is(kind, errNoDatabase):
+		return d.monitor.Refused(err, "check the database in the option uri, and that jdbc.user may use it")
 	default:
 		return d.monitor.Answered(kind, err.Error())
 	}

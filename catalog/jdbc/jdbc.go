@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -75,6 +76,9 @@ func Open(ctx context.Context, config Config) (catalog.Catalog, error) {
 	r.db.pool.SetMaxIdleConns(connections)
 	r.db.pool.SetConnMaxIdleTime(time.Minute)
 	if err := r.checkTables(ctx, config.Start); err != nil {
+		if errors.Is(err, storage.ErrUnavailable) {
+			err = fmt.Errorf("%w; check the kind of server, its host and its port in the option uri, and any properties about TLS", err)
+		}
 		return nil, errors.Join(err, r.Close())
 	}
 	return metastore.New(r, monitor, "jdbc", options, config.Files)

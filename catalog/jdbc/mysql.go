@@ -106,7 +106,9 @@ func mySQLKind(err error) (kind error, fromServer bool) {
 		return catalog.ErrDenied, true
 	case 1267, 1366, 1406, 3988: // a value that is too long, or not in the column's character set
 		return catalog.ErrInvalid, true
-	case 1044, 1045, 1130, 1698:
+	case 1044, 1046, 1049:
+		return errNoDatabase, true
+	case 1045, 1130, 1698:
 		return health.ErrCredentials, true
 	case 1205, 1213:
 		return errDeadlock, true

@@ -116,6 +116,8 @@ func postgresKind(err error) (kind error, fromServer bool) {
 		return catalog.ErrExists, true
 	case code == "42P01":
 		return errNoTable, true
+	case code == "3D000":
+		return errNoDatabase, true
 	case code == "42501", code == "25006": // no privilege; a read-only server
 		return catalog.ErrDenied, true
 	case strings.HasPrefix(code, "22"): // a value that is too long, or not in the database's encoding

@@ -1,7 +1,11 @@
 package metastores
 
 import (
+	"fmt"
 	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -139,6 +143,28 @@ func TestOnlyACommitThatRegistersNoPartitionWarns(t *testing.T) {
 	}
 	must.Succeed(t, os.WriteFile(rows, []byte("p,v\nb,2\n"), 0o600))
 	contains(t, "by the warehouse's path", mounttest.Run(t, "put", "-w", warehouse, rows, "db/t/insert").Stderr, "metastore.partitioned-table")
+}
+
+func TestAServerThatIsNamedAndNotUsedGetsAWarning(t *testing.T) {
+	t.Parallel()
+	hive, warehouse := metastoretest.NewHive(t, 4), t.TempDir()
+	uri := "uri=thrift://" + hive.Address
+	contains(t, "without metastore", mounttest.Run(t, "ls", "-w", warehouse, "-o", uri).Stderr, "uri has no effect without metastore=hive")
+	equal(t, "with metastore=filesystem", mounttest.Run(t, "ls", "-w", warehouse, "-o", uri, "-o", "metastore=filesystem").Stderr, "")
+}
+
+func TestAnotherKindOfServerIsNoMetastore(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewUnstartedServer(nil)
+	web.Config.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			fmt.Fprint(conn, "a greeting, as MySQL and SSH send")
+		}
+	}
+	web.Start()
+	defer web.Close()
+	result := mounttest.Run(t, "ls", "-w", t.TempDir(), "-o", "metastore=hive", "-o", "uri=thrift://"+web.Listener.Addr().String())
+	contains(t, "the message", result.Stderr, "does not answer as a metastore would", "check the port")
 }
 
 func TestStagedFilesOutliveAPassword(t *testing.T) {

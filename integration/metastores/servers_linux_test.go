@@ -5,6 +5,7 @@ package metastores
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +59,19 @@ func rowsOf(t *testing.T, m *mounttest.Mount, table string) (rows []harness.Row)
 	return rows
 }
 
+// checkMistakes has each wrong option of a JDBC catalog named.
+func checkMistakes(t *testing.T, options map[string]string) {
+	uri := options["uri"]
+	otherKind := strings.NewReplacer("postgresql", "mysql", "mysql", "postgresql").Replace(uri)
+	for mistake, remedy := range map[string]string{
+		"jdbc.password=wrong": "check jdbc.user and jdbc.password", "uri=" + uri + "_absent": "check the database in the option uri",
+		"uri=" + otherKind: "check the kind of server",
+	} {
+		result := mounttest.Run(t, slices.Concat([]string{"ls"}, mounttest.Flags(options), []string{"--timeout", "1s", "-o", mistake})...)
+		contains(t, mistake, result.Stderr, remedy)
+	}
+}
+
 func TestRealMetastores(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *harness.Metastore, options map[string]string) {
 		t.Run("java", func(t *testing.T) { checkWithJava(t, options) }) // first, so that Java makes the SQL tables
@@ -69,6 +83,9 @@ func TestRealMetastores(t *testing.T) {
 			t.Run("locations", func(t *testing.T) { checkLocations(t, options) })
 			t.Run("hosts and batches", func(t *testing.T) { checkHostsAndBatches(t, options) })
 			t.Run("heartbeats", func(t *testing.T) { checkHeartbeats(t, options) })
+		}
+		if options["metastore"] == "jdbc" {
+			t.Run("mistakes", func(t *testing.T) { checkMistakes(t, options) })
 		}
 		t.Run("lock", func(t *testing.T) { checkLock(t, options) })
 		t.Run("race", func(t *testing.T) { checkRace(t, options) })

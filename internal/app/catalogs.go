@@ -112,6 +112,9 @@ func (a *App) openWarehouse(ctx context.Context) (err error) {
 	if err := a.checkStorageOptions(location); err != nil {
 		return err
 	}
+	if key := serverOption(a.config.Options); key != "" {
+		a.warn("the option %s has no effect without metastore=hive, jdbc or rest; this is a filesystem catalog, whose commits take no lock", key)
+	}
 	open, files := filesystem.Open, a.cache.Files(a.Store())
 	if a.config.StartsWarehouse {
 		open = filesystem.OpenOrStart
@@ -123,6 +126,16 @@ func (a *App) openWarehouse(ctx context.Context) (err error) {
 		a.warn("%s", warning)
 	}
 	return nil
+}
+
+// serverOption returns an option that names a catalog's server where metastore is not set, or "".
+func serverOption(options map[string]string) string {
+	for _, key := range []string{"uri", "hive-conf-dir"} {
+		if options[key] != "" && options["metastore"] == "" {
+			return key
+		}
+	}
+	return ""
 }
 
 // warehouseWarning says why a location may not be the warehouse that was meant, or returns "".
