@@ -2,18 +2,18 @@ PREFIX  ?= /usr/local
 DEMO    ?= /tmp/paimonfs-demo
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.1.0)
 LDFLAGS := -X github.com/paimonfs/paimonfs/internal/base/version.release=$(VERSION)
-TAGS    := interop,corpus,compat,soak,bench
+TAGS    := interop,corpus,compat,soak,bench,flink
 
 LINT := .tools/lint/bin/golangci-lint
 VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo selftest test vet lint interop corpus compat soak bench cross install uninstall dist tools servers clean
+.PHONY: build demo selftest test vet lint interop corpus compat soak bench flink cross install uninstall dist tools servers clean
 
 # All but `test` compile as a release does, and so share one build of the libraries.
-build vet lint interop corpus compat soak bench cross: export CGO_ENABLED := 0
-build vet lint interop corpus compat soak bench cross: export GOFLAGS += -trimpath
+build vet lint interop corpus compat soak bench flink cross: export CGO_ENABLED := 0
+build vet lint interop corpus compat soak bench flink cross: export GOFLAGS += -trimpath
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
@@ -83,6 +83,9 @@ soak:
 
 bench: tools
 	go test -tags bench,interop -count=1 -v -timeout 90m ./integration/bench/ $(BENCHFLAGS)
+
+flink: tools
+	go test -tags flink,interop -count=1 -v -timeout 30m -run Flink ./integration/loads/
 
 # The program is thrown away, and compiles in half the time without optimisation.
 FOR_MACOS := GOOS=darwin GOARCH=arm64 GOGC=400

@@ -119,7 +119,7 @@ func (tb *table) load(mode rowwrite.Mode, rows ...row) {
 // rows reads the table through the mount.
 func (tb *table) rows() (rows []row) {
 	tb.t.Helper()
-	tb.mount.Read("db/" + tb.name + "/bookmark") // ends the pin of the last read
+	must.Get(os.ReadFile(tb.mount.Path("db", tb.name, "bookmark"))) // ends the pin of the last read
 	decoder := json.NewDecoder(bytes.NewReader(must.Get(os.ReadFile(tb.mount.Path("db", tb.name, "data.jsonl")))))
 	decoder.UseNumber()
 	for decoder.More() {

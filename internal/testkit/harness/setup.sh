@@ -111,6 +111,14 @@ install_metastores() {
 	mvn --batch-mode --quiet --file "$here/metastores/pom.xml" dependency:copy -Djars="$tools/metastores"
 }
 
+# Flink's jars come from its Python package, which has them as a distribution does.
+install_flink() {
+	rm -rf "$tools/flink"
+	mvn --batch-mode --quiet --file "$here/flink/pom.xml" dependency:copy -Djars="$tools/flink"
+	"$tools/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --target "$tools/flink" -r "$here/flink/requirements.txt"
+	javac -proc:none -cp "$tools/flink/*:$tools/flink/pyflink/lib/*" -d "$tools/flink" "$here"/flink/*.java
+}
+
 # Each bundle has classes of its own, since the releases are not binary compatible.
 install_releases() {
 	rm -rf "$tools/releases"
@@ -126,6 +134,11 @@ lint) step lint "$here/setup.sh"; exit ;;
 duckdb | mc | minio | nginx | peers | postgres) step "$1" /dev/null; exit ;;
 azurite | gcs) step "$1" /dev/null; exit ;;
 connectors) step connectors "$here/connectors/pom.xml"; exit ;;
+flink)
+	step venv "$here/requirements.txt"
+	step flink "$here"/flink/*
+	exit
+	;;
 hadoop) step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java; exit ;;
 hive)
 	step hadoop "$here"/hadoop/pom.xml "$here"/hadoop/*.java
