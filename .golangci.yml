@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, corpus, compat, soak, bench, flink]
+  build-tags: [interop, corpus, compat, soak, bench, flink, nfskernel]
   timeout: 10m
 linters:
   default: standard

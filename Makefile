@@ -2,18 +2,18 @@ PREFIX  ?= /usr/local
 DEMO    ?= /tmp/paimonfs-demo
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.1.0)
 LDFLAGS := -X github.com/paimonfs/paimonfs/internal/base/version.release=$(VERSION)
-TAGS    := interop,corpus,compat,soak,bench,flink
+TAGS    := interop,corpus,compat,soak,bench,flink,nfskernel
 
 LINT := .tools/lint/bin/golangci-lint
 VENV := .tools/venv/bin
 
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo selftest test vet lint interop corpus compat soak bench flink cross install uninstall dist tools servers clean
+.PHONY: build demo selftest test vet lint interop corpus compat soak bench flink nfs-kernel cross install uninstall dist tools servers clean
 
 # All but `test` compile as a release does, and so share one build of the libraries.
-build vet lint interop corpus compat soak bench flink cross: export CGO_ENABLED := 0
-build vet lint interop corpus compat soak bench flink cross: export GOFLAGS += -trimpath
+build vet lint interop corpus compat soak bench flink nfs-kernel cross: export CGO_ENABLED := 0
+build vet lint interop corpus compat soak bench flink nfs-kernel cross: export GOFLAGS += -trimpath
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/paimonfs ./cmd/paimonfs
@@ -77,6 +77,10 @@ corpus:
 
 compat: tools
 	go test -tags compat,interop -count=1 -timeout 15m ./integration/compat/
+
+nfs-kernel:
+	@test -d '$(PAIMONFS_CORPUS)' || { echo 'set PAIMONFS_CORPUS to the conformance corpus; see CONTRIBUTING.md' >&2; exit 1; }
+	integration/nfs/kernel/boot.sh '$(PAIMONFS_CORPUS)' $(NFSFLAGS)
 
 soak:
 	go test -tags soak -count=1 -v -timeout 60m ./integration/soak/ $(SOAKFLAGS)

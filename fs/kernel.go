@@ -2,11 +2,7 @@ package fs
 
 import (
 	"context"
-	"errors"
 	"runtime"
-	"syscall"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -29,31 +25,18 @@ var macFUSE = kernel{lookupWaits: true, ignoresStale: true, changesForms: true, 
 
 var thisKernel = map[string]kernel{"darwin": macFUSE}[runtime.GOOS]
 
-// otherForm returns a name in NFC or, if it is that already, in NFD. It is the name itself if the kernel keeps to one form.
-func (k *kernel) otherForm(name string) string {
-	if !k.changesForms {
-		return name
-	}
-	if composed := norm.NFC.String(name); composed != name {
-		return composed
-	}
-	return norm.NFD.String(name)
-}
-
-// lookup finds a name or, if that is absent, its other form. It also returns the one that it found.
+// lookup finds a name or, for a kernel that changes forms, its other one. It also returns the one that it found.
 func (k *kernel) lookup(ctx context.Context, dir node.Dir, name string) (node.Node, string, error) {
-	found, err := dir.Lookup(ctx, name)
-	if other := k.otherForm(name); other != name && err != nil && errors.Is(tree.Errno(err), syscall.ENOENT) {
-		if found, err := dir.Lookup(ctx, other); err == nil || tree.Errno(err) != syscall.ENOENT {
-			return found, other, err
-		}
+	if k.changesForms {
+		return tree.LookupEitherForm(ctx, dir, name)
 	}
+	found, err := dir.Lookup(ctx, name)
 	return found, name, err
 }
 
 // stored returns the form of a name that a directory has, or else the name.
 func (k *kernel) stored(ctx context.Context, dir node.Dir, name string) string {
-	if k.otherForm(name) != name {
+	if k.changesForms && tree.OtherForm(name) != name {
 		_, name, _ = k.lookup(ctx, dir, name) // the change will meet any error too
 	}
 	return name

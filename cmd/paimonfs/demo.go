@@ -15,8 +15,8 @@ import (
 	"github.com/paimonfs/paimonfs/internal/tree"
 )
 
-// demoTour is printed with MNT replaced by the mountpoint, and PAIMONFS by this program.
-const demoTour = `
+// The tours are printed with MNT replaced by the mountpoint, WAREHOUSE by its files, and PAIMONFS by this program.
+const readingTour = `
 A sample warehouse is mounted on MNT. Try:
 
   ls MNT/shop/orders
@@ -25,7 +25,16 @@ A sample warehouse is mounted on MNT. Try:
   ls -l MNT/shop/orders/snapshots MNT/shop/orders/partitions
   wc -l MNT/shop/orders/at/snapshot/1/data.csv
   ls -lR MNT/media/photos/blobs
-  echo hello > MNT/media/photos/blobs/hello.txt
+`
+
+const nfsTour = readingTour + `  PAIMONFS unmount MNT
+
+This mount is read-only, since it is over NFS. To write, use "paimonfs put" with -w WAREHOUSE,
+or mount through FUSE, which on a Mac needs macFUSE: "brew install --cask macfuse".
+
+`
+
+const demoTour = readingTour + `  echo hello > MNT/media/photos/blobs/hello.txt
   printf 'id,name,city,since\n901,Ada,London,2026-01-31\n' > MNT/shop/customers/insert/new.csv
   PAIMONFS sync MNT
   cat MNT/shop/customers/data.csv MNT/media/photos/data.csv
@@ -41,10 +50,11 @@ func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name: "demo", Usage: "mount a sample warehouse, with things to try", ArgsUsage: "[MOUNTPOINT]",
 		Description: `The warehouse is made in a new temporary directory, and is writable.
+Over NFS, as on a Mac without macFUSE, the mount is read-only.
 
 Example:
    paimonfs demo --daemon ~/lake`,
-		Flags: append([]cli.Flag{daemonFlag()}, logFlags()...),
+		Flags: append([]cli.Flag{daemonFlag(), nfsFlag()}, logFlags()...),
 		Action: func(c *cli.Context) error {
 			if err := needArgs(c, 0, 1); err != nil {
 				return err
@@ -58,7 +68,7 @@ Example:
 }
 
 func demo(c *cli.Context, dir string) error {
-	_ = os.MkdirAll(dir, 0o755) // Prepare says what is wrong with it
+	_ = os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o755) // Prepare makes dir, or says what is wrong with it
 	if _, err := mountpoint.Prepare(dir); err != nil {
 		return err
 	}
@@ -74,15 +84,25 @@ func demo(c *cli.Context, dir string) error {
 		if err := sample.Write(c.Context, a.Catalog()); err != nil {
 			return fmt.Errorf("write the sample warehouse: %w", err)
 		}
-		config := a.TreeConfig(tree.Config{ListData: []string{"csv"}, Writable: true, AllowDelete: true, StateDir: filepath.Join(home, "state")})
-		return serve(c, a, app.Absolute(dir), mountOptions(c, config), func() {
+		announce := func(tour string) {
 			program, _ := os.Executable()
-			fmt.Fprint(c.App.Writer, strings.NewReplacer("MNT", shellQuote(dir), "PAIMONFS", shellQuote(program)).Replace(demoTour))
+			fmt.Fprint(c.App.Writer, strings.NewReplacer("MNT", shellQuote(dir), "PAIMONFS", shellQuote(program), "WAREHOUSE", shellQuote(warehouse)).Replace(tour))
 			fmt.Fprintf(c.App.Writer, "Its files are in %s, and stay there.\n", warehouse)
 			if !c.Bool("daemon") {
 				fmt.Fprintln(c.App.Writer, "Use another terminal; Ctrl-C here unmounts.")
 			}
-		})
+		}
+		shape := tree.Config{ListData: []string{"csv"}}
+		if usesNFS(c, mountpoint.FUSEIsMissing()) {
+			config, err := nfsConfig(c)
+			if err != nil {
+				return err
+			}
+			config.Tree = a.TreeConfig(shape)
+			return serveNFS(c, a, app.Absolute(dir), config, func() { announce(nfsTour) })
+		}
+		shape.Writable, shape.AllowDelete, shape.StateDir = true, true, filepath.Join(home, "state")
+		return serve(c, a, app.Absolute(dir), mountOptions(c, a.TreeConfig(shape)), func() { announce(demoTour) })
 	})
 }
 

@@ -7,10 +7,8 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -23,9 +21,13 @@ import (
 // mountPoll is how often the daemon looks for its mount, since a client need not say that it has unmounted.
 const mountPoll = 250 * time.Millisecond
 
+func nfsFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "nfs", Usage: "mount read-only through the system's NFS client, in place of FUSE", DefaultText: "on a Mac without macFUSE"}
+}
+
 func nfsFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "nfs", Usage: "mount read-only through the system's NFS client, in place of FUSE", DefaultText: "on a Mac without macFUSE"},
+		nfsFlag(),
 		&cli.StringFlag{Name: "nfs-listen", Usage: "take no MOUNTPOINT: serve NFS on `IP:PORT`, and print the command that mounts it"},
 		&cli.StringSliceFlag{Name: "nfs-allow", Usage: "with --nfs-listen, serve only the hosts of `CIDR`, and trust them; needed unless the address is loopback"},
 	}
@@ -51,6 +53,8 @@ func nfsConfig(c *cli.Context) (config nfs.Config, err error) {
 	case c.Bool("writable"):
 		return config, usagef("a mount over NFS is read-only, and cannot go with --writable; " +
 			"write with `paimonfs put`, or mount through FUSE, which on a Mac needs macFUSE (brew install --cask macfuse)")
+	case c.Bool("ino32"):
+		return config, usagef("--ino32 cannot go with NFS, where the client shortens inode numbers; on Linux, load its nfs module with enable_ino64=0")
 	case c.IsSet("nfs-allow") && !c.IsSet("nfs-listen"):
 		return config, usagef("--nfs-allow needs --nfs-listen")
 	case !c.IsSet("nfs-listen"):
@@ -130,18 +134,17 @@ func serveNFS(c *cli.Context, a *app.App, dir string, config nfs.Config, mounted
 			return err
 		}
 	}
-	hangup := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(hangup, syscall.SIGHUP)
-	}
-	signal.Ignore(syscall.SIGPIPE)
-
-	server, err := nfs.Start(c.Context, config)
+	ctx, end, err := operate(c, a)
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(c.Context)
+	defer end()
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	server, err := nfs.Start(ctx, config)
+	if err != nil {
+		return err
+	}
 	defer func() { err = errors.Join(err, server.Close(context.WithoutCancel(ctx))) }()
 	export, name := exportFor(server, runtime.GOOS), dir
 	if dir == "" {
@@ -167,10 +170,7 @@ func serveNFS(c *cli.Context, a *app.App, dir string, config nfs.Config, mounted
 	if err := announceReady(c, name); err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-	case <-hangup:
-	}
+	<-ctx.Done()
 	notifySystemd("STOPPING=1")
 	return nil
 }
@@ -206,6 +206,16 @@ func awaitUnmount(ctx context.Context, export mountpoint.NFS, wasMounted bool) {
 			return
 		}
 	}
+}
+
+// unmountClient is the unmount command for an NFS mount. Nothing is staged, and the daemon goes on if it serves other hosts.
+func unmountClient(c *cli.Context, m control, pid int) error {
+	daemon := mountpoint.FindDaemon(pid)
+	if err := mountpoint.UnmountWhenIdle(m.dir, time.Second); err != nil {
+		return fmt.Errorf("cannot unmount %s: %w", m.dir, err)
+	}
+	daemon.AwaitExit(c.Context, 4*mountPoll)
+	return nil
 }
 
 // unmountNFS must come before the server's end, which would leave the mount to time out.

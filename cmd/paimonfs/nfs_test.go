@@ -35,6 +35,7 @@ func TestNFSStandsInForAMissingFUSE(t *testing.T) {
 func TestFlagsThatNFSRefuses(t *testing.T) {
 	for line, want := range map[string]string{
 		"--writable dir":                                    "`paimonfs put`, or mount through FUSE, which on a Mac needs macFUSE",
+		"--ino32 dir":                                       "enable_ino64=0",
 		"--nfs-allow 127.0.0.0/8 dir":                       "needs --nfs-listen",
 		"--nfs-listen 0.0.0.0:2049":                         "--nfs-allow CIDR",
 		"--nfs-listen localhost":                            "IP:PORT",

@@ -38,6 +38,9 @@ func unmount(c *cli.Context, m control) error {
 		}
 		return nil
 	}
+	if mountpoint.IsNFS(m.dir) {
+		return unmountClient(c, m, s.PID)
+	}
 	commitErr := m.commit(c, tree.ControlDir)
 	if c.Err() != nil {
 		return commitErr

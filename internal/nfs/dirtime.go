@@ -21,6 +21,8 @@ const (
 // its directory's time stands, and the tree's time does not move with every change.
 // So a directory shows the tree's time plus some nanoseconds, which grow when a client's copy is out of date.
 type dirTimes struct {
+	epoch *epochs
+
 	mu      sync.Mutex
 	records map[string]*dirRecord
 	last    time.Duration // the greatest offset so far
@@ -33,13 +35,17 @@ type dirRecord struct {
 	modTime time.Time // the last answer of node.Timed, if any
 	offset  time.Duration
 
-	listed         bool
-	version        uint64 // of the latest listing
-	listingExpires time.Time
-	namesExpire    time.Time // zero unless a client caches names of this directory
+	listed      bool
+	version     uint64 // of the latest listing
+	listingTerm term
+
+	named     bool // a client caches names of this directory
+	namesTerm term // the shortest of theirs
 }
 
-func newDirTimes() *dirTimes { return &dirTimes{records: map[string]*dirRecord{}} }
+func newDirTimes(epoch *epochs) *dirTimes {
+	return &dirTimes{epoch: epoch, records: map[string]*dirRecord{}}
+}
 
 // update changes a directory's record under the lock.
 func (t *dirTimes) update(dir string, change func(*dirRecord)) {
@@ -69,8 +75,8 @@ func (t *dirTimes) shown(dir string, own time.Time) time.Time {
 	if r == nil {
 		return own.Add(t.initial)
 	}
-	if !r.namesExpire.IsZero() && !time.Now().Before(r.namesExpire) {
-		r.offset, r.namesExpire = t.next(), time.Time{}
+	if r.named && !t.epoch.holds(r.namesTerm) {
+		r.offset, r.named = t.next(), false
 	}
 	if !r.modTime.IsZero() {
 		own = r.modTime
@@ -84,7 +90,7 @@ func (t *dirTimes) listed(dir string, l *listing) {
 		if r.listed && r.version != l.version {
 			r.offset = t.next()
 		}
-		r.listed, r.version, r.listingExpires = true, l.version, l.expires
+		r.listed, r.version, r.listingTerm = true, l.version, l.term
 	})
 }
 
@@ -98,25 +104,29 @@ func (t *dirTimes) listingIsDue(dir string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.records[dir]
-	return r != nil && r.listed && !time.Now().Before(r.listingExpires)
+	return r != nil && r.listed && !t.epoch.holds(r.listingTerm)
 }
 
 // named notes that a client will trust a name until its directory's time moves.
-func (t *dirTimes) named(dir string, expires time.Time) {
+func (t *dirTimes) named(dir string, term term) {
 	t.update(dir, func(r *dirRecord) {
-		if r.namesExpire.IsZero() || expires.Before(r.namesExpire) {
-			r.namesExpire = expires
+		if !r.named || term.until.Before(r.namesTerm.until) {
+			r.namesTerm.until = term.until
 		}
+		if !r.named || term.epoch < r.namesTerm.epoch {
+			r.namesTerm.epoch = term.epoch
+		}
+		r.named = true
 	})
 }
 
-// outdateNames makes clients look all their cached names up again.
-func (t *dirTimes) outdateNames() {
+// outdate makes clients drop what they have cached of some directories.
+func (t *dirTimes) outdate(chosen func(*dirRecord) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, r := range t.records {
-		if !r.namesExpire.IsZero() {
-			r.offset, r.namesExpire = t.next(), time.Time{}
+		if chosen(r) {
+			r.offset, r.named = t.next(), false
 		}
 	}
 }

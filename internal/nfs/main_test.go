@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog/filesystem"
@@ -15,6 +19,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/testkit/nfstest"
 	"github.com/paimonfs/paimonfs/internal/testkit/storetest"
 	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
+	"github.com/paimonfs/paimonfs/internal/tree"
 	"github.com/paimonfs/paimonfs/storage/local"
 )
 
@@ -31,6 +36,24 @@ type served struct {
 	table  *tabletest.Table
 	store  *storetest.FaultyStore
 	server *Server
+
+	mu       sync.Mutex
+	observed []string
+}
+
+func (s *served) observe(op string, _ time.Duration, errno syscall.Errno) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.observed = append(s.observed, op+":"+unix.ErrnoName(errno))
+}
+
+// requests returns what has been observed since the last call.
+func (s *served) requests() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := strings.Join(s.observed, " ")
+	s.observed = nil
+	return all
 }
 
 func serve(t *testing.T, ttl time.Duration, config Config) *served {
@@ -41,7 +64,7 @@ func serve(t *testing.T, ttl time.Duration, config Config) *served {
 	t.Cleanup(func() { must.Succeed(t, config.Tree.Cache.Close()) })
 	config.Tree.Table = must.Get(filesystem.OpenTable(t.Context(), s.table.Dir, config.Tree.Cache.Files(s.store)))
 	config.Listen, config.UID = netip.MustParseAddrPort("127.0.0.1:0"), owner
-	s.server = must.Get(Start(t.Context(), config))
+	s.server = must.Get(Start(tree.WithOperator(t.Context(), tree.Operator{Observe: s.observe}), config))
 	t.Cleanup(func() { must.Succeed(t, s.server.Close(context.Background())) })
 	s.Client = s.dial(t, "127.0.0.1:0")
 	return s

@@ -37,10 +37,10 @@ func (h handle) pathID() pathID { return pathID(h[:len(pathID{})]) }
 
 // object is what a handle stands for. It never changes.
 type object struct {
-	handle  handle
-	path    string    // from "/"
-	node    node.Node // never a Deferred
-	expires time.Time // when the answers behind the lookup run out
+	handle handle
+	path   string    // from "/"
+	node   node.Node // never a Deferred
+	term   term      // of the answers behind the lookup
 }
 
 // weight counts an object as one node, and as one more for each KiB that it holds itself.
@@ -56,6 +56,7 @@ func (o *object) weight() int {
 type nodeTable struct {
 	key    []byte
 	ttl    time.Duration
+	epoch  epochs
 	root   *object
 	paths  *pathIndex
 	known  *recent[handle, *object]
@@ -100,8 +101,8 @@ func (t *nodeTable) handleOf(name string, n node.Node) (h handle) {
 }
 
 // add gives a node its handle.
-func (t *nodeTable) add(name string, n node.Node, expires time.Time) (*object, error) {
-	o := &object{t.handleOf(name, n), name, n, expires}
+func (t *nodeTable) add(name string, n node.Node, term term) (*object, error) {
+	o := &object{t.handleOf(name, n), name, n, term}
 	if _, indexed := t.known.get(o.handle); !indexed {
 		if err := t.paths.add(o.handle.pathID(), name); err != nil {
 			return nil, err
@@ -127,7 +128,7 @@ func (t *nodeTable) find(ctx context.Context, h handle) (*object, error) {
 	if !found {
 		o, found = t.opened.get(h)
 	}
-	if found && o.current() {
+	if found && t.current(o) {
 		return o, nil
 	}
 	name, err := t.paths.find(h.pathID())
@@ -146,9 +147,9 @@ func (t *nodeTable) find(ctx context.Context, h handle) (*object, error) {
 }
 
 // current reports whether o still answers for its handle. A file always does.
-func (o *object) current() bool {
+func (t *nodeTable) current(o *object) bool {
 	_, isDir := o.node.(node.Dir)
-	return !isDir || time.Now().Before(o.expires)
+	return !isDir || t.epoch.holds(o.term)
 }
 
 // dirAt returns a directory that has been looked up before.
@@ -156,24 +157,29 @@ func (t *nodeTable) dirAt(ctx context.Context, name string) (*object, error) {
 	return t.find(ctx, t.handleOf(name, nil))
 }
 
-// consult runs ask on a directory, and returns when the first of the cached answers behind it runs out.
-func (t *nodeTable) consult(ctx context.Context, o *object, ask func(context.Context, node.Dir) error) (expires time.Time, _ error) {
+// consult runs ask on a directory, and returns the shortest term of the cached answers behind it.
+func (t *nodeTable) consult(ctx context.Context, o *object, ask func(context.Context, node.Dir) error) (term, error) {
 	dir, ok := o.node.(node.Dir)
 	if !ok {
-		return expires, refusal.Errorf(syscall.ENOTDIR, "not a directory")
+		return term{}, refusal.Errorf(syscall.ENOTDIR, "not a directory")
+	}
+	epoch := o.term.epoch
+	if o == t.root {
+		epoch = t.epoch.Load()
 	}
 	ctx, expiry := cache.Track(ctx)
-	cache.Expires(ctx, o.expires)
+	cache.Expires(ctx, o.term.until)
 	cache.Expires(ctx, time.Now().Add(t.ttl))
 	err := ask(ctx, dir)
-	return expiry.Time(), err
+	return term{expiry.Time(), epoch}, err
 }
 
-// lookup finds a child. It waits for a render, since NFS has no way to leave a size open.
+// lookup finds a child, which has one handle in either Unicode normal form.
+// It waits for a render, since NFS has no way to leave a size open.
 func (t *nodeTable) lookup(ctx context.Context, parent *object, name string) (*object, error) {
 	var child node.Node
-	expires, err := t.consult(ctx, parent, func(ctx context.Context, dir node.Dir) (err error) {
-		if child, err = dir.Lookup(ctx, name); err == nil {
+	term, err := t.consult(ctx, parent, func(ctx context.Context, dir node.Dir) (err error) {
+		if child, name, err = tree.LookupEitherForm(ctx, dir, name); err == nil {
 			cache.Expires(ctx, child.Attr().Expires)
 		}
 		return err
@@ -185,12 +191,12 @@ func (t *nodeTable) lookup(ctx context.Context, parent *object, name string) (*o
 		child, err = deferred.Wait(ctx)
 	} else if file, ok := child.(node.File); ok && file.Attr().Volatile {
 		child, err = freeze(ctx, file)
-		expires = time.Now()
+		term.until = time.Now()
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t.add(path.Join(parent.path, name), child, expires)
+	return t.add(path.Join(parent.path, name), child, term)
 }
 
 // frozenFile is a volatile file as it was at one lookup, so that its size is exact.

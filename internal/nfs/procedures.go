@@ -2,6 +2,7 @@ package nfs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/buildbarn/go-xdr/pkg/protocols/nfsv3"
 	"github.com/buildbarn/go-xdr/pkg/protocols/rpcv2"
@@ -52,6 +54,7 @@ const (
 
 // procedure is one call of the NFS program. The arguments of each begin with a handle.
 type procedure struct {
+	op     string // for metrics, which know FUSE's names
 	action string // for sys/errors
 	// serve is nil for a change.
 	serve func(*call, context.Context) (reply, error)
@@ -62,20 +65,28 @@ type procedure struct {
 }
 
 var procedures = map[uint32]procedure{
-	procGetattr:     {action: "stat", serve: (*call).getattr, public: true},
-	procLookup:      {action: "look up", serve: (*call).lookup, optionals: 1},
-	procAccess:      {action: "open", serve: (*call).access, public: true, optionals: 1},
-	procReadlink:    {action: "read", serve: (*call).readlink, optionals: 1},
-	procRead:        {action: "read", serve: (*call).read, optionals: 1},
-	procReaddir:     {action: "list", serve: (*call).readdir, optionals: 1},
-	procReaddirplus: {action: "list", serve: (*call).readdirplus, optionals: 1},
-	procFsstat:      {action: "stat", serve: (*call).fsstat, public: true, optionals: 1},
-	procFsinfo:      {action: "stat", serve: (*call).fsinfo, public: true, optionals: 1},
-	procPathconf:    {action: "stat", serve: (*call).pathconf, public: true, optionals: 1},
+	procGetattr:     {op: "getattr", action: "stat", serve: (*call).getattr, public: true},
+	procLookup:      {op: "lookup", action: "look up", serve: (*call).lookup, optionals: 1},
+	procAccess:      {op: "open", action: "open", serve: (*call).access, public: true, optionals: 1},
+	procReadlink:    {op: "read", action: "read", serve: (*call).readlink, optionals: 1},
+	procRead:        {op: "read", action: "read", serve: (*call).read, optionals: 1},
+	procReaddir:     {op: "readdir", action: "list", serve: (*call).readdir, optionals: 1},
+	procReaddirplus: {op: "readdir", action: "list", serve: (*call).readdirplus, optionals: 1},
+	procFsstat:      {op: "getattr", action: "stat", serve: (*call).fsstat, public: true, optionals: 1},
+	procFsinfo:      {op: "getattr", action: "stat", serve: (*call).fsinfo, public: true, optionals: 1},
+	procPathconf:    {op: "getattr", action: "stat", serve: (*call).pathconf, public: true, optionals: 1},
 
-	procSetattr: {optionals: 2}, procWrite: {optionals: 2}, procCreate: {optionals: 2}, procMkdir: {optionals: 2},
-	procSymlink: {optionals: 2}, procMknod: {optionals: 2}, procRemove: {optionals: 2}, procRmdir: {optionals: 2},
-	procRename: {optionals: 4}, procLink: {optionals: 3}, procCommit: {optionals: 2},
+	procSetattr: {op: "setattr", optionals: 2},
+	procWrite:   {op: "write", optionals: 2},
+	procCreate:  {op: "create", optionals: 2},
+	procMkdir:   {op: "mkdir", optionals: 2},
+	procSymlink: {op: "create", optionals: 2},
+	procMknod:   {op: "create", optionals: 2},
+	procRemove:  {op: "remove", optionals: 2},
+	procRmdir:   {op: "remove", optionals: 2},
+	procRename:  {op: "rename", optionals: 4},
+	procLink:    {op: "create", optionals: 3},
+	procCommit:  {op: "fsync", optionals: 2},
 }
 
 func (p procedure) failure(status nfsv3.Nfsstat3) reply {
@@ -100,6 +111,7 @@ var errArguments = refusal.Errorf(syscall.EINVAL, "the client's request is malfo
 type call struct {
 	*Server
 	client    client
+	began     time.Time
 	permitted bool // the user may read the tree
 	arguments []byte
 	object    *object // of the handle
@@ -120,14 +132,14 @@ func (c *connection) callNFS(uid, number uint32, arguments []byte) (reply, rpcv2
 	}
 	s := c.server
 	client, mounted := s.export.clientOf(c.host, c.reserved)
-	call := &call{Server: s, client: client, arguments: arguments, permitted: s.config.AllowOther || uid == s.config.UID || uid == 0}
+	call := &call{Server: s, client: client, began: time.Now(), arguments: arguments, permitted: s.config.AllowOther || uid == s.config.UID || uid == 0}
 	switch {
 	case !mounted || len(first.Data) != len(handle{}):
-		return p.failure(nfsv3.NFS3ERR_STALE), rpcv2.SUCCESS
+		return call.fail(p, syscall.ESTALE), rpcv2.SUCCESS
 	case p.serve == nil:
-		return p.failure(nfsv3.NFS3ERR_ROFS), rpcv2.SUCCESS
+		return call.fail(p, syscall.EROFS), rpcv2.SUCCESS
 	case !call.permitted && !p.public:
-		return p.failure(nfsv3.NFS3ERR_ACCES), rpcv2.SUCCESS
+		return call.fail(p, syscall.EACCES), rpcv2.SUCCESS
 	}
 	result, done := s.slow.do(callKey{number, string(arguments), call.permitted}, func(ctx context.Context) reply {
 		return call.run(ctx, p, handle(first.Data))
@@ -147,16 +159,25 @@ func (c *call) run(ctx context.Context, p procedure, h handle) reply {
 		return p.serve(c, ctx)
 	}()
 	if err == nil {
+		c.observe(p, 0)
 		return result
 	}
-	status, found := statuses[c.tree.Fail(ctx, p.action, func() string {
+	return c.fail(p, c.tree.Fail(ctx, p.action, func() string {
 		name, _ := c.nodes.paths.find(h.pathID()) // the root has none
 		return strings.TrimPrefix(path.Join(name, c.name), "/")
-	}, err)]
-	if !found {
-		status = nfsv3.NFS3ERR_IO
+	}, err))
+}
+
+func (c *call) fail(p procedure, errno syscall.Errno) reply {
+	c.observe(p, errno)
+	return p.failure(cmp.Or(statuses[errno], nfsv3.NFS3ERR_IO))
+}
+
+// observe counts a slow call once, for its whole time: "try later" is no failure.
+func (c *call) observe(p procedure, errno syscall.Errno) {
+	if observe := c.tree.Observer(); observe != nil {
+		observe(p.op, time.Since(c.began), errno)
 	}
-	return p.failure(status)
 }
 
 func (c *call) decode(into io.ReaderFrom) error {
@@ -181,8 +202,8 @@ func (c *call) lookup(ctx context.Context) (reply, error) {
 		return nil, err
 	}
 	if c.name == tree.BookmarkName {
-		c.slow.outdateLookups()
-		c.times.outdateNames()
+		c.slow.outdate(procLookup)
+		c.times.outdate(func(r *dirRecord) bool { return r.named })
 	}
 	c.gaveName(child)
 	return &nfsv3.Lookup3res_NFS3_OK{Resok: nfsv3.Lookup3resok{
@@ -211,7 +232,7 @@ func (c *call) child(ctx context.Context) (*object, error) {
 // gaveName notes that the client may now cache a child's name. That of a directory always leads to one handle.
 func (c *call) gaveName(child *object) {
 	if _, isDir := child.node.(node.Dir); c.client.cachesNames && !isDir {
-		c.times.named(c.object.path, child.expires)
+		c.times.named(c.object.path, child.term)
 	}
 }
 

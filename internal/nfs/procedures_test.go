@@ -82,6 +82,36 @@ func TestAFailureIsNeverNoSuchFile(t *testing.T) {
 	wantError(t, second(s.Walk("data.jsonl")), nfstest.IO)
 }
 
+func TestANameIsFoundInTheOtherNormalForm(t *testing.T) {
+	s := mounted(t, noTTL, Config{Nodes: 2})
+	s.commit("2,caf\u00e9", "2,caf\u00e9")
+	s.commit("3,the\u0301")
+	s.commit("4,\u00f1")
+	s.commit("5,n\u0303")
+	for asked, stored := range map[string]string{"cafe\u0301": "caf\u00e9", "th\u00e9": "the\u0301"} {
+		got, want := must.Get(s.Walk("partitions/name="+asked+"/data.csv")), must.Get(s.Walk("partitions/name="+stored+"/data.csv"))
+		wantEqual(t, string(got.Handle), string(want.Handle))
+		wantEqual(t, strings.HasSuffix(must.Get(s.ReadAll(got)), stored+"\n"), true)
+	}
+	wantEqual(t, s.ReadFile("partitions/name=\u00f1/data.csv"), "id,name\n4,\u00f1\n")
+	wantEqual(t, s.ReadFile("partitions/name=n\u0303/data.csv"), "id,name\n5,n\u0303\n")
+	wantError(t, second(s.Walk("partitions/name=\u00e5")), nfstest.NoEntry)
+}
+
+func TestEachRequestIsObservedUnderFUSEsName(t *testing.T) {
+	s := mounted(t, 0, Config{})
+	file := must.Get(s.Walk("data.csv"))
+	must.Get(s.Getattr(file))
+	must.Get(s.Access(file))
+	must.Get(s.ReadAll(file))
+	_, _, err := s.Page(s.Root, true, 0, 4096)
+	must.Succeed(t, err)
+	wantError(t, second(s.Walk("nothing")), nfstest.NoEntry)
+	wantError(t, second(s.Call(procRmdir, s.Root.Handle)), nfstest.ReadOnly)
+	wantError(t, second(s.Getattr(nfstest.File{})), nfstest.Stale)
+	wantEqual(t, s.requests(), "lookup: getattr: open: read: readdir: lookup:ENOENT remove:EROFS getattr:ESTALE")
+}
+
 func readsAs[T any](read func(io.Reader) (T, int64, error)) func(io.Reader) error {
 	return func(r io.Reader) error {
 		_, _, err := read(r)

@@ -3,6 +3,7 @@ package nfs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"sort"
@@ -33,7 +34,7 @@ type listing struct {
 	entries node.Listing
 	order   []position
 	version uint64 // a hash of the entries' names and inode numbers
-	expires time.Time
+	term    term
 }
 
 type position struct {
@@ -41,8 +42,8 @@ type position struct {
 	index  int
 }
 
-func newListing(entries node.Listing, expires time.Time) *listing {
-	l := &listing{entries: entries, order: make([]position, entries.Len()), expires: expires}
+func newListing(entries node.Listing, term term) *listing {
+	l := &listing{entries: entries, order: make([]position, entries.Len()), term: term}
 	for i := range l.order {
 		entry := entries.At(i)
 		// A program's offset is signed, and must have room for the step below.
@@ -63,19 +64,19 @@ func (l *listing) after(cookie uint64) []position {
 
 // list returns a directory's current listing. Callers share the work, so only Close ends it.
 func (s *Server) list(o *object) (*listing, error) {
-	made, err, _ := s.listing.Do(o.path, func() (_ any, err error) {
+	made, err, _ := s.listing.Do(fmt.Sprint(s.nodes.epoch.Load(), o.path), func() (_ any, err error) {
 		defer safe.Recover(&err)
 		l, found := s.listings.get(o.path)
-		if !found || !time.Now().Before(l.expires) {
+		if !found || !s.nodes.epoch.holds(l.term) {
 			var entries node.Listing
-			expires, err := s.nodes.consult(s.ctx, o, func(ctx context.Context, dir node.Dir) (err error) {
+			term, err := s.nodes.consult(s.ctx, o, func(ctx context.Context, dir node.Dir) (err error) {
 				entries, err = dir.List(ctx)
 				return err
 			})
 			if err != nil {
 				return nil, err
 			}
-			l = newListing(entries, expires)
+			l = newListing(entries, term)
 			s.listings.put(o.path, l, listingWeight+len(l.order))
 		}
 		s.times.listed(o.path, l)
@@ -143,7 +144,7 @@ func (c *call) addEntry(p *page, l *listing, at position) error {
 		p.add(entry.Name, fileID(name, attr.Identity), at.cookie, absent, nil)
 		return nil
 	}
-	child, err := c.nodes.add(name, entry.Node, l.expires)
+	child, err := c.nodes.add(name, entry.Node, l.term)
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func TestForAClientThatCachesNamesTheTimeMovesWhenOneExpires(t *testing.T) {
 }
 
 func TestForgettingTheTimesMovesThem(t *testing.T) {
-	times, own := newDirTimes(), time.Unix(1, 0)
+	times, own := newDirTimes(new(epochs)), time.Unix(1, 0)
 	times.listed("/a", &listing{})
 	before := times.shown("/a", own)
 	for i := range maxDirRecords {

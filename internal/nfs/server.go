@@ -89,7 +89,7 @@ type Server struct {
 	nodes    *nodeTable
 	times    *dirTimes
 	listings *recent[string, *listing]
-	listing  singleflight.Group // by path
+	listing  singleflight.Group // by epoch and path
 	readers  *readerTable
 	slow     *slowCalls
 
@@ -109,7 +109,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s := &Server{
 		config: config, tree: t, started: time.Now(),
-		times: newDirTimes(), listings: newRecent[string, *listing](maxListedEntries, listingLife), readers: newReaderTable(),
+		listings: newRecent[string, *listing](maxListedEntries, listingLife), readers: newReaderTable(),
 	}
 	if s.nodes, err = newNodeTable(ctx, t.Root(), config.Tree.Cache.TTL(), cmp.Or(config.Nodes, defaultNodes)); err != nil {
 		return nil, errors.Join(err, t.Close(ctx))
@@ -117,9 +117,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if s.listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(config.Listen)); err != nil {
 		return nil, errors.Join(fmt.Errorf("serve NFS: %w", err), s.nodes.close(), t.Close(ctx))
 	}
-	s.export = newExport(s.Addr().Port())
+	s.export, s.times = newExport(s.Addr().Port()), newDirTimes(&s.nodes.epoch)
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.slow = newSlowCalls(s.ctx, &s.running, cmp.Or(config.Patience, defaultPatience))
+	t.OnRefresh(s.refresh)
 	s.running.Go(s.accept)
 	s.running.Go(s.sweep)
 	return s, nil

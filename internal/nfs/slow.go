@@ -31,10 +31,11 @@ type slowCalls struct {
 	running  *sync.WaitGroup
 	patience time.Duration
 
-	mu    sync.Mutex // also guards each call's waiters and left
-	calls map[callKey]*slowCall
-	// Lookups that have a number below outdated are for those who already wait for them.
-	started, outdated uint64
+	mu      sync.Mutex // also guards each call's waiters and left
+	calls   map[callKey]*slowCall
+	started uint64
+	// Calls that have a number below their procedure's are for those who already wait for them.
+	outdated [procCommit + 1]uint64
 }
 
 type slowCall struct {
@@ -109,14 +110,16 @@ func (s *slowCalls) leave(key callKey, call *slowCall, answered bool) {
 
 // isOutdated requires s.mu.
 func (s *slowCalls) isOutdated(key callKey, call *slowCall) bool {
-	return key.procedure == procLookup && call.number < s.outdated
+	return call.number < s.outdated[key.procedure]
 }
 
-// outdateLookups makes each later LOOKUP start anew, so that it finds nothing older than the present.
-func (s *slowCalls) outdateLookups() {
+// outdate makes each later call of some procedures start anew, so that it finds nothing older than the present.
+func (s *slowCalls) outdate(procedures ...uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.outdated = s.started
+	for _, number := range procedures {
+		s.outdated[number] = s.started
+	}
 	for key, call := range s.calls {
 		if s.isOutdated(key, call) {
 			s.drop(key, call)

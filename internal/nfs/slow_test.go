@@ -59,6 +59,14 @@ func TestASlowRenderMakesTheClientWait(t *testing.T) {
 	wantEqual(t, s.server.tree.Status().Renders.Started, 1)
 }
 
+func TestASlowCallIsObservedOnceAndAsNoFailure(t *testing.T) {
+	s, release := stallRender(t, storetest.Delay(0))
+	wantError(t, second(s.Walk("data.csv")), nfstest.TryLater)
+	release()
+	must.Get(retried(t, func() (nfstest.File, error) { return s.Walk("data.csv") }))
+	wantEqual(t, s.requests(), "lookup:")
+}
+
 func TestAFailureBetweenTwoRetriesReachesTheClient(t *testing.T) {
 	s, release := stallRender(t, storetest.Fail(errors.New("timed out")))
 	release()
@@ -67,12 +75,16 @@ func TestAFailureBetweenTwoRetriesReachesTheClient(t *testing.T) {
 	wantError(t, second(s.Walk("data.csv")), nfstest.IO)
 }
 
-func TestRowsAfterABookmarkAreNotThoseOfAnEarlierSlowLookup(t *testing.T) {
-	s, release := stallRender(t, storetest.Delay(0))
-	s.commit("2,b")
-	must.Get(s.patiently(t, "bookmark"))
-	release()
-	wantEqual(t, must.Get(s.patiently(t, "data.csv")), "id,name\n1,a\n2,b\n")
+func TestRowsAfterABookmarkOrARefreshAreNotThoseOfAnEarlierSlowLookup(t *testing.T) {
+	for _, name := range []string{"bookmark", ".sys/refresh/1"} {
+		t.Run(name, func(t *testing.T) {
+			s, release := stallRender(t, storetest.Delay(0))
+			s.commit("2,b")
+			must.Get(s.patiently(t, name))
+			release()
+			wantEqual(t, must.Get(s.patiently(t, "data.csv")), "id,name\n1,a\n2,b\n")
+		})
+	}
 }
 
 func TestSysAnswersWhileTheStoreHangs(t *testing.T) {

@@ -77,6 +77,9 @@ func nfsDead(server string) bool {
 // nfsOn returns the server of the NFS mount of ours on dir, or "". It does not touch the mount.
 func nfsOn(dir string) string { return nfsServer(sourceOn(dir)) }
 
+// IsNFS reports whether an export of ours is mounted on dir, a path from Resolve.
+func IsNFS(dir string) bool { return nfsOn(dir) != "" }
+
 // resolveNFS resolves an absolute path if it is an NFS mountpoint of ours, without the
 // stat of it that would take a dead mount's whole timeout.
 func resolveNFS(dir string) (string, bool) {
