@@ -30,8 +30,9 @@ const (
 type export struct {
 	name string
 
-	mu     sync.Mutex
-	mounts map[netip.Addr]client
+	mu      sync.Mutex
+	mounts  map[netip.Addr]client
+	holders map[netip.Addr]*connection // of the clients that are exclusive
 }
 
 // client is how a host has mounted the export.
@@ -40,8 +41,12 @@ type client struct {
 	cachesNames bool
 }
 
+// exclusive reports whether only one connection at a time is served. macOS lets a user mount from any port,
+// and shows every user the root's handle (nfsstat -v -m). But its kernel keeps one connection for the mount's life.
+func (c client) exclusive() bool { return c.cachesNames && !c.reserved }
+
 func newExport(port uint16) *export {
-	return &export{name: mountpoint.ExportName(port, rand.Text()), mounts: map[netip.Addr]client{}}
+	return &export{name: mountpoint.ExportName(port, rand.Text()), mounts: map[netip.Addr]client{}, holders: map[netip.Addr]*connection{}}
 }
 
 func (e *export) path(cachesNames bool) string {
@@ -75,6 +80,25 @@ func (e *export) clientOf(host netip.Addr, reserved bool) (client, bool) {
 	defer e.mu.Unlock()
 	c, mounted := e.mounts[host]
 	return c, mounted && (reserved || !c.reserved)
+}
+
+// claim reports whether c is the connection that its host is served on. If there is none, a call with a genuine handle makes it so.
+func (e *export) claim(c *connection, genuine func() bool) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.holders[c.host] == nil && genuine() {
+		e.holders[c.host] = c
+	}
+	return e.holders[c.host] == nil || e.holders[c.host] == c
+}
+
+// release requires that c has no call under way.
+func (e *export) release(c *connection) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.holders[c.host] == c {
+		delete(e.holders, c.host)
+	}
 }
 
 func (c *connection) callMount(_, procedure uint32, arguments []byte) (reply, rpcv2.AcceptStat) {

@@ -97,6 +97,25 @@ func TestAMountFromAReservedPortTakesCallsOnlyFromSuch(t *testing.T) {
 	}
 }
 
+func TestAMacIsServedOnOneConnectionAtATime(t *testing.T) {
+	s := serve(t, 0, Config{})
+	must.Succeed(t, s.Mount(s.server.Export(true)))
+	kernel, other := s.dial(t, "127.0.0.1:0"), s.dial(t, "127.0.0.1:0")
+	wantError(t, second(other.Getattr(nfstest.File{Handle: make([]byte, 32)})), nfstest.Stale)
+	kernel.Root = s.Root
+	file := must.Get(kernel.Walk("data.csv"))
+	wantError(t, second(other.Lookup(s.Root, "data.csv")), nfstest.TryLater)
+	wantError(t, second(other.ReadAll(file)), nfstest.TryLater)
+	if log := kernel.ReadFile("sys/errors"); !strings.Contains(log, "second connection") {
+		t.Errorf("sys/errors: %s", log)
+	}
+
+	kernel.Close()
+	again := s.dial(t, "127.0.0.1:0")
+	wantEqual(t, must.Get(retried(t, func() (string, error) { return again.ReadAll(file) })), "id,name\n1,a\n")
+	wantError(t, second(other.ReadAll(file)), nfstest.TryLater)
+}
+
 func TestOtherUsersReadOnlyIfAllowed(t *testing.T) {
 	for name, allowed := range map[string]bool{"private": false, "allow-other": true} {
 		t.Run(name, func(t *testing.T) {

@@ -119,6 +119,12 @@ func (t *nodeTable) keep(o *object) {
 	}
 }
 
+// gave reports whether a handle's path is one that has been handed out.
+func (t *nodeTable) gave(h handle) bool {
+	_, err := t.paths.find(h.pathID())
+	return h == t.root.handle || err == nil
+}
+
 // find returns what a handle stands for, or errStale.
 func (t *nodeTable) find(ctx context.Context, h handle) (*object, error) {
 	if h == t.root.handle {

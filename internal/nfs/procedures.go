@@ -105,7 +105,10 @@ var statuses = map[syscall.Errno]nfsv3.Nfsstat3{
 	// Not ENOTSUP: Linux shows NFS3ERR_NOTSUPP as "Unknown error 524".
 }
 
-var errArguments = refusal.Errorf(syscall.EINVAL, "the client's request is malformed")
+var (
+	errArguments        = refusal.Errorf(syscall.EINVAL, "the client's request is malformed")
+	errSecondConnection = errors.New("held back a second connection: a Mac's mount is served on one at a time")
+)
 
 // call is one request that is being served.
 type call struct {
@@ -136,6 +139,10 @@ func (c *connection) callNFS(uid, number uint32, arguments []byte) (reply, rpcv2
 	switch {
 	case !mounted || len(first.Data) != len(handle{}):
 		return call.fail(p, syscall.ESTALE), rpcv2.SUCCESS
+	case client.exclusive() && !s.export.claim(c, func() bool { return s.nodes.gave(handle(first.Data)) }):
+		// No error, since the client may have connected again before we have seen its last connection end.
+		s.tree.Report("serve", "", errSecondConnection)
+		return p.failure(nfsv3.NFS3ERR_JUKEBOX), rpcv2.SUCCESS
 	case p.serve == nil:
 		return call.fail(p, syscall.EROFS), rpcv2.SUCCESS
 	case !call.permitted && !p.public:

@@ -2,11 +2,14 @@ package nfs
 
 import (
 	"bytes"
+	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -159,14 +162,53 @@ func TestBadRequestsAreRefusedAndTheConnectionGoesOn(t *testing.T) {
 	}
 }
 
-func FuzzArguments(f *testing.F) {
+// fuzzed returns a server of an empty catalog, which has been mounted.
+func fuzzed(f *testing.F) *Server {
 	c := must.Get(cache.New(cache.Config{TTL: time.Hour}))
-	defer c.Close()
+	f.Cleanup(func() { c.Close() })
 	config := tree.Config{Catalog: catalogtest.Local(f, f.TempDir()), Cache: c}
 	s := must.Get(Start(f.Context(), Config{Tree: config, Listen: netip.MustParseAddrPort("127.0.0.1:0")}))
-	defer s.Close(f.Context())
+	f.Cleanup(func() { must.Succeed(f, s.Close(context.Background())) })
+	(&connection{server: s}).mount(s.Export(false))
+	return s
+}
+
+// script is a connection whose client sends some bytes and hangs up.
+type script struct {
+	net.Conn
+	sent     io.Reader
+	received bytes.Buffer
+}
+
+func (s *script) Read(p []byte) (int, error)       { return s.sent.Read(p) }
+func (s *script) Write(p []byte) (int, error)      { return s.received.Write(p) }
+func (s *script) SetWriteDeadline(time.Time) error { return nil }
+func (s *script) Close() error                     { return nil }
+
+func FuzzStream(f *testing.F) {
+	s := fuzzed(f)
+	for _, program := range []uint32{nfsProgram, mountProgram} {
+		// A call of procedure 1 with AUTH_SYS, and 4 bytes for a handle or a path.
+		words := []uint32{1<<31 | 68, 7, 0, 2, program, version, 1, 1, 20, 0, 0, 0, 0, 0, 0, 0, 4, '/'}
+		f.Add(must.Get(binary.Append(nil, binary.BigEndian, append(words, words...))))
+	}
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		conn := &script{sent: bytes.NewReader(sent)}
+		_ = newConnection(s, conn, netip.Addr{}, firstFreePort).serve() // most streams are malformed
+		for rest := conn.received.Bytes(); len(rest) > 0; {
+			record := bytes.NewReader(rest[4:][:binary.BigEndian.Uint32(rest)&^(1<<31)])
+			must.Get(new(rpcv2.RpcMsg).ReadFrom(record))
+			rest = rest[4+record.Size():]
+		}
+		if bytes.Contains(conn.received.Bytes(), s.nodes.root.handle[:]) {
+			t.Error("a reply has the root's handle")
+		}
+	})
+}
+
+func FuzzArguments(f *testing.F) {
+	s := fuzzed(f)
 	conn := &connection{server: s}
-	conn.mount(s.Export(false))
 	f.Add(uint8(procLookup), []byte("\x00\x00\x00\x03sys\x00"))
 	f.Add(uint8(procReaddirplus), bytes.Repeat([]byte{0xff}, 24))
 	f.Fuzz(func(t *testing.T, number uint8, rest []byte) {

@@ -59,6 +59,7 @@ func newConnection(s *Server, conn net.Conn, host netip.Addr, port uint16) *conn
 
 func (c *connection) serve() error {
 	defer c.conn.Close()
+	defer c.server.export.release(c)
 	defer context.AfterFunc(c.server.ctx, func() { c.conn.Close() })()
 	services := map[uint32]rpcserver.Service{nfsProgram: c.service(c.callNFS), mountProgram: c.service(c.callMount)}
 	return rpcserver.NewServer(services, authenticator{}).HandleConnection(c, c)

@@ -17,6 +17,6 @@ echo 'tcp 6 TCP' >/etc/protocols # for mount.nfs
 export PATH=/test:/usr/bin:/usr/sbin HOME=/tmp PAIMONFS_CORPUS=/corpus
 cd /tmp || exit
 uname -sr
-xargs -d '\n' -a /test/flags /test/kernel.test
+/usr/bin/xargs -d '\n' -a /test/flags /test/kernel.test
 echo "exit status of the tests: $?"
 /busybox reboot -f

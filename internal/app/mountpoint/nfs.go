@@ -45,19 +45,23 @@ func nfsServer(source string) string {
 
 // Options returns the mount options for a system, named as in GOOS.
 //
-// A soft mount fails a call that has had no answer for about 30 s. The server answers
-// each within 10 s, if only with "try later", so only a dead one runs into that. The client
-// asks for names and for directories' attributes each time, since the time that it
+// On Linux, a soft mount fails a call that has had no answer for about 30 s. The server answers
+// each within 10 s, if only with "try later", so only a dead one runs into that. On macOS a soft
+// mount gives up at the fifth "try later", so there the mount is hard, and deadtimeout removes a
+// dead one; without mutejukebox, "try later" would count as dead.
+//
+// The client asks for names and for directories' attributes each time, since the time that it
 // kept them would add to the TTL. A file's attributes never change under its handle.
 func (n NFS) Options(system string) string {
 	options := []string{
 		"ro,nosuid,nodev,vers=3,tcp",
 		fmt.Sprintf("port=%d,mountport=%[1]d", n.Server.Port()),
-		"soft,timeo=150,retrans=1,acdirmin=0,acdirmax=0,acregmin=3600,acregmax=3600",
+		"acdirmin=0,acdirmax=0,acregmin=3600,acregmax=3600",
 	}
 	if system == "darwin" {
-		return strings.Join(append(options, "locallocks,intr,deadtimeout=45,nonegnamecache,rdirplus,rsize=524288"), ",")
+		return strings.Join(append(options, "hard,intr,deadtimeout=45,mutejukebox,locallocks,nonegnamecache,rdirplus,rsize=524288"), ",")
 	}
+	options = append(options, "soft,timeo=150,retrans=1")
 	if n.Server.Addr().Is6() {
 		options[0] += "6"
 		return strings.Join(append(options, "mountproto=tcp6,nolock,noacl,lookupcache=none"), ",")

@@ -22,11 +22,14 @@ func TestASourceNamesItsServer(t *testing.T) {
 	}
 }
 
-func TestEachSystemGetsASoftMountThatCachesNoAbsence(t *testing.T) {
+func TestEachSystemWaitsForASlowServerButNotForADeadOne(t *testing.T) {
 	export := NFS{Server: netip.MustParseAddrPort("127.0.0.1:7")}
-	for system, own := range map[string]string{"linux": "lookupcache=none", "darwin": "nonegnamecache"} {
+	for system, own := range map[string]string{"linux": "soft lookupcache=none", "darwin": "hard intr deadtimeout=45 mutejukebox nonegnamecache"} {
 		options := strings.Split(export.Options(system), ",")
-		for _, want := range []string{own, "ro", "soft", "nosuid", "acdirmax=0", "port=7", "mountport=7"} {
+		if slices.Contains(options, "soft") == slices.Contains(options, "hard") {
+			t.Errorf("%s has %v", system, options)
+		}
+		for _, want := range strings.Fields(own + " ro nosuid acdirmax=0 port=7 mountport=7") {
 			if !slices.Contains(options, want) {
 				t.Errorf("%s lacks %s", system, want)
 			}

@@ -72,6 +72,9 @@ func Dial(t testing.TB, from string, server netip.AddrPort) *Client {
 	return &Client{t: t, conn: conn}
 }
 
+// Close ends the connection before the test does.
+func (c *Client) Close() { c.conn.Close() }
+
 // RPC makes any call, and returns its result.
 func (c *Client) RPC(program, version, procedure uint32, arguments ...any) (*bytes.Reader, error) {
 	header := rpc.Header{Rpcvers: 2, Prog: program, Vers: version, Proc: procedure, Cred: rpc.NewAuthUnix("test", c.UID, c.UID).Auth()}
