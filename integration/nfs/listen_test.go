@@ -59,7 +59,7 @@ func listen(t *testing.T, args ...string) (server netip.AddrPort, export string)
 }
 
 var sampleFiles = []string{
-	"shop/orders/data.csv", "shop/orders/data.parquet", "shop/orders/at/tag/v1/where/region=eu/data.jsonl",
+	"shop/orders/data.csv", "shop/orders/data.parquet", "shop/orders/at/tag/v1/where/region='eu'/data.jsonl",
 	"shop/customers/data.csv", "shop/customers/schema.json", "media/photos/data.csv",
 }
 
@@ -82,9 +82,13 @@ func TestAGoClientReadsWhatCatPrints(t *testing.T) {
 		t.Errorf("the files are %v", names)
 	}
 	for _, name := range names {
-		got := must.Get(io.ReadAll(must.Get(target.Open(name))))
-		if string(got) != mounttest.MustRun(t, "cat", "-w", warehouse, name) {
-			t.Errorf("%s differs", name)
+		file, err := target.Open(name)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		got, err := io.ReadAll(file)
+		if err != nil || string(got) != mounttest.MustRun(t, "cat", "-w", warehouse, name) {
+			t.Errorf("%s differs: %v", name, err)
 		}
 	}
 }

@@ -117,7 +117,8 @@ func (c *call) page(cookie uint64, size uint32, plus bool) (reply, error) {
 	p.value(absent)
 	p.uint64(0) // the verifier of cookies, which never expire
 	if cookie < dotCookie {
-		p.add(".", fileID(c.object.path, ""), dotCookie, absent, nil)
+		// Some clients list again until this time is the one that GETATTR gives.
+		p.add(".", fileID(c.object.path, ""), dotCookie, present(c.lastAttributes(c.object)), c.object.handle[:])
 	}
 	if cookie < dotDotCookie {
 		p.add("..", fileID(path.Dir(c.object.path), ""), dotDotCookie, absent, nil)
