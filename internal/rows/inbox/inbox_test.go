@@ -73,7 +73,7 @@ func (w *world) commits(want ...string) {
 		w.t.Fatalf("the rows are\n%v, want\n%v", w.rows(), want)
 	}
 	if used, _ := w.outbox.Store().Usage(); used != 0 || len(w.outbox.Store().Records()) != 0 {
-		w.t.Fatalf("%d bytes stay staged, for %s", used, w.outbox.Store().Records())
+		w.t.Fatalf("%d bytes stay staged, for %v", used, w.outbox.Store().Records())
 	}
 }
 
