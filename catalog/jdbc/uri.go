@@ -39,7 +39,7 @@ func parseURI(options map[string]string) (*address, error) {
 	}
 	a := &address{dialect: dialects[parts[1]], properties: map[string]string{}}
 	if a.dialect == nil {
-		return nil, fmt.Errorf("a JDBC catalog in %s is not supported; the option uri can start with jdbc:postgresql: or jdbc:mysql:", parts[1])
+		return nil, fmt.Errorf("a JDBC catalog in %s is not supported; jdbc:postgresql: or jdbc:mysql: can start the option uri", parts[1])
 	}
 	inURI, err := a.parseAuthority(parts[2])
 	if err != nil || strings.ContainsAny(parts[3], ":@/;") {

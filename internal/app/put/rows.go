@@ -103,9 +103,9 @@ func (in *Input) CopyTo(ctx context.Context, write func(p []byte, offset int64) 
 	for copied := int64(0); ; {
 		n, err := r.Read(buffer)
 		switch {
-		case err == io.EOF && copied < size:
+		case errors.Is(err, io.EOF) && copied < size:
 			return copied, fmt.Errorf("it ended after %d of its %d bytes: %w", copied, size, io.ErrUnexpectedEOF)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return copied, context.Cause(ctx) // the interrupt that ends a pipe's writer is not the end of its rows
 		case err == nil:
 			err = write(buffer[:n], copied)

@@ -60,7 +60,7 @@ func TestCSV(t *testing.T) {
 		{"names in a row", "", "a STRING, b STRING, c STRING", "a,b\nb,c\n", `a,b "b","c"`},
 		{"names that differ in case", "", "a INT, A INT", "A,a\n1,2\n", `A,a 1,2`},
 
-		{"unknown", "", "", "id,nmae\n1,a\n", `refused: line 1, column "nmae": the table has no such column`},
+		{"unknown", "", "", "id,colour\n1,a\n", `refused: line 1, column "colour": the table has no such column`},
 		{"rowkind", "ignoreextra", "", "RowKind,id\n+I,1\n", `refused: column "RowKind"`},
 		{"twice", "", "", "id,ID\n1,1\n", `refused: has it twice`},
 		{"no header", "", "", "1,a\n2,b\n", `refused: as/noheader`},

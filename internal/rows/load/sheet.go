@@ -64,9 +64,10 @@ func (r *sheetReader) nextRow() error {
 		case xml.EndElement:
 			r.hasEnded = token.Name.Local == "worksheet"
 		case xml.StartElement:
-			if token.Name.Local == "row" {
+			switch token.Name.Local {
+			case "row":
 				return r.readRow(token)
-			} else if token.Name.Local == "mergeCell" {
+			case "mergeCell":
 				err = r.checkMerge(attribute(token, "ref"))
 			}
 		}

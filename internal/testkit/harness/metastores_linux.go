@@ -65,8 +65,10 @@ func PostgreSQLCatalog(t testing.TB) *Metastore {
 	return (&Metastore{
 		t: t, Dir: dir, stop: syscall.SIGQUIT,
 		options: map[string]string{"metastore": "jdbc", "uri": "jdbc:postgresql://127.0.0.1:" + port + "/postgres", "jdbc.user": "paimon", "jdbc.password": databasePassword},
-		command: func() *exec.Cmd { return asPostgres("postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", "") },
-		ready:   func() error { return asPostgres("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "paimon").Run() },
+		command: func() *exec.Cmd {
+			return asPostgres("postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", "")
+		},
+		ready: func() error { return asPostgres("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "paimon").Run() },
 	}).Start()
 }
 

@@ -62,7 +62,7 @@ func (r *router) route(batch *column.Batch, first int64) (_ []int32, err error) 
 		return nil, err
 	}
 	key := batch.Project(r.key).Columns
-	last, number, fits := bucketID{partition: -1}, int32(0), true
+	last, number := bucketID{partition: -1}, int32(0)
 	for row, partition := range r.routes {
 		id := bucketID{partition: partition}
 		if r.function != nil {
@@ -71,6 +71,7 @@ func (r *router) route(batch *column.Batch, first int64) (_ []int32, err error) 
 			id.bucket = layout.PostponeBucket
 		}
 		if id != last {
+			var fits bool
 			if number, fits = r.number(id); !fits {
 				return nil, tooManyBuckets(first + int64(row))
 			}
