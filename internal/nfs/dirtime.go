@@ -15,6 +15,12 @@ const (
 	// rootWait is how long the top directory's attributes wait for its time. The way
 	// to sys/ leads through them, and must be open during an outage.
 	rootWait = time.Second
+
+	// Each path through a directory asks for its time, and so may have its listing compared. A
+	// directory with a time of its own needs that only for the few changes that do not move it,
+	// so one with more than longListing entries then rests for restFactor times what that took.
+	longListing = 1000
+	restFactor  = 20
 )
 
 // dirTimes decides the times of directories. A client keeps a listing for as long as
@@ -38,6 +44,7 @@ type dirRecord struct {
 	listed      bool
 	version     uint64 // of the latest listing
 	listingTerm term
+	restsUntil  time.Time
 
 	named     bool // a client caches names of this directory
 	namesTerm term // the shortest of theirs
@@ -90,7 +97,17 @@ func (t *dirTimes) listed(dir string, l *listing) {
 		if r.listed && r.version != l.version {
 			r.offset = t.next()
 		}
-		r.listed, r.version, r.listingTerm = true, l.version, l.term
+		r.listed, r.version, r.listingTerm, r.restsUntil = true, l.version, l.term, time.Time{}
+	})
+}
+
+// timed notes a directory's own time. If that has moved, clients drop their listings, and there is none to compare.
+func (t *dirTimes) timed(dir string, modTime time.Time) {
+	t.update(dir, func(r *dirRecord) {
+		if r.listed && !r.modTime.IsZero() && !r.modTime.Equal(modTime) {
+			r.listed, r.offset = false, t.next()
+		}
+		r.modTime = modTime
 	})
 }
 
@@ -104,7 +121,7 @@ func (t *dirTimes) listingIsDue(dir string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.records[dir]
-	return r != nil && r.listed && !t.epoch.holds(r.listingTerm)
+	return r != nil && r.listed && !t.epoch.holds(r.listingTerm) && !time.Now().Before(r.restsUntil)
 }
 
 // named notes that a client will trust a name until its directory's time moves.
@@ -133,15 +150,21 @@ func (t *dirTimes) outdate(chosen func(*dirRecord) bool) {
 
 // refreshDir brings a directory's time up to date. It cannot fail: a lookup or listing reports the cause.
 func (s *Server) refreshDir(ctx context.Context, o *object) {
+	hasTime := false
 	if timed, ok := o.node.(node.Timed); ok {
 		if modTime, err := timed.ModTime(ctx); err == nil {
-			s.times.update(o.path, func(r *dirRecord) { r.modTime = modTime })
+			s.times.timed(o.path, modTime)
+			hasTime = true
 		}
 	}
-	if s.times.listingIsDue(o.path) {
-		if _, err := s.list(o); err != nil {
-			s.times.unlisted(o.path)
-		}
+	if !s.times.listingIsDue(o.path) {
+		return
+	}
+	began := time.Now()
+	if l, err := s.list(o); err != nil {
+		s.times.unlisted(o.path)
+	} else if hasTime && len(l.order) > longListing {
+		s.times.update(o.path, func(r *dirRecord) { r.restsUntil = time.Now().Add(restFactor * time.Since(began)) })
 	}
 }
 

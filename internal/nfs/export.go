@@ -29,6 +29,8 @@ const (
 // be worthless by then. For the same reason UMNT, which anyone can send, changes nothing.
 type export struct {
 	name string
+	// remounts lets a host's root, who could read anyway, mount again, as after a reboot.
+	remounts bool
 
 	mu      sync.Mutex
 	mounts  map[netip.Addr]client
@@ -45,8 +47,11 @@ type client struct {
 // and shows every user the root's handle (nfsstat -v -m). But its kernel keeps one connection for the mount's life.
 func (c client) exclusive() bool { return c.cachesNames && !c.reserved }
 
-func newExport(port uint16) *export {
-	return &export{name: mountpoint.ExportName(port, rand.Text()), mounts: map[netip.Addr]client{}, holders: map[netip.Addr]*connection{}}
+func newExport(port uint16, remounts bool) *export {
+	return &export{
+		name: mountpoint.ExportName(port, rand.Text()), remounts: remounts,
+		mounts: map[netip.Addr]client{}, holders: map[netip.Addr]*connection{},
+	}
 }
 
 func (e *export) path(cachesNames bool) string {
@@ -67,10 +72,11 @@ func (e *export) mount(host netip.Addr, reserved bool, path string) mount.Mounts
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if _, mounted := e.mounts[host]; mounted {
+	before, mounted := e.mounts[host]
+	if mounted && (!e.remounts || !reserved || !before.reserved) {
 		return mount.MNT3ERR_ACCES
 	}
-	e.mounts[host] = client{reserved, cachesNames}
+	e.mounts[host] = client{reserved, cachesNames || before.cachesNames}
 	return mount.MNT3_OK
 }
 

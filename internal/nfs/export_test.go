@@ -89,11 +89,23 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 }
 
 func TestAMountFromAReservedPortTakesCallsOnlyFromSuch(t *testing.T) {
-	e, host := newExport(1), netip.Addr{}
+	e, host := newExport(1, false), netip.Addr{}
 	wantEqual(t, e.mount(host, true, e.path(false)), mount.MNT3_OK)
 	for _, reserved := range []bool{true, false} {
 		_, served := e.clientOf(host, reserved)
 		wantEqual(t, served, reserved)
+	}
+}
+
+func TestOnlyTheRootOfAnAllowedHostMountsAgain(t *testing.T) {
+	for _, test := range []struct{ remounts, first, second, want bool }{
+		{true, true, true, true}, {false, true, true, false}, {true, true, false, false}, {true, false, true, false}, {true, false, false, false},
+	} {
+		e := newExport(1, test.remounts)
+		wantEqual(t, e.mount(netip.Addr{}, test.first, e.path(false)), mount.MNT3_OK)
+		if got := e.mount(netip.Addr{}, test.second, e.path(false)); (got == mount.MNT3_OK) != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
 	}
 }
 

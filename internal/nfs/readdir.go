@@ -111,6 +111,8 @@ func (c *call) page(cookie uint64, size uint32, plus bool) (reply, error) {
 		if l, err = c.list(c.object); err != nil {
 			return nil, err
 		}
+	} else {
+		c.times.listed(c.object.path, l) // the client may keep these pages under a later time
 	}
 	p := &page{limit: int(min(size, maxTransfer)), plus: plus}
 	p.uint32(uint32(nfsv3.NFS3_OK))
@@ -138,6 +140,9 @@ func (c *call) page(cookie uint64, size uint32, plus bool) (reply, error) {
 
 func (c *call) addEntry(p *page, l *listing, at position) error {
 	entry := l.entries.At(at.index)
+	if len(entry.Name) > maxName { // a client would fail the listing with no word of why
+		return refusal.Errorf(syscall.ENAMETOOLONG, "over NFS, a name has at most %d bytes, and %.60q... has %d; use FUSE, or `paimonfs ls`", maxName, entry.Name, len(entry.Name))
+	}
 	name, attr := path.Join(c.object.path, entry.Name), entry.Node.Attr()
 	_, deferred := entry.Node.(node.Deferred)
 	// The client looks up an entry that comes without attributes, if it needs them.

@@ -2,14 +2,19 @@ package nfs
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 	"github.com/paimonfs/paimonfs/internal/testkit/nfstest"
 	"github.com/paimonfs/paimonfs/internal/testkit/tabletest"
+	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
 
 func TestCookiesSurviveACommit(t *testing.T) {
@@ -65,6 +70,16 @@ func TestAListingAgreesWithLookupsAndRendersNothing(t *testing.T) {
 	}
 }
 
+func TestAListingWithANameTooLongForNFSIsRefused(t *testing.T) {
+	s := mounted(t, noTTL, Config{})
+	file := s.table.File("2,b")
+	file.Partition = column.EncodeRow(tabletest.BatchOf(s.table.Schema.PartitionFields(), []string{strings.Repeat("x", maxName)}).Columns, 0)
+	s.table.Commit(file)
+	_, _, err := s.Page(must.Get(s.Walk("partitions")), false, 0, 4096)
+	wantError(t, err, nfstest.NameTooLong)
+	wantEqual(t, strings.Contains(s.ReadFile("sys/errors"), "name=xxx"), true)
+}
+
 func (s *served) timeOf(dir nfstest.File) time.Time {
 	attributes := must.Get(s.Getattr(dir))
 	return attributes.ModTime()
@@ -83,6 +98,50 @@ func TestADirectorysTimeMovesWhenItsListingChanges(t *testing.T) {
 			t.Errorf("the time of %s stands", name)
 		}
 	}
+}
+
+// longDir is a directory with a time of its own, which counts its listings.
+type longDir struct {
+	node.Dir
+	modTime time.Time
+	lists   int
+}
+
+func (d *longDir) ModTime(context.Context) (time.Time, error) { return d.modTime, nil }
+
+func (d *longDir) List(context.Context) (node.Listing, error) {
+	d.lists++
+	time.Sleep(time.Second / 2) // for a rest that outlasts the test
+	return node.Entries(slices.Repeat([]node.Entry{{Node: &frozenFile{}}}, longListing+1)), nil
+}
+
+func TestPathsThroughALongDirectoryDoNotEachListIt(t *testing.T) {
+	s, dir := serve(t, noTTL, Config{}).server, &longDir{modTime: time.Unix(1, 0)}
+	o := &object{path: "/long", node: dir}
+	walk := func() time.Time {
+		for range 5 {
+			s.refreshDir(t.Context(), o)
+		}
+		return s.times.shown(o.path, time.Time{})
+	}
+	must.Get(s.list(o))
+	wantEqual(t, walk(), dir.modTime)
+	wantEqual(t, dir.lists, 2)
+
+	must.Get(s.list(o))
+	dir.modTime = time.Unix(2, 0)
+	wantEqual(t, walk().Unix(), 2)
+	wantEqual(t, dir.lists, 3)
+}
+
+func TestTheTimeMovesAgainAfterPagesOfAnOldListing(t *testing.T) {
+	s := mounted(t, noTTL, Config{})
+	dir := must.Get(s.Walk("partitions"))
+	s.List(dir, false, 0)
+	s.commit("2,b")
+	moved := s.timeOf(dir)
+	wantEqual(t, len(s.List(dir, false, dotDotCookie)), 1)
+	wantEqual(t, s.timeOf(dir).Equal(moved), false)
 }
 
 func TestForAClientThatCachesNamesTheTimeMovesWhenOneExpires(t *testing.T) {

@@ -41,8 +41,8 @@ type Config struct {
 	Tree tree.Config // not Writable
 
 	Listen netip.AddrPort // a port of 0 takes a free one
-	// Allow names the hosts that may connect, each of which may mount once. If it
-	// is empty, Listen is on loopback, and all of loopback is one host.
+	// Allow names the hosts that may connect, each of which may mount once, or as root again.
+	// If it is empty, Listen is on loopback, and all of loopback is one host.
 	Allow []netip.Prefix
 
 	UID, GID   uint32 // of every file
@@ -117,7 +117,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if s.listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(config.Listen)); err != nil {
 		return nil, errors.Join(fmt.Errorf("serve NFS: %w", err), s.nodes.close(), t.Close(ctx))
 	}
-	s.export, s.times = newExport(s.Addr().Port()), newDirTimes(&s.nodes.epoch)
+	s.export, s.times = newExport(s.Addr().Port(), len(config.Allow) > 0), newDirTimes(&s.nodes.epoch)
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.slow = newSlowCalls(s.ctx, &s.running, cmp.Or(config.Patience, defaultPatience))
 	t.OnRefresh(s.refresh)

@@ -37,7 +37,7 @@ root=$work/root
 mkdir -p "$root/modules" "$root/test"
 cp /bin/busybox "$root/busybox"
 cp "$here/init.sh" "$root/init"
-cp "$(find "$debian" -type f -name mount.nfs)" "$root/test/"
+cp "$(find "$debian" -type f -name mount.nfs)" packaging/selftest.sh "$root/test/"
 /sbin/modprobe -d "$debian" -S "$release" --show-depends -a virtio_pci 9pnet_virtio 9p nfsv3 |
 	awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
 	cp "$module" "$root/modules/"

@@ -12,6 +12,7 @@ for share in usr corpus; do
 done
 for dir in bin sbin lib lib64; do /busybox ln -s "usr/$dir" "/$dir"; done
 echo 'tcp 6 TCP' >/etc/protocols # for mount.nfs
+/busybox ln -s /busybox /test/awk # Debian's is a link into /etc
 /busybox ip link set lo up
 
 export PATH=/test:/usr/bin:/usr/sbin HOME=/tmp PAIMONFS_CORPUS=/corpus

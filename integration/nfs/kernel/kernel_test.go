@@ -121,15 +121,16 @@ func TestCommitsShowAndAnOpenFileKeepsItsSnapshot(t *testing.T) {
 }
 
 func TestADirectoryReadHalfwayKeepsItsEntries(t *testing.T) {
-	const count = 3000 // several replies
+	const count = 1500 // several replies
 	table := tabletest.New(t, "id INT")
 	table.Commit(table.File("1"))
 	mounttest.CopySnapshot(t, table.Store, table.Dir, count)
-	m := start(t, "--ttl", "0", "--table", table.Dir)
+	m := start(t, "--ttl", "1s", "--table", table.Dir)
 	dir := must.Get(os.Open(m.Path("snapshots")))
 	defer dir.Close()
 	names := must.Get(dir.Readdirnames(100))
 	mounttest.CopySnapshot(t, table.Store, table.Dir, count+50)
+	time.Sleep(time.Second)
 	want(t, len(strings.Fields(m.List("snapshots"))), count+50+1)
 
 	seen := map[string]int{}

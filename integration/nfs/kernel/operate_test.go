@@ -4,6 +4,7 @@ package kernel
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -59,14 +60,22 @@ func TestTheDemoIsReadOnlyAndItsTourWorks(t *testing.T) {
 	want(t, mountpoint.Mounted(dir), false)
 }
 
-func TestUnmountLeavesADaemonThatServesOtherHosts(t *testing.T) {
+func TestTheSelfTestPasses(t *testing.T) {
+	output, err := exec.Command("selftest.sh", mounttest.Program, "nfs").CombinedOutput()
+	t.Logf("%s", output)
+	must.Succeed(t, err)
+}
+
+func TestAnAllowedHostUnmountsAndMountsAgain(t *testing.T) {
 	command, _ := mountPrinted(t, "--nfs-allow", "127.0.0.0/8", "--table", oneRow(t).Dir)
-	dir := t.TempDir()
-	if result := mounttest.Exec(t, dir, "", "mount.nfs", append(command, dir)...); result.Code != 0 {
-		t.Fatal(result)
+	dir, pid := t.TempDir(), 0
+	for range 2 {
+		if result := mounttest.Exec(t, dir, "", "mount.nfs", append(command, dir)...); result.Code != 0 {
+			t.Fatal(result)
+		}
+		pid = must.Get(status.Parse([]byte(mounttest.MustRun(t, "status", "--json", dir)))).PID
+		mounttest.MustRun(t, "unmount", dir)
 	}
-	pid := must.Get(status.Parse([]byte(mounttest.MustRun(t, "status", "--json", dir)))).PID
-	mounttest.MustRun(t, "unmount", dir)
 	daemon := mountpoint.FindDaemon(pid)
 	want(t, daemon.AwaitExit(t.Context(), 0), false)
 	must.Succeed(t, daemon.End())
