@@ -117,6 +117,9 @@ func TestAHiveMetastoreWithKerberos(t *testing.T) {
 		equal(t, protection, m.Shell("mkdir -p db/"+protection+"/blobs; cd db/"+protection+"; echo x > blobs/x; sync blobs; cat blobs/x"), "x\n")
 		contains(t, "table.json", m.Read("db/"+protection+"/table.json"), `"owner": "alice"`)
 		m.Unmount()
+		if strings.Contains(m.Log(), "has no effect") {
+			t.Errorf("an option gets a warning: %s", m.Log())
+		}
 	}
 	// A request and a reply of several frames.
 	c, id := open(t, server.Options(warehouse), local.New()), catalog.Identifier{Database: "db", Object: "wide"}

@@ -84,7 +84,9 @@ func (a *App) openJDBC(ctx context.Context) error {
 }
 
 func (a *App) openHive(ctx context.Context) error {
-	if err := a.checkAnyStorageOptions(a.config.Options); err != nil {
+	ofStorage := maps.Clone(a.config.Options)
+	maps.DeleteFunc(ofStorage, func(key, _ string) bool { return strings.HasSuffix(key, "hadoop.rpc.protection") }) // the metastore's client reads it
+	if err := a.checkAnyStorageOptions(ofStorage); err != nil {
 		return err
 	}
 	err := a.watch(hive.Open(ctx, hive.Config{

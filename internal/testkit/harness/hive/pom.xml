@@ -40,6 +40,12 @@
               <version>4.5.13</version>
               <outputDirectory>${jars}/lib</outputDirectory>
             </artifactItem>
+            <artifactItem>
+              <groupId>com.google.code.gson</groupId>
+              <artifactId>gson</artifactId>
+              <version>2.9.0</version>
+              <outputDirectory>${jars}/lib</outputDirectory>
+            </artifactItem>
           </artifactItems>
         </configuration>
       </plugin>
