@@ -5,10 +5,12 @@ package harness
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,15 +119,19 @@ func startHive(t testing.TB, protection string) *Metastore {
 	t.Helper()
 	install(t, "hive")
 	dir, hive := t.TempDir(), Path(".tools", "hive")
+	// On Derby, this release deadlocks when two clients want one lock.
+	database := PostgreSQLCatalog(t).options["uri"] + "?user=paimon&password=" + url.PathEscape(databasePassword)
+	Output(t, asPostgres("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1",
+		"--file", filepath.Join(hive, "scripts/metastore/upgrade/postgres/hive-schema-4.0.0.postgres.sql"), strings.TrimPrefix(database, "jdbc:")))
 	port, listens := freePort(t)
 	return (&Metastore{
 		t: t, Dir: dir, stop: syscall.SIGKILL, ready: listens,
 		options: map[string]string{"metastore": "hive", "uri": "thrift://127.0.0.1:" + port},
 		command: func() *exec.Cmd {
-			cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-Dfile.encoding=UTF-8", "-Dderby.system.durability=test",
+			cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-Dfile.encoding=UTF-8",
 				"--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED",
 				"-cp", hive+":"+Path(".tools", "hadoop", "*")+":"+filepath.Join(hive, "lib", "*"), "Metastore",
-				dir, port, filepath.Join(hive, "scripts/metastore/upgrade/derby/hive-schema-4.0.0.derby.sql"), cmp.Or(protection, "plain"))
+				dir, port, cmp.Or(protection, "plain"), database)
 			cmd.Dir = dir
 			return cmd
 		},

@@ -1,10 +1,6 @@
 import java.io.File;
 import java.io.OutputStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
-import java.sql.Connection;
-import java.sql.DriverManager;
-import java.sql.Statement;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.hadoop.conf.Configuration;
@@ -15,22 +11,22 @@ import org.apache.hadoop.minikdc.MiniKdc;
 import org.apache.hadoop.security.UserGroupInformation;
 
 /**
- * Runs Hive's metastore on Derby, on loopback, until it is killed. The arguments are a directory, a
- * port, the file of Hive's SQL schema, and "plain" or a value of hadoop.rpc.protection for Kerberos.
- * It writes the clients' hive-site.xml in the directory, and finds its data there on a restart.
+ * Runs Hive's metastore on loopback, until it is killed. The arguments are a directory, a port, "plain"
+ * or a value of hadoop.rpc.protection for Kerberos, and the URL of a PostgreSQL database that has Hive's
+ * tables. It writes the clients' hive-site.xml in the directory.
  */
 public class Metastore {
     public static void main(String[] args) {
         try {
             org.apache.log4j.Logger.getRootLogger().setLevel(org.apache.log4j.Level.WARN);
-            run(new File(args[0]), Integer.parseInt(args[1]), Path.of(args[2]), args[3]);
+            run(new File(args[0]), Integer.parseInt(args[1]), args[2], args[3]);
         } catch (Throwable failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         }
     }
 
-    private static void run(File dir, int port, Path schema, String security) throws Throwable {
+    private static void run(File dir, int port, String security, String database) throws Throwable {
         Configuration site = new Configuration(false);
         site.set("hive.metastore.uris", "thrift://localhost:" + port);
         site.set("hive.metastore.warehouse.dir", "file:" + new File(dir, "warehouse"));
@@ -48,7 +44,8 @@ public class Metastore {
         }
         conf.unset("hive.metastore.uris");
         conf.set("metastore.thrift.bind.host", "127.0.0.1");
-        conf.set("javax.jdo.option.ConnectionURL", database(new File(dir, "derby"), schema));
+        conf.set("javax.jdo.option.ConnectionURL", database);
+        conf.set("javax.jdo.option.ConnectionDriverName", "org.postgresql.Driver");
         conf.set("metastore.schema.verification", "false");
         conf.set("metastore.server.min.threads", "2");
         // The defaults of these are classes of HiveServer2.
@@ -57,24 +54,6 @@ public class Metastore {
         conf.set("metastore.kerberos.keytab.file", new File(dir, "hive.keytab").getPath());
         UserGroupInformation.setConfiguration(conf);
         HiveMetaStore.startMetaStore(port, HadoopThriftAuthBridge.getBridge(), conf);
-    }
-
-    /** Returns the URL of a database that has Hive's tables. */
-    private static String database(File dir, Path schema) throws Exception {
-        String url = "jdbc:derby:" + dir;
-        if (!dir.exists()) {
-            try (Connection connection = DriverManager.getConnection(url + ";create=true", "APP", "mine");
-                    Statement statement = connection.createStatement()) {
-                connection.setAutoCommit(false);
-                for (String sql : Files.readString(schema).replaceAll("--.*", "").split(";")) {
-                    if (!sql.isBlank()) {
-                        statement.execute(sql);
-                    }
-                }
-                connection.commit();
-            }
-        }
-        return url;
     }
 
     /** Leaves krb5.conf, and the keytabs of the metastore and of the user alice, in dir. */
