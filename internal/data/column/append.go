@@ -65,6 +65,20 @@ func (v *Vector) AppendBytes(b []byte) {
 	v.grow(false)
 }
 
+// ShortBytes is the longest value that AppendPrefix moves without a call, given as much room on both sides.
+const ShortBytes = 32
+
+// AppendPrefix appends the first n bytes of data. A short value takes a move of fixed size,
+// which is faster than a call but may overwrite the spare capacity of dst.
+func AppendPrefix(dst, data []byte, n int) []byte {
+	if room := dst[len(dst):cap(dst)]; n <= ShortBytes && min(len(room), len(data)) >= ShortBytes {
+		short := [ShortBytes]byte(data) // the compiler would call memmove for ranges that may overlap
+		*(*[ShortBytes]byte)(room) = short
+		return dst[:len(dst)+n]
+	}
+	return append(dst, data[:n]...)
+}
+
 // AppendString adds to a Bytes vector.
 func (v *Vector) AppendString(s string) {
 	v.Data = append(v.Data, s...)
@@ -127,10 +141,12 @@ func (v *Vector) AppendAt(src *Vector, positions []int) {
 		v.Ints, v.Highs = appendAt(v.Ints, src.Ints, positions), appendAt(v.Highs, src.Highs, positions)
 		v.Nanos, v.Floats = appendAt(v.Nanos, src.Nanos, positions), appendAt(v.Floats, src.Floats, positions)
 	case Bytes:
+		data, offsets := v.Data, v.Offsets
 		for _, i := range positions {
-			v.Data = append(v.Data, src.Bytes(i)...)
-			v.Offsets = append(v.Offsets, len(v.Data))
+			data = AppendPrefix(data, src.Data[src.Offsets[i]:], src.Offsets[i+1]-src.Offsets[i])
+			offsets = append(offsets, len(data))
 		}
+		v.Data, v.Offsets = data, offsets
 	default:
 		for _, i := range positions {
 			v.AppendFrom(src, i)

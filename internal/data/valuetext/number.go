@@ -1,8 +1,10 @@
 // Package valuetext appends the text of numbers, times and strings to a buffer,
-// without allocating. Columns and VARIANT values share it.
+// without allocating. Columns and VARIANT values share it. Digits are stored eight
+// at a time, so the buffer's spare capacity may be overwritten.
 package valuetext
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -42,6 +44,35 @@ func appendDigits(dst []byte, n uint64, width int) []byte {
 	return dst
 }
 
+// zeros turns a word of digits into text.
+const zeros = 0x3030303030303030
+
+// eightDigits returns the digits of n < 10^8, one a byte, the first in the lowest. It
+// halves all the lanes of a word at once: 10486/2^20 divides by 100, and 103/2^10 by 10.
+func eightDigits(n uint64) uint64 {
+	high := n * 109951163 >> 40 // n / 10^4
+	fours := high | (n-high*1e4)<<32
+	high = fours * 10486 >> 20 & 0x7f0000007f
+	return splitPairs(high | (fours-high*100)<<16)
+}
+
+// splitPairs turns four 16-bit numbers below 100 into their digits.
+func splitPairs(pairs uint64) uint64 {
+	tens := pairs * 103 >> 10 & 0x000f000f000f000f
+	return tens | (pairs-tens*10)<<8
+}
+
+// appendWord appends the lowest n bytes of a word.
+func appendWord(dst []byte, word uint64, n int) []byte {
+	return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+n]
+}
+
+// appendSignificant appends a word of digits without its leading zeros, or else one zero.
+func appendSignificant(dst []byte, digits uint64) []byte {
+	skipped := bits.TrailingZeros64(digits|1<<56) & 56
+	return appendWord(dst, (digits|zeros)>>skipped, 8-skipped>>3)
+}
+
 func appendSign(dst []byte, n int64) (_ []byte, magnitude uint64) {
 	if n < 0 {
 		return append(dst, '-'), -uint64(n)
@@ -52,13 +83,29 @@ func appendSign(dst []byte, n int64) (_ []byte, magnitude uint64) {
 // AppendInt appends n in base 10.
 func AppendInt(dst []byte, n int64) []byte {
 	dst, magnitude := appendSign(dst, n)
-	return appendDigits(dst, magnitude, digitCount(magnitude))
+	if magnitude < 1e8 {
+		return appendSignificant(dst, eightDigits(magnitude))
+	}
+	return appendWord(AppendInt(dst, int64(magnitude/1e8)), eightDigits(magnitude%1e8)|zeros, 8)
 }
 
 // AppendDecimal appends unscaled / 10^scale with exactly scale fractional digits.
 func AppendDecimal(dst []byte, unscaled int64, scale int) []byte {
 	dst, magnitude := appendSign(dst, unscaled)
-	return insertPoint(appendDigits(dst, magnitude, max(digitCount(magnitude), scale+1)), scale)
+	if scale < 1 || scale > 7 {
+		return insertPoint(appendDigits(dst, magnitude, max(digitCount(magnitude), scale+1)), scale)
+	}
+	var digits uint64
+	skipped, point := 0, 64-8*scale // in bits
+	if magnitude < 1e8 {
+		digits = eightDigits(magnitude)
+		skipped = bits.TrailingZeros64(digits|1<<((point-8)&63)) & 56
+	} else {
+		dst, digits = AppendInt(dst, int64(magnitude/1e8)), eightDigits(magnitude%1e8)
+	}
+	digits |= zeros
+	dst = appendWord(dst, digits>>skipped, (point-skipped)>>3)
+	return appendWord(dst, '.'|digits>>(point&63)<<8, 1+scale)
 }
 
 // AppendWideDecimal is AppendDecimal for a 128-bit number in two's complement.
@@ -102,6 +149,23 @@ func insertPoint(dst []byte, scale int) []byte {
 // float. The other values are NaN, Infinity and -Infinity.
 func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	abs := math.Abs(f)
+	// Most stored doubles are short decimals. No two decimals of up to 15
+	// digits share a double, so one that reads back as f is the shortest.
+	if bitSize == 64 && abs >= 1e-4 && abs < 1e11 {
+		if scaled := int64(abs*1e4 + 0.5); float64(scaled)/1e4 == abs {
+			if f < 0 {
+				dst = append(dst, '-')
+			}
+			whole, digits := uint64(scaled)/1e4, eightDigits(uint64(scaled)%1e8)
+			if whole < 1e4 {
+				dst = appendSignificant(dst, digits<<32)
+			} else {
+				dst = AppendInt(dst, int64(whole))
+			}
+			fraction := digits >> 32
+			return appendWord(dst, '.'|(fraction|zeros)<<8, 1+(bits.Len64(fraction|1)+7)>>3)
+		}
+	}
 	switch {
 	case math.IsNaN(f):
 		return append(dst, "NaN"...)
@@ -111,16 +175,6 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 		return append(dst, "-Infinity"...)
 	case abs != 0 && (abs < 1e-4 || abs >= 1e16):
 		return strconv.AppendFloat(dst, f, 'e', -1, bitSize)
-	case bitSize == 64 && abs != 0 && abs < 1e11:
-		// Most stored doubles are short decimals. No two decimals of up to 15
-		// digits share a double, so one that reads back as f is the shortest.
-		if scaled := math.RoundToEven(f * 1e4); scaled/1e4 == f {
-			dst = AppendDecimal(dst, int64(scaled), 4)
-			for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
-				dst = dst[:len(dst)-1]
-			}
-			return dst
-		}
 	}
 	dst = strconv.AppendFloat(dst, f, 'f', -1, bitSize)
 	if abs == math.Floor(abs) {

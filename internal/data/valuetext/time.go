@@ -15,28 +15,30 @@ func FloorDiv(n, unit int64) (quotient, remainder int64) {
 // AppendDate appends a day since 1970 as 2024-01-31, in the proleptic Gregorian
 // calendar. As in ISO 8601, a year outside 0 to 9999 has a sign.
 func AppendDate(dst []byte, days int64) []byte {
-	// Count in eras of 400 years that start on 1 March, so leap days come last.
-	era, rest := FloorDiv(days+719468, 146097)
-	dayOfEra := uint32(rest)
-	yearOfEra := (dayOfEra - dayOfEra/1460 + dayOfEra/36524 - dayOfEra/146096) / 365
-	dayOfYear := dayOfEra - (365*yearOfEra + yearOfEra/4 - yearOfEra/100)
-	fromMarch := (5*dayOfYear + 2) / 153
-	year, month, day := era*400+int64(yearOfEra), fromMarch+3, dayOfYear-(153*fromMarch+2)/5+1
-	if month > 12 {
-		year, month = year+1, month-12
+	// Count in eras of 400 years that start on 1 March, so leap days come last. The steps
+	// are from Neri and Schneider, "Euclidean affine functions and their application to calendar algorithms".
+	era, dayOfEra := FloorDiv(days+719468, 146097)
+	quarterDays := 4*uint32(dayOfEra) + 3
+	century, years := quarterDays/146097, uint64(quarterDays%146097|3)*2939745
+	dayOfYear := uint32(years) / (4 * 2939745)
+	months := 2141*dayOfYear + 197913
+	var january uint32 // 1 in the two months that belong to the next year
+	if dayOfYear >= 306 {
+		january = 1
 	}
-	if uint64(year) <= 9999 {
-		century, rest := year/100*2, year%100*2
-		dst = append(dst, digitPairs[century], digitPairs[century+1], digitPairs[rest], digitPairs[rest+1])
-	} else {
+	year := era*400 + int64(100*century+uint32(years>>32)+january)
+	month, day := uint64(months>>16-12*january), uint64(months&0xffff/2141+1)
+	if uint64(year) > 9999 {
 		if year > 0 {
 			dst = append(dst, '+')
 		}
-		var magnitude uint64
-		dst, magnitude = appendSign(dst, year)
+		dst, magnitude := appendSign(dst, year)
 		dst = appendDigits(dst, magnitude, max(digitCount(magnitude), 4))
+		return appendDigits(append(appendDigits(append(dst, '-'), month, 2), '-'), day, 2)
 	}
-	return append(dst, '-', digitPairs[month*2], digitPairs[month*2+1], '-', digitPairs[day*2], digitPairs[day*2+1])
+	text := splitPairs(uint64(uint32(year)/100)|uint64(uint32(year)%100)<<16|month<<32|day<<48) | zeros
+	dst = appendWord(dst, text&0xffffffff|'-'<<32|text>>32&0xffff<<40|'-'<<56, 8)
+	return appendWord(dst, text>>48, 2)
 }
 
 // AppendTime appends a time of day as 10:00:00, with exactly precision
@@ -45,26 +47,20 @@ func AppendDate(dst []byte, days int64) []byte {
 func AppendTime(dst []byte, millis int64, nanos int32, precision int) []byte {
 	dst, magnitude := appendSign(dst, millis)
 	seconds := magnitude / 1000
-	hour, minute, second := seconds/3600, seconds/60%60*2, seconds%60*2
+	hour, rest := seconds/3600, uint32(seconds%3600)
 	if hour >= 100 {
-		dst = appendDigits(dst, hour/100, digitCount(hour/100))
+		dst, hour = AppendInt(dst, int64(hour/100)), hour%100
 	}
-	hour = hour % 100 * 2
-	dst = append(dst, digitPairs[hour], digitPairs[hour+1], ':', digitPairs[minute], digitPairs[minute+1],
-		':', digitPairs[second], digitPairs[second+1])
+	text := splitPairs(hour|uint64(rest/60)<<16|uint64(rest%60)<<32) | zeros
+	dst = appendWord(dst, text&0xffff|':'<<16|text&0xffff0000<<8|':'<<40|text>>32<<48, 8)
 	if precision <= 0 {
 		return dst
 	}
-	dst = append(dst, '.')
-	end := len(dst) + min(precision, 9)
-	switch fraction := magnitude % 1000; {
-	case precision <= 3:
-		return appendDigits(dst, fraction, 3)[:end]
-	case precision <= 6:
-		return appendDigits(dst, fraction*1e3+uint64(nanos)/1e3, 6)[:end]
-	default:
-		return appendDigits(dst, fraction*1e6+uint64(nanos), 9)[:end]
+	fraction := magnitude%1000*1e6 + uint64(nanos)
+	if dst = appendWord(append(dst, '.'), eightDigits(fraction/10)|zeros, min(precision, 8)); precision > 8 {
+		dst = append(dst, byte('0'+fraction%10))
 	}
+	return dst
 }
 
 // AppendTimestamp appends the date, the separator and the time.

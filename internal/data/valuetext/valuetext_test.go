@@ -93,6 +93,23 @@ func TestTimestampsMatchTheStandardLibrary(t *testing.T) {
 	check(t, AppendTime(nil, -5*MillisPerDay, 0, 0), "-120:00:00")
 }
 
+func TestEveryDayOfAnEraMatchesTheStandardLibrary(t *testing.T) {
+	for day := range int64(146_097) {
+		check(t, AppendDate(nil, day), time.UnixMilli(day*MillisPerDay).UTC().Format(time.DateOnly))
+	}
+}
+
+func TestEveryHalfOfAWordOfDigits(t *testing.T) {
+	for half := range int64(10_000) {
+		for _, n := range []int64{half, half * 1e4, half*1e4 + 9999, 99_990_000 + half} {
+			check(t, AppendInt(nil, n), strconv.FormatInt(n, 10))
+			if f := -float64(n) / 1e4; n%1e4 != 0 {
+				check(t, AppendFloat(nil, f, 64), strconv.FormatFloat(f, 'f', -1, 64))
+			}
+		}
+	}
+}
+
 func TestInvalidUTF8IsReplacedAsJavaDoes(t *testing.T) {
 	check(t, AppendUTF8(nil, []byte("a\xff\xe6\x97b\xf0\x9f\x98")), "a\ufffd\ufffdb\ufffd")
 	check(t, AppendJSONString(nil, []byte("\"\\\x00\n\xe6\x97é\u2028")), `"\"\\\u0000\n`+"\ufffd"+`é\u2028"`)

@@ -19,19 +19,25 @@ func newDelimited(columns int, separator byte, null string, cell func(*column.Ve
 func newCSV(d dialect.Dialect, columns int) *lineFormat {
 	d.Separator = cmp.Or(d.Separator, ',')
 	special := string(d.Separator) + "\"\n\r"
-	c := &csvCells{dialect: d, special: special, quoted: newByteMap(special, special), lone: columns == 1}
-	if c.lone {
-		// Most readers skip a blank line, and the row would be lost.
-		return newDelimited(columns, d.Separator, `""`, c.cell)
+	c := &csvCells{dialect: d, quoted: newByteMap(special, special), lone: columns == 1}
+	f := newDelimited(columns, d.Separator, "", c.cell)
+	if !d.QuoteAll {
+		f.shortcuts = delimitedShortcuts(d, [2]byte{d.Separator, '"'}, !c.lone)
 	}
-	return newDelimited(columns, d.Separator, "", c.cell)
+	if c.lone {
+		f.null = []byte(`""`) // most readers skip a blank line, and the row would be lost
+	}
+	return f
+}
+
+func delimitedShortcuts(d dialect.Dialect, special [2]byte, strings bool) *shortcuts {
+	return &shortcuts{fractions: !d.DecimalComma, dates: d.DateOrder == 0, special: special, strings: strings}
 }
 
 // csvCells decides which cells go in quotes.
 type csvCells struct {
 	dialect dialect.Dialect
-	special string
-	quoted  *byteMap // of special
+	quoted  *byteMap // the bytes that need quotes
 	lone    bool     // the file has one column, and white space alone on a line counts as blank
 }
 
@@ -42,8 +48,6 @@ func (c *csvCells) cell(v *column.Vector) cellFunc {
 		return func(dst []byte, v *column.Vector, i int) []byte { return quoteTail(appendText(dst, v, i), len(dst)) }
 	case isBare(v) && (!c.dialect.DecimalComma || c.dialect.Separator != ','):
 		return appendText
-	case !c.lone && isClean(v, c.special):
-		return appendCleanCSV
 	}
 	return func(dst []byte, v *column.Vector, i int) []byte {
 		start := len(dst)
@@ -53,13 +57,6 @@ func (c *csvCells) cell(v *column.Vector) cellFunc {
 		}
 		return dst
 	}
-}
-
-func appendCleanCSV(dst []byte, v *column.Vector, i int) []byte {
-	if text := v.Bytes(i); len(text) > 0 {
-		return append(dst, text...)
-	}
-	return append(dst, `""`...)
 }
 
 // quoteTail puts dst[start:] in quotes, and doubles those that it has.
@@ -109,16 +106,14 @@ const tsvSpecial = "\\\t\n\r\b\f\v"
 var tsvEscapes = newByteMap(tsvSpecial, `\tnrbfv`)
 
 func newTSV(d dialect.Dialect, columns int) *lineFormat {
-	return newDelimited(columns, '\t', `\N`, func(v *column.Vector) cellFunc {
-		switch {
-		case isBare(v):
+	f := newDelimited(columns, '\t', `\N`, func(v *column.Vector) cellFunc {
+		if isBare(v) {
 			return valueText(d, v.Type)
-		case isClean(v, tsvSpecial):
-			return appendBytes
-		default:
-			return appendTSV
 		}
+		return appendTSV
 	})
+	f.shortcuts = delimitedShortcuts(d, [2]byte{'\t', '\\'}, true)
+	return f
 }
 
 func appendTSV(dst []byte, v *column.Vector, i int) []byte {

@@ -55,9 +55,6 @@ func valueText(d dialect.Dialect, t *spec.DataType) cellFunc {
 			}
 		}
 	}
-	if isInteger(t) {
-		return appendInteger
-	}
 	return column.AppendText
 }
 

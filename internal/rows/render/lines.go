@@ -1,16 +1,13 @@
 package render
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/data/column"
-	"github.com/paimonfs/paimonfs/internal/data/valuetext"
 	"github.com/paimonfs/paimonfs/internal/rows/dialect"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -28,6 +25,8 @@ type lineFormat struct {
 	end    []byte
 	null   []byte
 	cell   func(*column.Vector) cellFunc
+
+	shortcuts *shortcuts // nil if every value needs its cellFunc
 
 	fields  []spec.Field
 	charset dialect.Charset
@@ -70,6 +69,7 @@ func newLineFormat(format Format, d dialect.Dialect, fields []spec.Field) (*line
 
 func newJSONLines(names *column.Vector) *lineFormat {
 	f := &lineFormat{end: []byte("{}"), null: []byte("null"), cell: jsonCell}
+	f.shortcuts = &shortcuts{fractions: true, dates: true, strings: true, json: true, special: [2]byte{'"', '\\'}}
 	for i, lead := 0, "{"; i < names.Len; i, lead = i+1, "," {
 		f.before, f.end = append(f.before, append(column.AppendJSON([]byte(lead), names, i), ':')), []byte("}")
 	}
@@ -131,32 +131,6 @@ func (f *lineFormat) explain(batch *column.Batch, failure error) error {
 	return failure
 }
 
-func (f *lineFormat) appendUTF8(dst []byte, batch *column.Batch) []byte {
-	type cell struct {
-		before []byte
-		nulls  []bool
-		vector *column.Vector
-		append cellFunc
-	}
-	cells := make([]cell, len(f.before))
-	for c := range cells {
-		v := batch.Columns[c]
-		cells[c] = cell{f.before[c], v.Nulls, v, f.cell(v)}
-	}
-	for i := range batch.Len {
-		for c := range cells {
-			cell := &cells[c]
-			if dst = appendShort(dst, cell.before); cell.nulls != nil && cell.nulls[i] {
-				dst = appendShort(dst, f.null)
-			} else {
-				dst = cell.append(dst, cell.vector, i)
-			}
-		}
-		dst = appendShort(dst, f.end)
-	}
-	return dst
-}
-
 // appendShort spares a separator the call that append makes.
 func appendShort(dst, text []byte) []byte {
 	switch len(text) {
@@ -176,38 +150,6 @@ func isBare(v *column.Vector) bool {
 	return v.Layout != column.Bytes && v.Layout != column.List && v.Layout != column.Struct
 }
 
-// isClean reports whether every string of a vector is valid UTF-8 with none of the
-// special bytes. Looking at all of them at once is much faster than one by one.
-func isClean(v *column.Vector, special string) bool {
-	if !isString(v.Type) {
-		return false
-	}
-	end := v.Offsets[v.Len]
-	all := v.Data[v.Offsets[0]:end]
-	for i := range len(special) {
-		if bytes.IndexByte(all, special[i]) >= 0 {
-			return false
-		}
-	}
-	for _, start := range v.Offsets {
-		if start < end && !utf8.RuneStart(v.Data[start]) {
-			return false
-		}
-	}
-	return utf8.Valid(all)
-}
-
-func appendBytes(dst []byte, v *column.Vector, i int) []byte { return append(dst, v.Bytes(i)...) }
-
-func appendInteger(dst []byte, v *column.Vector, i int) []byte {
-	return valuetext.AppendInt(dst, v.Ints[i])
-}
-
 func isInteger(t *spec.DataType) bool { return t.Kind >= spec.TinyInt && t.Kind <= spec.BigInt }
 
-func jsonCell(v *column.Vector) cellFunc {
-	if isInteger(v.Type) {
-		return appendInteger
-	}
-	return column.AppendJSON
-}
+func jsonCell(*column.Vector) cellFunc { return column.AppendJSON }
