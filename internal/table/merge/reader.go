@@ -31,6 +31,7 @@ type source struct {
 	rankIsKey        bool  // equal ranks mean equal keys
 	run              int   // its position among the runs
 	rowBytes         int64 // on average
+	picked           int32 // its position in reader.picked, from 1; 0 if it is not there
 }
 
 // record is one row of a run.
@@ -80,6 +81,23 @@ type cursor struct {
 	index  int
 }
 
+// before orders cursors by key, and then by run.
+func (c *cursor) before(other *cursor) bool {
+	if c.rank != other.rank {
+		return c.rank < other.rank
+	}
+	return c.beforeInRank(other)
+}
+
+func (c *cursor) beforeInRank(other *cursor) bool {
+	if !c.rankIsKey || !other.rankIsKey {
+		if order := column.CompareRows(c.keys, c.row, other.keys, other.row); order != 0 {
+			return order < 0
+		}
+	}
+	return c.index < other.index
+}
+
 type reader struct {
 	plan    *Merger
 	runs    []column.Reader
@@ -91,6 +109,13 @@ type reader struct {
 	started   bool
 	dataSizes []int // of each column of the last batch, to size the next
 	err       error // final
+
+	// Whole records reach the batch that is being made a column at a time. They wait
+	// only until a run loads its next batch, so they keep hardly any other in memory.
+	out     *column.Batch
+	picks   []column.Pick
+	picked  []*source
+	vectors []*column.Vector
 }
 
 func (r *reader) Next() (*column.Batch, error) {
@@ -112,7 +137,7 @@ func (r *reader) start() error {
 			return err
 		}
 	}
-	slices.SortFunc(r.heap, func(a, b *cursor) int { return compareKeys(&a.record, &b.record) })
+	slices.SortStableFunc(r.heap, func(a, b *cursor) int { return compareKeys(&a.record, &b.record) })
 	return nil
 }
 
@@ -126,6 +151,7 @@ func (r *reader) next() (*column.Batch, error) {
 		return nil, io.EOF
 	}
 	out := r.newBatch()
+	r.out = out
 	for bytes := int64(0); len(r.heap) > 0 && out.Len < column.BatchRows && bytes < batchBytes; {
 		if err := r.nextGroup(); err != nil {
 			return nil, err
@@ -140,6 +166,8 @@ func (r *reader) next() (*column.Batch, error) {
 			}
 		}
 	}
+	r.flush()
+	r.out = nil
 	clear(r.group[:cap(r.group)]) // or it would hold on to batches that are done with
 	if out.Len == 0 {
 		return nil, io.EOF
@@ -172,7 +200,7 @@ func (r *reader) newBatch() *column.Batch {
 func (r *reader) emit(out *column.Batch) error {
 	if r.engine == nil {
 		for i := range r.group {
-			r.appendRecord(out, &r.group[i])
+			r.pick(&r.group[i])
 		}
 		out.Len += len(r.group)
 		return nil
@@ -187,11 +215,12 @@ func (r *reader) emit(out *column.Batch) error {
 	}
 	switch {
 	case result.row != nil:
+		r.flush()
 		for i, c := range r.outputs {
 			result.row[c].appendTo(out.Columns[i])
 		}
 	case result.record != nil && !result.record.retracts():
-		r.appendRecord(out, result.record)
+		r.pick(result.record)
 	default:
 		return nil
 	}
@@ -199,10 +228,36 @@ func (r *reader) emit(out *column.Batch) error {
 	return nil
 }
 
-func (r *reader) appendRecord(out *column.Batch, from *record) {
-	for i, c := range r.outputs {
-		out.Columns[i].AppendFrom(from.columns[c], from.row)
+func (r *reader) pick(from *record) {
+	if from.picked == 0 {
+		r.picked = append(r.picked, from.source)
+		from.picked = int32(len(r.picked))
 	}
+	r.picks = append(r.picks, column.Pick{Batch: from.picked - 1, Row: int32(from.row)})
+}
+
+// flush copies the picked records to the batch.
+func (r *reader) flush() {
+	if len(r.picks) == 0 {
+		return
+	}
+	for i, c := range r.outputs {
+		if len(r.picks) == 1 {
+			r.out.Columns[i].AppendFrom(r.picked[0].columns[c], int(r.picks[0].Row))
+			continue
+		}
+		r.vectors = r.vectors[:0]
+		for _, s := range r.picked {
+			r.vectors = append(r.vectors, s.columns[c])
+		}
+		r.out.Columns[i].AppendPicks(r.vectors, r.picks)
+	}
+	for _, s := range r.picked {
+		s.picked = 0
+	}
+	clear(r.picked)
+	clear(r.vectors)
+	r.picks, r.picked = r.picks[:0], r.picked[:0]
 }
 
 // nextGroup takes all records of the least key, in the order in which they apply.
@@ -222,10 +277,21 @@ func (r *reader) nextGroup() error {
 			return errors.New("a data file is not sorted by its primary key")
 		}
 	}
-	if len(r.group) > 1 {
+	if len(r.group) > 1 && !r.inSequence() {
 		slices.SortStableFunc(r.group, r.compareRecords)
 	}
 	return nil
+}
+
+// inSequence reports whether sequence numbers alone show that the group is in order. It
+// usually is, since the heap gives equal keys by run, and runs come oldest first.
+func (r *reader) inSequence() bool {
+	for i := 1; i < len(r.group); i++ {
+		if a, b := &r.group[i-1], &r.group[i]; a.sequences[a.row] >= b.sequences[b.row] {
+			return false
+		}
+	}
+	return len(r.plan.sequence) == 0
 }
 
 // compareRecords orders the records of one key (SortMergeReaderWithMinHeap). Java
@@ -269,10 +335,10 @@ func (r *reader) advance() error {
 	}
 	at := 0
 	for child := 1; child < len(heap); child = 2*at + 1 {
-		if child+1 < len(heap) && compareKeys(&heap[child+1].record, &heap[child].record) < 0 {
+		if child+1 < len(heap) && heap[child+1].before(heap[child]) {
 			child++
 		}
-		if compareKeys(&heap[child].record, &c.record) >= 0 {
+		if c.before(heap[child]) {
 			break
 		}
 		heap[at], at = heap[child], child
@@ -283,6 +349,7 @@ func (r *reader) advance() error {
 
 // load moves a cursor to the start of its run's next batch.
 func (r *reader) load(c *cursor) error {
+	r.flush()
 	batch, err := c.reader.Next()
 	if err != nil {
 		return err
@@ -315,6 +382,6 @@ func (r *reader) Close() error {
 	for _, run := range r.runs {
 		errs = append(errs, run.Close())
 	}
-	r.runs, r.heap, r.group, r.err = nil, nil, nil, errors.New("the merge is closed")
+	*r = reader{err: errors.New("the merge is closed")}
 	return errors.Join(errs...)
 }
