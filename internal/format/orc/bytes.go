@@ -57,6 +57,7 @@ func (b *byteValues) loadDictionary() error {
 		}
 		left, room = left-n, room-total
 	}
+	dictionary.Data = append(dictionary.Data, make([]byte, column.ShortBytes)...)
 	b.dictionary, b.lengths, b.data = dictionary, nil, nil
 	return nil
 }
@@ -107,15 +108,16 @@ func (b *byteValues) readDirect(v *column.Vector, n int) (err error) {
 
 func (b *byteValues) readIndexed(v *column.Vector, n int) error {
 	indexes, err := b.indexes.take(n)
-	size := 0
+	starts, offsets, size := b.dictionary.Offsets, v.Offsets, 0
 	for _, i := range indexes {
-		size += len(b.dictionary.Bytes(int(i)))
-		v.Offsets = append(v.Offsets, size)
+		size += starts[i+1] - starts[i]
+		offsets = append(offsets, size)
 	}
-	v.Data = make([]byte, 0, size)
+	data := make([]byte, 0, size+column.ShortBytes)
 	for _, i := range indexes {
-		v.Data = append(v.Data, b.dictionary.Bytes(int(i))...)
+		data = column.AppendPrefix(data, b.dictionary.Data[starts[i]:], starts[i+1]-starts[i])
 	}
+	v.Offsets, v.Data = offsets, data
 	return err
 }
 

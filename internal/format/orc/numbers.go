@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
 )
@@ -68,9 +69,11 @@ func (r *floatValues) read(v *column.Vector, n int, _ []bool) (err error) {
 		return err
 	}
 	r.buffer, err = r.data.appendTo(r.buffer[:0], 8*n)
-	for b := r.buffer; len(b) > 0; b = b[8:] {
-		v.Floats = append(v.Floats, math.Float64frombits(binary.LittleEndian.Uint64(b)))
+	floats := v.Floats
+	for b := r.buffer; len(b) >= 8; b = b[8:] {
+		floats = append(floats, math.Float64frombits(binary.LittleEndian.Uint64(b)))
 	}
+	v.Floats = floats
 	return err
 }
 
@@ -105,7 +108,12 @@ func (r *decimalValues) read(v *column.Vector, n int, _ []bool) error {
 		return err
 	}
 	scales, err := r.scales.take(n)
-	for _, scale := range scales {
+	for len(scales) > 0 {
+		if scales = r.readShort(v, scales); len(scales) == 0 {
+			break
+		}
+		scale := scales[0]
+		scales = scales[1:]
 		high, low, err := r.data.varint128()
 		if err == nil {
 			err = appendDecimal(v, high, low, scale)
@@ -116,6 +124,31 @@ func (r *decimalValues) read(v *column.Vector, n int, _ []bool) error {
 	}
 	return err
 }
+
+// readShort reads decimals for as long as each is in the next 8 bytes, needs no rounding
+// and fits an Int vector. It returns the scales of those that are left.
+func (r *decimalValues) readShort(v *column.Vector, scales []int64) []int64 {
+	if v.Layout != column.Int || v.Type.Precision < 1 {
+		return scales
+	}
+	data, ints, precision := r.data.data, v.Ints, int64(v.Type.Precision)
+	for ; len(scales) > 0 && len(data) >= 8; scales = scales[1:] {
+		word := binary.LittleEndian.Uint64(data)
+		ends := ^word & 0x8080808080808080
+		word &= ends ^ (ends - 1) // up to the first byte without a continuation bit
+		word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+		word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+		n, zeros := unzigzag(word&0x0fffffff|word>>32<<28), int64(v.Type.Scale)-scales[0]
+		if ends == 0 || zeros < 0 || zeros > precision || !within(n, powersOf10[precision-zeros]) {
+			break
+		}
+		ints, data = append(ints, n*powersOf10[zeros]), data[bits.TrailingZeros64(ends)/8+1:]
+	}
+	r.data.data, v.Len, v.Ints = data, v.Len+len(ints)-len(v.Ints), ints
+	return scales
+}
+
+var powersOf10 = [19]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
 
 func appendDecimal(v *column.Vector, high int64, low uint64, scale int64) error {
 	if scale < -38 || scale > 38 || !v.AppendRounded(high, low, int(scale)) {

@@ -3,6 +3,7 @@ package orc
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -54,6 +55,7 @@ func (r *timestampValues) read(v *column.Vector, n int, _ []bool) error {
 	if err != nil {
 		return err
 	}
+	v.Ints, v.Nanos = slices.Grow(v.Ints, n)[:n], slices.Grow(v.Nanos, n)[:n]
 	for i, second := range seconds {
 		digits := encodedNanos[i] >> 3
 		nanos := digits * nanoUnits[encodedNanos[i]&7]
@@ -68,7 +70,10 @@ func (r *timestampValues) read(v *column.Vector, n int, _ []bool) error {
 		} else if second < 0 && nanos >= 1e6 {
 			second--
 		}
-		v.AppendInstant((second+r.zone.offset(second))*1000+nanos/1e6, int32(nanos%1e6))
+		if r.zone.location != time.UTC { // spares the call
+			second += r.zone.offset(second)
+		}
+		v.Ints[i], v.Nanos[i] = second*1000+int64(uint32(nanos)/1e6), int32(uint32(nanos)%1e6)
 	}
 	return nil
 }
@@ -87,7 +92,7 @@ type zone struct {
 const zoneHistoryStart = -2208988800
 
 func (z *zone) offset(second int64) int64 {
-	if second < zoneHistoryStart || z.location == time.UTC {
+	if second < zoneHistoryStart {
 		return z.standard
 	}
 	_, offset := time.Unix(second, 0).In(z.location).Zone()

@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"math/bits"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -249,7 +250,7 @@ func (l *leafReader) cutLevels(dst []uint8, encoding format.Encoding, body []byt
 	case highest == 0:
 		return dst, body, nil
 	case encoding == format.BitPacked:
-		return appendBitPackedLevels(dst, body, l.entries, highest)
+		return appendBitPackedLevels(nil, body, l.entries, highest)
 	case encoding != format.RLE:
 		return nil, nil, corrupt("levels have encoding %d", encoding)
 	}
@@ -261,11 +262,32 @@ func (l *leafReader) cutLevels(dst []uint8, encoding format.Encoding, body []byt
 	return levels, rest, err
 }
 
+// sharedLevels is the length of allOnes. pyarrow's row groups have at most so many rows.
+const sharedLevels = 1 << 20
+
+// allOnes is the levels of every page of a nullable column that has no NULL. They can
+// be eight times the size of its values. Nobody changes it.
+var allOnes = sync.OnceValue(func() []uint8 { return bytes.Repeat([]uint8{1}, sharedLevels) })
+
+func isShared(levels []uint8) bool {
+	return cap(levels) >= sharedLevels && &levels[:1][0] == &allOnes()[0]
+}
+
 func (l *leafReader) appendLevels(dst []uint8, runs []byte, highest uint8) ([]uint8, error) {
 	if highest == 0 {
 		return dst, nil
 	}
+	if isShared(dst) {
+		dst = nil
+	}
 	l.indexes.reset(runs, bits.Len8(highest)) // free until the values are loaded
+	if h := &l.indexes; highest == 1 && l.entries > 0 && l.entries <= sharedLevels {
+		if err := h.advance(); err != nil {
+			return nil, err
+		} else if h.repeats >= l.entries && h.value == 1 {
+			return allOnes()[:l.entries], nil
+		}
+	}
 	return appendRuns(dst, &l.indexes, l.entries, int(highest)+1)
 }
 

@@ -36,16 +36,28 @@ func (r *reader) batchBudget() int {
 // bytes of them did not fit. The others are dropped after each use. If few could be
 // kept, the memory saves more as decoded rows.
 func (r *reader) pageBudget(released int64) int64 {
-	if released > r.memory {
+	switch {
+	case released == 0: // no window is decoded, only a batch
+		return max(r.memory/2, r.memory-2*batchBytes)
+	case released > r.memory:
+		return 0
+	default:
+		return r.memory / 2
+	}
+}
+
+// excess returns how many of some bytes of pages and dictionaries have to be released.
+func (r *reader) excess(pages int64) int64 {
+	if pages <= r.pageBudget(0) {
 		return 0
 	}
-	return r.memory / 2
+	return pages - r.memory/2
 }
 
 // windowBudget returns the bytes to decode at a time while released bytes of pages do
 // not fit: as many as there is room for, so that those pages are loaded again seldom.
 func (r *reader) windowBudget(released int64) int {
-	return max(r.batchBudget(), int(max((r.memory-r.pageBudget(released))*4/5, released/maxReloads)))
+	return max(r.batchBudget(), int(max((r.memory-r.pageBudget(max(released, 1)))*4/5, released/maxReloads)))
 }
 
 // FieldMemory estimates from the footer how many bytes each field holds at the most.
@@ -65,7 +77,7 @@ func (r *reader) FieldMemory() []int64 {
 		}
 		allPages, rowBytes = allPages+pages[i], rowBytes+decoded[i]
 	}
-	kept, budget := min(allPages, r.pageBudget(allPages-r.memory/2)), r.batchBudget()
+	kept, budget := min(allPages, r.pageBudget(r.excess(allPages))), r.batchBudget()
 	if kept < allPages || r.underLimit() {
 		budget = r.windowBudget(allPages - kept)
 	} else {
@@ -144,8 +156,11 @@ func (c *fieldReader) estimatePages(group *rowGroup) (size int64) {
 
 // heldBytes returns what release would free.
 func (l *leafReader) heldBytes() int64 {
-	t := &l.transcoder
-	return int64(cap(l.page) + cap(l.pageDefs) + cap(l.pageReps) + cap(l.pages.buffer) + vectorBytes(l.dictionary) +
+	t, defs := &l.transcoder, cap(l.pageDefs)
+	if isShared(l.pageDefs) {
+		defs = 0
+	}
+	return int64(cap(l.page) + defs + cap(l.pageReps) + cap(l.pages.buffer) + vectorBytes(l.dictionary) +
 		cap(t.plain) + 8*(cap(t.numbers)+cap(t.prefixes)) + cap(l.defs) + cap(l.reps) + 4*cap(l.gathered))
 }
 

@@ -94,7 +94,7 @@ func (r *reader) openGroup() (err error) {
 		}
 	}
 	if r.given == 0 {
-		r.released = max(pages-r.memory/2, 0)
+		r.released = r.excess(pages)
 	}
 	r.ranges, err = r.matchingRanges(rows)
 	return err
@@ -187,7 +187,7 @@ func (r *reader) fill(rows rowRange) (ready int, err error) {
 	case filled < len(r.fields):
 		r.released = max(r.released, released)
 	case r.held > 0: // otherwise the fields are finished, which shows nothing
-		r.released = max(r.held+released-r.memory/2, min(released, 1), 0)
+		r.released = max(r.excess(r.held+released), min(released, 1))
 	}
 	return ready, nil
 }

@@ -214,6 +214,14 @@ func intDecimalDecoder(width int, unsigned bool) fixedDecoder {
 // bytesDecimalDecoder reads big-endian two's complement, of any length if width is 0.
 func bytesDecimalDecoder(width int) plainDecoder {
 	return func(v *column.Vector, data []byte, n int) (_ []byte, err error) {
+		if v.Layout == column.Int && width > 0 && width <= 8 && n*width <= len(data) {
+			// All but the last few have a whole word to load.
+			out := extend(&v.Ints, max(n-8, 0))
+			for i := range out {
+				out[i] = int64(binary.BigEndian.Uint64(data[i*width:])) >> ((64 - 8*width) & 63)
+			}
+			data, n = data[len(out)*width:], n-len(out)
+		}
 		for range n {
 			var value []byte
 			if width == 0 {
@@ -285,25 +293,14 @@ func decodeByteArrays(v *column.Vector, data []byte, n int) ([]byte, error) {
 	if read > len(data) {
 		return nil, errPageCut
 	}
-	v.Data = slices.Grow(v.Data, end-start+shortValue)[:end]
+	out := slices.Grow(v.Data, end-start+column.ShortBytes)
 	read = 0
 	for _, end := range offsets {
-		copyValue(v.Data[start:end], data[read+4:])
-		read, start = read+4+end-start, end
+		length := end - len(out)
+		out, read = column.AppendPrefix(out, data[read+4:], length), read+4+length
 	}
+	v.Data = out
 	return data[read:], nil
-}
-
-// shortValue is the most bytes that copyValue moves without a call.
-const shortValue = 16
-
-// copyValue fills dst from src. It may overwrite the spare capacity of dst.
-func copyValue(dst, src []byte) {
-	if len(dst) <= shortValue && cap(dst) >= shortValue && cap(src) >= shortValue {
-		*(*[shortValue]byte)(dst[:shortValue]) = [shortValue]byte(src[:shortValue])
-	} else {
-		copy(dst, src)
-	}
 }
 
 // gather appends the dictionary's values at the given indexes, like a plainDecoder.
@@ -331,20 +328,20 @@ func gatherInto[T any](values *[]T, dictionary []T, indexes []int32) {
 }
 
 func gatherBytes(v, dictionary *column.Vector, indexes []int32) error {
-	offsets, start := extend(&v.Offsets, len(indexes)), len(v.Data)
-	end := start
+	offsets, starts := extend(&v.Offsets, len(indexes)), dictionary.Offsets
+	end := len(v.Data)
 	for i, index := range indexes {
-		end += dictionary.Offsets[index+1] - dictionary.Offsets[index]
+		end += starts[index+1] - starts[index]
 		offsets[i] = end
 	}
 	if end > maxPageBytes {
 		return errRowTooLarge
 	}
-	v.Data = slices.Grow(v.Data, end-start+shortValue)[:end]
+	out, values := slices.Grow(v.Data, end-len(v.Data)+column.ShortBytes), dictionary.Data[:cap(dictionary.Data)]
 	for i, index := range indexes {
-		copyValue(v.Data[start:offsets[i]], dictionary.Data[dictionary.Offsets[index]:])
-		start = offsets[i]
+		out = column.AppendPrefix(out, values[starts[index]:], offsets[i]-len(out))
 	}
+	v.Data = out
 	return nil
 }
 
