@@ -193,7 +193,10 @@ func (r *reader) nextFromFile() (*column.Batch, error) {
 	if more := max(cost-r.taken, 0); r.alone || more <= r.group.room {
 		r.group.room, r.taken = r.group.room-more, r.taken+more
 		r.position = r.file.Position()
-		return batch, r.hold.GrowTo(r.ctx, cost)
+		if err := r.hold.GrowTo(r.ctx, cost); err != nil {
+			return nil, err
+		}
+		return batch, r.readAhead(batch)
 	}
 	return nil, r.spillRows(batch)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/paimonfs/paimonfs/internal/base/budget"
@@ -24,6 +25,7 @@ type store struct {
 	fields []spec.Field
 	rows   *column.Batch
 
+	mu                          sync.Mutex // files decode side by side
 	held, peak, decoded, opened int64
 }
 
@@ -46,10 +48,18 @@ type file struct {
 
 func (f *file) FieldMemory() []int64 { return slices.Repeat([]int64{fieldBytes}, len(f.read)) }
 func (f *file) Position() int64      { return f.position }
-func (f *file) Close() error         { f.held, f.mine = f.held-f.mine, 0; return nil }
+
+func (f *file) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.held, f.mine = f.held-f.mine, 0
+	return nil
+}
 
 // Next skips every other hundred rows if the selection lets it.
 func (f *file) Next() (*column.Batch, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.mine == 0 {
 		f.mine = fieldBytes * int64(len(f.read))
 		f.held += f.mine
@@ -143,6 +153,41 @@ func TestAGroupOfFilesTakesTurns(t *testing.T) {
 		if s.peak > 175<<20 || s.held != 0 || b.Stats().Used != 0 {
 			t.Errorf("held %d bytes at most and %d at the end; the budget is at %+v", s.peak, s.held, b.Stats())
 		}
+	}
+}
+
+func TestAFileOfAGroupDecodesAheadAndGivesTheSameRows(t *testing.T) {
+	const rows = 3000
+	for _, wanted := range []int{rows, 300} {
+		s, b := newStore(rows), budget.New(1<<30)
+		ctx, group := bounded.NewGroup(b.Start(t.Context(), false), 2)
+		r, next := must.Get(bounded.Open(ctx, s.open, s.fields, selection.Selection{Rows: rows, To: rows})), int64(0)
+		for got := 0; got < wanted; {
+			got += s.step(t, r, &next)
+		}
+		if wanted == rows && s.step(t, r, &next) != 0 {
+			t.Error("there are rows past the end")
+		}
+		must.Succeed(t, errors.Join(r.Close(), group.Close()))
+		if ahead := s.decoded/int64(len(s.fields)) - next; next != int64(wanted) || ahead > 700 || s.held != 0 || b.Stats().Used != 0 {
+			t.Errorf("at row %d it was %d ahead and held %d bytes; the budget is at %+v", next, ahead, s.held, b.Stats())
+		}
+	}
+}
+
+func TestAPanicWhileDecodingAheadIsAnError(t *testing.T) {
+	s := newStore(500)
+	s.rows.Len = 1000 // more than its columns have
+	ctx, group := bounded.NewGroup(budget.New(1<<30).Start(t.Context(), false), 2)
+	defer group.Close()
+	r := must.Get(bounded.Open(ctx, s.open, s.fields, selection.All))
+	defer r.Close()
+	var err error
+	for err == nil {
+		_, err = r.Next()
+	}
+	if errors.Is(err, io.EOF) {
+		t.Error("the rows ended early, and nothing said so")
 	}
 }
 

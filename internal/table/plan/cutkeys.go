@@ -18,6 +18,9 @@ const (
 	// each column. That is taken for a part's size over rereadShare, at most.
 	rereadShare = 8
 
+	// A cut through several large files costs a range's size over costlyCutShare, at most.
+	costlyCutShare = 5
+
 	// No cut leaves less than a range's size over sliverShare on one side.
 	sliverShare = 16
 )
@@ -93,8 +96,9 @@ func (c *keyCutter) halve(start uint64, bit int, from, to float64) {
 			reread += min(f.bytes, c.reread)
 		}
 	}
-	// A cut must be worth what it costs, and only a cheap one may make ranges smaller than parts.
-	if to-from <= 2*reread || reread >= 2*c.reread && to-from <= c.limit*rangeShare {
+	// A cut must be worth what it costs. One through several large files slows every full
+	// read, so it must leave much more on each side, and no range much smaller than a part.
+	if to-from <= 2*reread || reread >= 2*c.reread && to-from <= max(c.limit*rangeShare, 2*costlyCutShare*reread) {
 		return
 	}
 	c.halve(start, bit-1, from, below)
