@@ -1,5 +1,7 @@
 package valuetext
 
+import "encoding/binary"
+
 // MillisPerDay is the length of a day: Paimon has no leap seconds.
 const MillisPerDay = 86_400_000
 
@@ -15,30 +17,55 @@ func FloorDiv(n, unit int64) (quotient, remainder int64) {
 // AppendDate appends a day since 1970 as 2024-01-31, in the proleptic Gregorian
 // calendar. As in ISO 8601, a year outside 0 to 9999 has a sign.
 func AppendDate(dst []byte, days int64) []byte {
-	// Count in eras of 400 years that start on 1 March, so leap days come last. The steps
-	// are from Neri and Schneider, "Euclidean affine functions and their application to calendar algorithms".
-	era, dayOfEra := FloorDiv(days+719468, 146097)
-	quarterDays := 4*uint32(dayOfEra) + 3
-	century, years := quarterDays/146097, uint64(quarterDays%146097|3)*2939745
-	dayOfYear := uint32(years) / (4 * 2939745)
-	months := 2141*dayOfYear + 197913
-	var january uint32 // 1 in the two months that belong to the next year
-	if dayOfYear >= 306 {
-		january = 1
+	if uint64(days-nearStart) >= nearDays {
+		return appendAnyDate(dst, days)
 	}
-	year := era*400 + int64(100*century+uint32(years>>32)+january)
-	month, day := uint64(months>>16-12*january), uint64(months&0xffff/2141+1)
-	if uint64(year) > 9999 {
-		if year > 0 {
-			dst = append(dst, '+')
-		}
-		dst, magnitude := appendSign(dst, year)
-		dst = appendDigits(dst, magnitude, max(digitCount(magnitude), 4))
-		return appendDigits(append(appendDigits(append(dst, '-'), month, 2), '-'), day, 2)
+	quarterDays := 4*uint32(days-nearStart) + 3
+	rest := near.monthDays[quarterDays%1461/4]
+	year := near.years[quarterDays/1461+uint32(rest>>48)]
+	return appendWord(appendWord(dst, uint64(year)|rest<<32, 8), rest>>32, 2)
+}
+
+// From March 1900 to February 2100 every fourth year is a leap year.
+const nearStart, nearDays = -25508, 200*1461/4 - 1
+
+// near has the text of those dates, which is much faster to look up than to work out.
+var near = newDateTexts()
+
+type dateTexts struct {
+	years     [201]uint32
+	monthDays [366]uint64 // as -01-31, from 1 March; the seventh byte is 1 where the next year has begun
+}
+
+func newDateTexts() (t dateTexts) {
+	for i := range t.years {
+		t.years[i] = uint32(eightDigits(uint64(1900+i))>>32) | zeros>>32
 	}
-	text := splitPairs(uint64(uint32(year)/100)|uint64(uint32(year)%100)<<16|month<<32|day<<48) | zeros
-	dst = appendWord(dst, text&0xffffffff|'-'<<32|text>>32&0xffff<<40|'-'<<56, 8)
-	return appendWord(dst, text>>48, 2)
+	const march1999 = 10651
+	for i := range t.monthDays {
+		text := appendAnyDate(nil, march1999+int64(i))
+		t.monthDays[i] = binary.LittleEndian.Uint64(append(text[4:], text[0]-'1', 0))
+	}
+	return t
+}
+
+func appendAnyDate(dst []byte, days int64) []byte {
+	// Count in eras of 400 years that start on 1 March, so leap days come last.
+	era, rest := FloorDiv(days+719468, 146097)
+	dayOfEra := uint32(rest)
+	yearOfEra := (dayOfEra - dayOfEra/1460 + dayOfEra/36524 - dayOfEra/146096) / 365
+	dayOfYear := dayOfEra - (365*yearOfEra + yearOfEra/4 - yearOfEra/100)
+	fromMarch := (5*dayOfYear + 2) / 153
+	year, month, day := era*400+int64(yearOfEra), fromMarch+3, dayOfYear-(153*fromMarch+2)/5+1
+	if month > 12 {
+		year, month = year+1, month-12
+	}
+	if year > 9999 {
+		dst = append(dst, '+')
+	}
+	dst, magnitude := appendSign(dst, year)
+	dst = appendDigits(dst, magnitude, max(digitCount(magnitude), 4))
+	return append(dst, '-', digitPairs[month*2], digitPairs[month*2+1], '-', digitPairs[day*2], digitPairs[day*2+1])
 }
 
 // AppendTime appends a time of day as 10:00:00, with exactly precision

@@ -94,7 +94,7 @@ func TestTimestampsMatchTheStandardLibrary(t *testing.T) {
 }
 
 func TestEveryDayOfAnEraMatchesTheStandardLibrary(t *testing.T) {
-	for day := range int64(146_097) {
+	for day := int64(-50_000); day < 100_000; day++ {
 		check(t, AppendDate(nil, day), time.UnixMilli(day*MillisPerDay).UTC().Format(time.DateOnly))
 	}
 }
