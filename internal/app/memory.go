@@ -34,6 +34,7 @@ const (
 // ReturnMemory gives free memory to the system whenever a load has ended, until done
 // is closed. The runtime collects an idle heap only every two minutes, and keeps room for it to triple.
 func ReturnMemory(done <-chan struct{}) {
+	paceCollector()
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/goal:bytes"}}
 	ticker := time.NewTicker(quietCheck)
 	defer ticker.Stop()
