@@ -88,6 +88,9 @@ func (l *leafReader) setDictionary(dictionary *column.Vector, n int) {
 	for i := 1; i < len(dictionary.Offsets); i++ {
 		l.longest = max(l.longest, dictionary.Offsets[i]-dictionary.Offsets[i-1])
 	}
+	if dictionary.Layout == column.Bytes && l.longest < slotBytes && len(dictionary.Offsets) > n {
+		l.dictionary = inSlots(dictionary)
+	}
 }
 
 // needDictionary goes back for a dictionary that was skipped or released.

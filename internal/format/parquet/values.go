@@ -310,6 +310,10 @@ func gather(v, dictionary *column.Vector, indexes []int32) error {
 		gatherInto(&v.Floats, dictionary.Floats, indexes)
 		return nil
 	case column.Bytes:
+		if dictionary.Offsets == nil {
+			gatherSlots(v, dictionary.Data, indexes)
+			return nil
+		}
 		return gatherBytes(v, dictionary, indexes)
 	case column.Wide:
 		gatherInto(&v.Highs, dictionary.Highs, indexes)
@@ -343,6 +347,34 @@ func gatherBytes(v, dictionary *column.Vector, indexes []int32) error {
 	}
 	v.Data = out
 	return nil
+}
+
+// slotBytes holds a short value, and its length in the last byte.
+const slotBytes = 16
+
+// inSlots returns a dictionary of short values that only gather can read: it has no Offsets.
+// A large one does not stay in the processor's cache, and then a value costs one miss, not two.
+func inSlots(dictionary *column.Vector) *column.Vector {
+	slots := make([]byte, slotBytes*dictionary.Len)
+	for i := range dictionary.Len {
+		slots[slotBytes*(i+1)-1] = byte(copy(slots[slotBytes*i:], dictionary.Bytes(i)))
+	}
+	return &column.Vector{Type: dictionary.Type, Layout: column.Bytes, Len: dictionary.Len, Data: slots}
+}
+
+func gatherSlots(v *column.Vector, slots []byte, indexes []int32) {
+	offsets, start := extend(&v.Offsets, len(indexes)), len(v.Data)
+	end := start
+	for i, index := range indexes {
+		end += int(slots[slotBytes*int(index)+slotBytes-1])
+		offsets[i] = end
+	}
+	out := slices.Grow(v.Data, end-start+slotBytes)[:end+slotBytes]
+	for i, index := range indexes {
+		*(*[slotBytes]byte)(out[start:]) = [slotBytes]byte(slots[slotBytes*int(index):])
+		start = offsets[i]
+	}
+	v.Data = out[:end]
 }
 
 // spread moves the values of v apart, to make a slot for each of its NULLs.

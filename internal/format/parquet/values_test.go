@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"bytes"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -25,6 +27,28 @@ func TestDecimalsAreTheSameTogetherAsOneByOne(t *testing.T) {
 		}
 		if len(rest) > 0 || !slices.Equal(got.Ints, want.Ints) {
 			t.Errorf("width %d gives %v, not %v", width, got.Ints, want.Ints)
+		}
+	}
+}
+
+func TestADictionaryInSlotsGivesTheSameValues(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for longest := range 20 {
+		dictionary, indexes := column.New(column.BytesType, 0), make([]int32, 200)
+		for i := range 50 {
+			dictionary.AppendBytes(bytes.Repeat([]byte{byte(r.Uint32())}, i%(longest+1)))
+		}
+		for i := range indexes {
+			indexes[i] = r.Int32N(50)
+		}
+		l, got, want := new(leafReader), column.New(column.BytesType, 0), column.New(column.BytesType, 0)
+		l.setDictionary(dictionary, 50)
+		must.Succeed(t, errors.Join(gather(got, l.dictionary, indexes[:70]), gather(got, l.dictionary, indexes[70:])))
+		for _, i := range indexes {
+			want.AppendFrom(dictionary, int(i))
+		}
+		if !bytes.Equal(got.Data, want.Data) || !slices.Equal(got.Offsets, want.Offsets) {
+			t.Errorf("values of up to %d bytes differ", longest)
 		}
 	}
 }
