@@ -22,6 +22,16 @@ func Extremes(v *Vector) (low, high int) {
 				high, most = i, n
 			}
 		}
+	case Instant:
+		for i, millis := range v.Ints[:v.Len] {
+			if millis > v.Ints[low] && millis < v.Ints[high] || v.IsNull(i) {
+				continue
+			} else if millis > v.Ints[high] || millis == v.Ints[high] && v.Nanos[i] > v.Nanos[high] {
+				high = i
+			} else if millis < v.Ints[low] || millis == v.Ints[low] && v.Nanos[i] < v.Nanos[low] {
+				low = i
+			}
+		}
 	case Float:
 		least, most := floatRank(v.Floats[low]), floatRank(v.Floats[low])
 		for i, f := range v.Floats[:v.Len] {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -22,7 +23,8 @@ const (
 // dictionaryTypes are those whose dictionaries every reader decodes.
 var dictionaryTypes = []format.Type{format.Int32, format.Int64, format.Float, format.Double, format.ByteArray}
 
-var dictionarySeed = maphash.MakeSeed()
+// Neither has any effect on a file's bytes.
+var dictionarySeed, dictionarySalt = maphash.MakeSeed(), rand.Uint64()
 
 // dictionaryWriter numbers the distinct values of a column chunk, in order of appearance.
 type dictionaryWriter struct {
@@ -33,50 +35,65 @@ type dictionaryWriter struct {
 }
 
 // dictionarySlot is empty if its end is 0.
-type dictionarySlot struct{ start, end, index int32 }
+type dictionarySlot struct {
+	key        uint64 // a number's own bits, so that finding it reads nothing else; a byte array's hash
+	end, index int32  // end is that of the value in plain
+}
 
 func (d *dictionaryWriter) memory() int64 {
-	const slotBytes = 12
+	const slotBytes = 16
 	return int64(cap(d.plain) + slotBytes*len(d.slots))
 }
 
-// slotOf returns the slot that has a value, or else the one for it.
-func (d *dictionaryWriter) slotOf(value []byte) *dictionarySlot {
-	mask := uint64(len(d.slots) - 1)
-	for i := maphash.Bytes(dictionarySeed, value); ; i++ {
-		if slot := &d.slots[i&mask]; slot.end == 0 || bytes.Equal(d.plain[slot.start:slot.end], value) {
-			return slot
-		}
-	}
+// firstSlot returns where the search for a key starts, before it is masked.
+func firstSlot(key uint64) uint64 {
+	high, low := bits.Mul64(key^dictionarySalt, 0x9e3779b97f4a7c15)
+	return high ^ low
 }
 
 func (d *dictionaryWriter) grow() {
 	old := d.slots
 	d.slots = make([]dictionarySlot, max(2*len(old), 16))
+	mask := uint64(len(d.slots) - 1)
 	for _, slot := range old {
 		if slot.end > 0 {
-			*d.slotOf(d.plain[slot.start:slot.end]) = slot
+			i := firstSlot(slot.key)
+			for d.slots[i&mask].end > 0 {
+				i++
+			}
+			d.slots[i&mask] = slot
 		}
 	}
 }
 
 // add appends the index of each PLAIN value. It returns false if the dictionary would pass a number of bytes.
+// width is 4, 8, or 0 for byte arrays.
 func (d *dictionaryWriter) add(indexes []int32, plain []byte, width, limit int) (_ []int32, fits bool) {
 	for len(plain) > 0 {
-		size := width
-		if width == 0 {
-			size = 4 + int(le.Uint32(plain))
+		size, key := width, uint64(le.Uint32(plain))
+		switch width {
+		case 8:
+			key = le.Uint64(plain)
+		case 0:
+			// With the length in the key, equal keys mean values of equal size.
+			size = 4 + int(key)
+			key |= maphash.Bytes(dictionarySeed, plain[4:size]) << 32
 		}
 		value := plain[:size]
 		if plain = plain[size:]; 2*d.count >= len(d.slots) {
 			d.grow()
 		}
-		slot := d.slotOf(value)
+		i, mask := firstSlot(key), uint64(len(d.slots)-1)
+		slot := &d.slots[i&mask]
+		for slot.end > 0 && (slot.key != key || width == 0 && !bytes.Equal(d.plain[int(slot.end)-size:slot.end], value)) {
+			i++
+			slot = &d.slots[i&mask]
+		}
 		if slot.end == 0 {
 			if len(d.plain)+size > limit {
 				return indexes, false
 			}
-			*slot = dictionarySlot{int32(len(d.plain)), int32(len(d.plain) + size), int32(d.count)}
+			*slot = dictionarySlot{key, int32(len(d.plain) + size), int32(d.count)}
 			d.plain, d.count = append(d.plain, value...), d.count+1
 		}
 		indexes = append(indexes, slot.index)

@@ -109,16 +109,28 @@ func closingQuote(text []byte, at int) (_ int, doubled bool) {
 	}
 }
 
-// lastEnd returns the position after the last whole record of text, or 0. It goes from quote to quote.
-func (s syntax) lastEnd(text []byte) (end int) {
+// lastEnd returns the position after the last whole record of text, or 0.
+func (s syntax) lastEnd(text []byte) int {
+	// Most records are short, so at first only the last bytes are searched for line ends.
+	from := len(text) - len(text)/16
+	if end := s.lastEndFrom(text, from); end > 0 {
+		return end
+	}
+	return s.lastEndFrom(text, 0)
+}
+
+// lastEndFrom goes from quote to quote. It may miss an end that is not past from.
+func (s syntax) lastEndFrom(text []byte, from int) (end int) {
 	at := 0
 	for s.quotes {
 		n := bytes.IndexByte(text[at:], '"')
 		if n < 0 {
 			break
 		}
-		if last := lastLineEnd(text[at : at+n]); last > 0 {
-			end = at + last
+		if at+n > from {
+			if last := lastLineEnd(text[at : at+n]); last > 0 {
+				end = at + last
+			}
 		}
 		if at += n; s.opensCell(text, at) {
 			if at, _ = closingQuote(text, at+1); at < 0 {
