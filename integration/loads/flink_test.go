@@ -60,6 +60,25 @@ func TestFlinkReadsAndCompactsLoadedTables(t *testing.T) {
 	}
 }
 
+// Only an engine's job gives postponed rows their buckets.
+func TestFlinkCompactsPostponedLoadsInOrder(t *testing.T) {
+	w := newWarehouse(t)
+	kind := loadtest.Kind{Name: "postponed", Options: []string{"primary-key=part,name,id", "partition=part", "bucket=-2", "paimonfs.hidden-writes=true"}}
+	tb, model := flinkTable{w.create(t, kind.Name, kind.Schema()), startPeer(t, harness.FlinkCommand(t, w.dir))}, loadtest.NewModel(kind, *seed)
+	for range 2 {
+		before := model.Rows()
+		for _, mode := range []rowwrite.Mode{rowwrite.Insert, rowwrite.Delete, rowwrite.Insert, rowwrite.Insert} {
+			load := model.Random(mode)
+			model.Apply(load)
+			tb.load(mode, load.Rows...)
+		}
+		tb.expect("as loaded", before)
+		tb.compact()
+		harness.Same(t, "Flink's SELECT", tb.sql("SELECT * FROM db.`%s`"), model.Rows())
+		tb.expect("once compacted", model.Rows())
+	}
+}
+
 // trial is a table that a streaming job writes to. The job's own rows have negative ids, and keep
 // the one bucket busy: a writer that goes idle reads the table again, which hides the hazards.
 type trial struct {

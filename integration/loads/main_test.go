@@ -104,8 +104,13 @@ var folders = map[rowwrite.Mode]string{rowwrite.Insert: "insert", rowwrite.Overw
 // load puts rows in a drop folder, and waits for their commit.
 func (tb *table) load(mode rowwrite.Mode, rows ...row) {
 	tb.t.Helper()
+	tb.drop(folders[mode], rows)
+}
+
+func (tb *table) drop(folder string, rows []row) {
+	tb.t.Helper()
 	tb.loads++
-	file, err := os.Create(tb.mount.Path("db", tb.name, folders[mode], fmt.Sprint(tb.loads, ".jsonl")))
+	file, err := os.Create(tb.mount.Path("db", tb.name, folder, fmt.Sprint(tb.loads, ".jsonl")))
 	must.Succeed(tb.t, err)
 	var lines []byte
 	for _, r := range rows {

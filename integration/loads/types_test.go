@@ -96,6 +96,20 @@ func TestJavaPrunesOurFiles(t *testing.T) {
 	})
 }
 
+func TestAFullCompactionLogsOurChanges(t *testing.T) {
+	w := newWarehouse(t)
+	tb := w.create(t, "logged", schemaOf("k INT NOT NULL; v STRING", "primary-key=k bucket=1 changelog-producer=full-compaction"))
+	tb.load(rowwrite.Insert, sampleRows("1, 2", "old ")...)
+	tb.do("compact-fully")
+	tb.load(rowwrite.Insert, sampleRows("2, 3", "new ")...)
+	tb.load(rowwrite.Delete, row{"k": 1})
+	tb.do("compact-fully")
+	harness.Same(t, "the stream", w.java.ask(t, row{"op": "stream", "table": tb.name, "from": 1}), []row{
+		{"k": 1, "v": "old 0"}, {"k": 2, "v": "old 1"},
+		{"k": 1, "v": "old 0", "_KIND": "-D"}, {"k": 2, "v": "old 1", "_KIND": "-U"}, {"k": 2, "v": "new 0", "_KIND": "+U"}, {"k": 3, "v": "new 1"},
+	})
+}
+
 // paimonfs does not read such a table, but it is the one kind where the later commit always wins.
 func TestSnapshotsOrderTheVersionsOfAKey(t *testing.T) {
 	w := newWarehouse(t)
