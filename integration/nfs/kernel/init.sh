@@ -11,7 +11,9 @@ for share in usr corpus; do
 	/busybox mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 "$share" "/$share"
 done
 for dir in bin sbin lib lib64; do /busybox ln -s "usr/$dir" "/$dir"; done
-echo 'tcp 6 TCP' >/etc/protocols # for mount.nfs
+# For mount.nfs:
+echo 'tcp 6 TCP' >/etc/protocols
+echo 'tcp tpi_cots_ord v inet tcp - -' >/etc/netconfig
 /busybox ln -s /busybox /test/awk # Debian's is a link into /etc
 /busybox ip link set lo up
 
