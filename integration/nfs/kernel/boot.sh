@@ -11,7 +11,7 @@ cd "$here/../../.."
 
 for program in /usr/bin/qemu-system-x86_64 /bin/busybox /usr/bin/python3 /usr/bin/cpio /sbin/modprobe; do
 	[ -x "$program" ] || {
-		echo "boot.sh: there is no $program; run: apt-get install qemu-system-x86 busybox-static python3 cpio kmod" >&2
+		echo "boot.sh: there is no $program; run: apt-get install qemu-system-x86 busybox-static python3 cpio kmod libtirpc3" >&2
 		exit 1
 	}
 done
