@@ -3,8 +3,11 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -37,15 +40,57 @@ func (d disk) counting(name string, target float64, file string) *contender {
 	}}
 }
 
+// rendered is the limit for a file of rows: the same count, when the disk cache already has its bytes.
+func (d disk) rendered(file string) *contender {
+	return &contender{name: "limit: already rendered", run: func(t *testing.T) measurement {
+		mount := mounttest.Start(t, d.warehouse)
+		must.Get(os.Stat(mount.Path(file)))
+		m := measurement{Seconds: seconds(func() { shell(t, mount.Dir, "wc -l "+file) })}
+		m.Digest = csvDigest(t, mount.Path(file))
+		return m
+	}}
+}
+
 // exporting is a contender that writes a table to a CSV file.
 func (d disk) exporting(name string, target float64, table string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) (m measurement) {
+	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
 		out := t.TempDir() + "/out.csv"
-		if name == "DuckDB" {
-			m = timedPython(t, name, "duckdb_to_csv", nil, d.warehouse+"/bench.db/"+table+"/bucket-0/*.parquet", out)
-		} else {
-			m = timedPython(t, name, "to_csv", harness.Local(d.warehouse), name, "bench."+table, out)
-		}
+		m := timedPython(t, name, "to_csv", harness.Local(d.warehouse), name, "bench."+table, out)
+		m.Digest = csvDigest(t, out)
+		return m
+	}}
+}
+
+// converting is a contender that writes a table's bare Parquet files to one file of a format.
+func (d disk) converting(name string, target float64, table, format string) *contender {
+	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+		out := t.TempDir() + "/out." + format
+		m := timedPython(t, name, strings.ToLower(name)+"_export", nil, d.warehouse+"/bench.db/"+table+"/bucket-0/*.parquet", out)
+		m.Digest = csvDigest(t, out)
+		return m
+	}}
+}
+
+// java runs a command of Rows.java, with the compiler and the collector that a JVM has by default.
+func (d disk) java(t *testing.T, command string, args ...string) []byte {
+	cmd := harness.JavaCommand(t, harness.Path("integration", "bench", "Rows.java"), append([]string{command, d.warehouse}, args...)...)
+	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return strings.HasPrefix(arg, "-XX:") })
+	return harness.Output(t, cmd)
+}
+
+// inORC has Java Paimon copy a table to one with the suffix "orc".
+func (d disk) inORC(t *testing.T, table string, prepare func()) func() {
+	return func() {
+		prepare()
+		d.java(t, "orc", "bench."+table, "bench."+table+"orc")
+	}
+}
+
+// javaReading is a contender that only reads a table's values: its CSV is outside the time.
+func (d disk) javaReading(table string) *contender {
+	return &contender{name: "Java Paimon, no text", target: 1, run: func(t *testing.T) (m measurement) {
+		out := t.TempDir() + "/out.csv"
+		must.Succeed(t, json.Unmarshal(d.java(t, "read", "bench."+table, out), &m))
 		m.Digest = csvDigest(t, out)
 		return m
 	}}
@@ -95,19 +140,24 @@ func readThrough(t *testing.T, path string) string {
 func localWork(t *testing.T) []work {
 	d := disk{t.TempDir()}
 	rows, tenfold := d.rowTable(t, "rows", 3_000_000, 1, "append"), d.rowTable(t, "tenfold", 3_000_000, 10, "append")
+	keyed := d.rowTable(t, "keyed", 1_000_000, 5, "keyed")
+	counted := func(file string, peers ...*contender) []*contender {
+		return slices.Concat([]*contender{d.counting("paimonfs", 0, "bench/"+file)}, peers, []*contender{d.rendered("bench/" + file)})
+	}
 	big := sync.OnceFunc(func() {
 		m := mounttest.Start(t, "--writable", d.warehouse)
 		shell(t, d.warehouse, "mkdir -p plain/bench/big/blobs "+m.Path("bench/big")+"; cd plain/bench/big; head -c 512M /dev/urandom > blobs/value; cp blobs/value "+m.Path("bench/big/blobs"))
 		m.Unmount()
 	})
 	return []work{
-		{"wc -l data.csv, 3 million rows", rows, []*contender{
-			d.counting("paimonfs", 0, "bench/rows/data.csv"),
-			d.exporting("pypaimon", 1.5, "rows"), d.exporting("pypaimon-rust", 0, "rows"), d.exporting("DuckDB", 0, "rows"),
-		}},
-		{"The same, 1 million keys in 5 commits", d.rowTable(t, "keyed", 1_000_000, 5, "keyed"), []*contender{
-			d.counting("paimonfs", 0, "bench/keyed/data.csv"), d.exporting("pypaimon", 10, "keyed"), d.exporting("pypaimon-rust", 0, "keyed"),
-		}},
+		{"wc -l data.csv, 3 million rows", rows, counted("rows/data.csv",
+			d.converting("polars", 1.7, "rows", "csv"), d.exporting("pypaimon", 1.5, "rows"),
+			d.exporting("pypaimon-rust", 0, "rows"), d.converting("DuckDB", 0, "rows", "csv"))},
+		{"wc -l data.csv, 1 million keys in 5 commits", keyed, counted("keyed/data.csv",
+			d.exporting("pypaimon", 10, "keyed"), d.exporting("pypaimon-rust", 2.5, "keyed"))},
+		{"wc -l data.csv, 3 million rows in ORC", d.inORC(t, "rows", rows), counted("rowsorc/data.csv", d.javaReading("rowsorc"))},
+		{"wc -l data.csv, 1 million keys in ORC", d.inORC(t, "keyed", keyed), counted("keyedorc/data.csv", d.javaReading("keyedorc"))},
+		{"wc -l data.jsonl, 3 million rows", rows, counted("rows/data.jsonl", d.converting("DuckDB", 1, "rows", "jsonl"))},
 		{"head.csv, 30 million rows", func() { rows(); tenfold() }, []*contender{
 			d.counting("paimonfs", 0, "bench/tenfold/head.csv"), d.counting("itself on 3 million", 0.5, "bench/rows/head.csv"),
 		}},

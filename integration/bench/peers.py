@@ -64,10 +64,11 @@ def write(options: Options, name: str, rows: str, commits: str, kind: str) -> No
 
 
 def csv_digest(_: Options, path: str) -> None:
-    """Prints a digest of a CSV file's values, whatever their order and spelling."""
+    """Prints a digest of the values of a CSV or JSON Lines file, whatever their order and spelling."""
     import duckdb
 
-    print(duckdb.sql(f"select count(*), sum(hash(t)) from read_csv('{path}', columns={TYPES}, header=true) t").fetchall())
+    rows = f"read_json('{path}', columns={TYPES})" if path.endswith(".jsonl") else f"read_csv('{path}', columns={TYPES}, header=true)"
+    print(duckdb.sql(f"select count(*), sum(hash(t)) from {rows} t").fetchall())
 
 
 def timed(work: Callable[[], Any], digest: Callable[[Any], str] = lambda _: "") -> None:
@@ -108,10 +109,17 @@ def to_csv(options: Options, peer: str, name: str, out: str) -> None:
     timed(lambda: pyarrow.csv.write_csv(read(options, name), out))
 
 
-def duckdb_to_csv(_: Options, files: str, out: str) -> None:
+def duckdb_export(_: Options, files: str, out: str) -> None:
+    """Writes the format that the name has."""
     import duckdb
 
     timed(lambda: duckdb.sql(f"copy (from read_parquet('{files}')) to '{out}'"))
+
+
+def polars_export(_: Options, files: str, out: str) -> None:
+    import polars
+
+    timed(lambda: polars.scan_parquet(files).sink_csv(out))
 
 
 def make_csv(_: Options, rows: str, out: str) -> None:
