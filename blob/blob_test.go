@@ -193,6 +193,26 @@ func TestIndexReads(t *testing.T) {
 	}
 }
 
+func TestIndexOfOneIsTheOneThatIsRead(t *testing.T) {
+	for _, around := range []int{0, 1 << 6, 1 << 13, 1 << 20} { // where the index grows by a byte
+		for size := max(around-20, 0); size < around+4; size++ {
+			var out bytes.Buffer
+			if err := writeRows(NewWriter(&out), []any{strings.Repeat("x", size)}); err != nil {
+				t.Fatal(err)
+			}
+			read, err := ReadIndex(bytes.NewReader(out.Bytes()), int64(out.Len()))
+			if derived := IndexOfOne(int64(out.Len())); err != nil || derived == nil || derived.Row(0) != read.Row(0) {
+				t.Errorf("a value of %d bytes: got %v, want %v, %v", size, derived, read, err)
+			}
+		}
+	}
+	for _, size := range []int64{-1, 0, footerSize + 1, 64 + 1 + footerSize} {
+		if index := IndexOfOne(size); index != nil {
+			t.Errorf("no file of one value has %d bytes, but got %v", size, index)
+		}
+	}
+}
+
 func TestCopyRows(t *testing.T) {
 	encode := func(rows ...any) []byte {
 		var file bytes.Buffer

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 )
@@ -65,6 +66,18 @@ func ReadIndex(r io.ReaderAt, size int64) (*Index, error) {
 		return nil, corrupt("the index accounts for %d of the %d bytes before it", end, file.end)
 	}
 	return index, nil
+}
+
+// IndexOfOne returns the index that a file of the given size has if it is one row with
+// a Value. It is nil if no such file has that size. Only ReadIndex checks the file's version.
+func IndexOfOne(size int64) *Index {
+	var encoded [binary.MaxVarintLen64]byte
+	for width := 1; width < len(encoded) && size < 1<<(64-kindBits); width++ {
+		if length := size - footerSize - int64(width); length >= recordOverhead && binary.PutVarint(encoded[:], length) == width {
+			return &Index{rows: []uint64{uint64(length)<<kindBits | uint64(Value)}}
+		}
+	}
+	return nil
 }
 
 // Len returns the number of rows, NULLs and placeholders included.

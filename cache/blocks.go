@@ -38,6 +38,8 @@ type blocks struct {
 	unread           lru[[]byte]
 	speculativeBytes int64 // the part of transit that no reader asked for
 	streams          streams
+	valueEnds        [recentValues]valueEnd // a ring
+	values           uint64                 // how many it has been given
 
 	inTransit                        atomic.Int64
 	hits, misses, fetched, readAhead atomic.Int64

@@ -24,6 +24,7 @@ const maxWholeFile = 256 << 20
 type File struct {
 	files    *Files
 	location string
+	base     int64 // where it starts in the stored file; 0 unless it is from Value
 	size     int64
 	version  string
 	key      string // names the content
@@ -130,7 +131,7 @@ func (f *File) readStore(ctx context.Context, p []byte, off int64) error {
 // open streams a range. Unless it reports that the version is checked, the bytes
 // count only if checkStat passes after they have been read.
 func (f *File) open(ctx context.Context, off, length int64) (stream io.ReadCloser, checked bool, err error) {
-	if stream, err = f.files.store.Open(ctx, f.location, off, length); err != nil || f.version == "" {
+	if stream, err = f.files.store.Open(ctx, f.location, f.base+off, length); err != nil || f.version == "" {
 		return stream, true, err
 	}
 	versioned, ok := stream.(storage.Versioned)

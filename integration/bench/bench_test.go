@@ -36,6 +36,8 @@ type measurement struct {
 	Peak     int64  // resident bytes; 0 if there is no process to ask
 	Digest   string // of the output; all contenders must agree
 	requests int
+
+	downloaded int64 // bytes; 0 where they are not of interest
 }
 
 // contender is one way to do some work.
@@ -58,7 +60,7 @@ type work struct {
 func TestBench(t *testing.T) {
 	var done []work
 	b := newBucket(t)
-	for _, w := range slices.Concat(remoteWork(t, b), localWork(t), loadWork(t), largeWork(t, b)) {
+	for _, w := range slices.Concat(remoteWork(t, b), blobWork(t, b), localWork(t), loadWork(t), largeWork(t, b)) {
 		if !regexp.MustCompile(*only).MatchString(w.name) {
 			continue
 		}
@@ -87,7 +89,7 @@ func measure(t *testing.T, w work) {
 			ok := t.Run(w.name+"/"+c.name, func(t *testing.T) {
 				m := c.run(t)
 				runs[i] = append(runs[i], m)
-				t.Logf("%.3f s, %d requests, %d MB", m.Seconds, m.requests, m.Peak/1e6)
+				t.Logf("%.3f s, %d requests for %d MB, peak %d MB", m.Seconds, m.requests, m.downloaded/1e6, m.Peak/1e6)
 				if m.Digest == "" || m.Digest != runs[0][0].Digest {
 					t.Errorf("its output is %q, and that of paimonfs %q", m.Digest, runs[0][0].Digest)
 				}

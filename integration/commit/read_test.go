@@ -111,7 +111,10 @@ func TestEachKindOfChange(t *testing.T) {
 		m.Commit(t, e)
 		w.expect(t, m)
 	}
-	w.expectWhere(t, m, map[string]string{"name": "renamed"})
+	// The statistics of the names that were appended no longer hold for these.
+	for _, name := range []string{"renamed", "j", "f", "b"} {
+		w.expectWhere(t, m, map[string]string{"name": name})
+	}
 
 	table := committest.Create(t, w, "filetable", rowedit.FileTableSchema(true))
 	table.Commit(t, edit{Appends: []row{
@@ -120,6 +123,7 @@ func TestEachKindOfChange(t *testing.T) {
 		{"key": "null"},
 	}})
 	w.expect(t, table)
+	w.expectWhere(t, table, map[string]string{"key": "é/中"})
 	w.verify(t)
 }
 

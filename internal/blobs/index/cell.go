@@ -62,6 +62,9 @@ func (l *loader) need(tasks []func(context.Context) error, g *group, position in
 	for _, layer := range g.layers {
 		if f := covering(layer, position); f != nil && !state.wanted[f.number] {
 			state.wanted[f.number] = true
+			if state.footers[f.number] = soleValue(f.entry); state.footers[f.number] != nil {
+				continue
+			}
 			if footer, cached := cache.Peek[*blob.Index](l.ix.cache(), l.ix.footerKey(f.entry)); cached {
 				state.footers[f.number] = footer
 				continue
@@ -143,6 +146,14 @@ func (state *loaded) modTime(position int, written time.Time) int64 {
 		return 0
 	}
 	return written.UnixNano()
+}
+
+// soleValue returns the footer of a file that has one value and no other row, without a read, or else nil.
+func soleValue(entry *manifest.Entry) *blob.Index {
+	if entry.File.RowCount != 1 || entry.File.IsVideo() {
+		return nil
+	}
+	return blob.IndexOfOne(entry.File.Size)
 }
 
 func (ix *Index) footerKey(entry *manifest.Entry) string {

@@ -26,6 +26,14 @@ func (ix *Index) readGroup(ctx context.Context, g *group, columns []string, visi
 	case len(columns) == 0:
 		_, err := visit(&column.Batch{Len: int(g.source.RowCount)})
 		return err
+	case g.source.RowCount == 1:
+		row, err := ix.rowFromStats(ctx, g, columns)
+		if row != nil {
+			_, err = visit(row)
+		}
+		if row != nil || err != nil {
+			return err
+		}
 	}
 	var count int64
 	for _, split := range splits {
@@ -50,6 +58,23 @@ func (ix *Index) readGroup(ctx context.Context, g *group, columns []string, visi
 		return fmt.Errorf("the data files of row id %d have %d rows, and their manifest says %d", g.first, count, g.source.RowCount)
 	}
 	return nil
+}
+
+// rowFromStats returns the only row of a group if the bounds of each column meet, or else nil.
+func (ix *Index) rowFromStats(ctx context.Context, g *group, columns []string) (*column.Batch, error) {
+	row := &column.Batch{Len: 1}
+	for _, name := range columns {
+		field, found := ix.Schema.Field(name)
+		if !found {
+			return nil, nil
+		}
+		stats, err := ix.view.GroupStats(ctx, g.source, field)
+		if err != nil || stats.Nulls != 0 || stats.Min == nil || column.Compare(stats.Min, 0, stats.Max, 0) != 0 {
+			return nil, err
+		}
+		row.Columns = append(row.Columns, stats.Min)
+	}
+	return row, nil
 }
 
 func (ix *Index) columnsKey(g *group, columns []string, from, n int) string {

@@ -123,7 +123,14 @@ func (f *File) open(ctx context.Context) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{file: file, offset: f.offset, size: f.size}
+	r := &reader{size: f.size}
+	r.file, r.offset = file.Value(f.offset, f.size+blob.TrailerSize, f.Row.group.columnBytes)
+	if entry := f.Row.cell.file; soleValue(entry) != nil {
+		r.checkFooter = func(ctx context.Context) error {
+			_, err := ix.footer(ctx, entry)
+			return err
+		}
+	}
 	if f.element >= 0 { // a checksum covers only a whole row
 		return r, nil
 	}
@@ -169,6 +176,8 @@ type reader struct {
 	file         *cache.File
 	offset, size int64
 	check        *check // nil if the range has no checksum
+	// checkFooter is set if the range was worked out from the file's size, which cannot show an unknown format.
+	checkFooter func(context.Context) error
 }
 
 func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
@@ -177,6 +186,9 @@ func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 	}
 	p = p[:min(int64(len(p)), r.size-offset)]
 	err := r.fill(ctx, p, offset)
+	if err == nil && r.checkFooter != nil {
+		err = r.checkFooter(ctx)
+	}
 	if err == nil && r.check != nil {
 		err = r.check.feed(ctx, r, p, offset)
 	}

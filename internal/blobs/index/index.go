@@ -89,7 +89,10 @@ func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 		}
 		return &Entry{Name: name}, nil
 	}
-	r, err := ix.newResolver(ctx, dirs)
+	if isDir, err := ix.isEvidentDir(ctx, dirs, rest); isDir || err != nil {
+		return nilOnError(&Entry{Name: name}, err)
+	}
+	r, err := ix.resolverFor(ctx, dirs, rest)
 	if r == nil {
 		return nil, err
 	}
@@ -129,7 +132,7 @@ func (ix *Index) Rows(ctx context.Context, path string) ([]*Row, error) {
 	if rest == "" {
 		return nil, nil
 	}
-	r, err := ix.newResolver(ctx, dirs)
+	r, err := ix.resolverFor(ctx, dirs, rest)
 	if r == nil {
 		return nil, err
 	}

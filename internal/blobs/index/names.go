@@ -148,6 +148,8 @@ type partitionState struct {
 	mu       sync.Mutex
 	latest   weak.Pointer[names]
 	position readPosition
+	// narrowings counts the lookups that have asked to do without all the names.
+	narrowings int
 }
 
 func (ix *Index) partitionState(ctx context.Context, prefix string) (*partitionState, error) {

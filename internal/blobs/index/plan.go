@@ -52,6 +52,8 @@ type group struct {
 	blobFiles int
 	namesKey  string
 
+	columnBytes int64 // of the column's blob files in all groups
+
 	modTimesOnce sync.Once
 	modTimesKey  string
 }
@@ -141,8 +143,14 @@ func (ix *Index) planGroups(ctx context.Context) ([]*group, error) {
 	}
 	groups := make([]*group, len(sources))
 	var withDeletions []*group
+	var columnBytes int64
+	for _, source := range sources {
+		for _, entry := range source.Blobs[ix.Column.ID] {
+			columnBytes += entry.File.Size
+		}
+	}
 	for i, source := range sources {
-		g := &group{source: source, dirs: source.Dirs, first: source.FirstRowID}
+		g := &group{source: source, dirs: source.Dirs, first: source.FirstRowID, columnBytes: columnBytes}
 		if source.Deletion != nil {
 			withDeletions = append(withDeletions, g)
 		}

@@ -14,6 +14,7 @@ type resolver struct {
 	part     *part
 	names    *names
 	selected *roaring.Bitmap // as Index.selection gives it
+	narrowed bool            // it has only some of the groups, so its places are not the partition's
 }
 
 // item is a row that has been resolved, by its place in the order of names.
@@ -152,5 +153,9 @@ func (r *resolver) entry(it item, name string) Entry {
 	if r.ix.RowsAreDirs() {
 		return Entry{Name: name, Row: row}
 	}
-	return Entry{Name: name, File: &File{Row: row, element: -1, place: it.at, offset: it.offset, size: it.length, external: it.external}}
+	file := &File{Row: row, element: -1, place: it.at, offset: it.offset, size: it.length, external: it.external}
+	if r.narrowed {
+		file.place = -1
+	}
+	return Entry{Name: name, File: file}
 }

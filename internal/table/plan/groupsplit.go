@@ -65,16 +65,34 @@ func (p *planner) holders(files []*manifest.Entry, f spec.Field) []*manifest.Ent
 	})
 }
 
-// groupMayMatch judges each column by the file that it is read from: an older
-// file's statistics are of values that have been overwritten.
 func (p *planner) groupMayMatch(g *Group) bool {
-	return p.filter == nil || p.filter.MayMatch(func(name string) (filter.Stats, bool) {
-		f := p.filtered(name)
-		if holders := p.holders(g.Files, f); len(holders) > 0 {
-			return p.statsOf(holders[0], f)
-		}
-		return filter.Stats{}, false
-	})
+	return p.filter == nil || p.filter.MayMatch(func(name string) (filter.Stats, bool) { return p.groupStats(g, p.filtered(name)) })
+}
+
+// groupStats judges a column by the file that it is read from: an older
+// file's statistics are of values that have been overwritten.
+func (p *planner) groupStats(g *Group, f spec.Field) (filter.Stats, bool) {
+	if holders := p.holders(g.Files, f); len(holders) > 0 {
+		return p.statsOf(holders[0], f)
+	}
+	return filter.Stats{}, false
+}
+
+// GroupStats returns what the manifests say of a column of one of the view's groups, deleted rows
+// included. Min is nil unless both bounds are known.
+func (v *View) GroupStats(ctx context.Context, g *Group, f spec.Field) (filter.Stats, error) {
+	unknown := filter.Stats{Nulls: -1, Rows: g.RowCount}
+	if g.OtherBranch {
+		return unknown, nil
+	}
+	p := &planner{view: v, schemas: map[int64]*spec.Schema{}}
+	if err := p.loadSchemas(ctx, g.Files); err != nil {
+		return unknown, err
+	}
+	if stats, known := p.groupStats(g, f); known {
+		return stats, nil
+	}
+	return unknown, nil
 }
 
 // groupSplit takes each column from the newest normal file that has it, else from

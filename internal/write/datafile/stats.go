@@ -21,6 +21,7 @@ type statsMode int
 const (
 	noStats     statsMode = -1
 	countsOnly  statsMode = 0
+	nameBounds  statsMode = 255 // paths often share more than Paimon's usual 16, and a lookup goes by these
 	wholeBounds statsMode = math.MaxInt
 )
 
@@ -69,6 +70,8 @@ func statsModes(schema *spec.Schema, fields []spec.Field) (modes []statsMode, er
 			modes = append(modes, parse(own, own.Raw(schema)))
 		case leading >= 0 && int64(i) >= leading:
 			modes = append(modes, noStats)
+		case field.Name == options.NameColumn.Of(schema) && !options.StatsMode.IsSet(schema):
+			modes = append(modes, nameBounds)
 		default:
 			modes = append(modes, usual)
 		}

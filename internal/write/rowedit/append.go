@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/internal/data/column"
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/commit"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
@@ -39,11 +40,13 @@ func (b *builder) addAppends(ctx context.Context, rows []Row) error {
 			b.edit.RowIDs[row] = nextRowID
 			nextRowID++
 		}
-		file, err := parquetFile(schema, fields, batch.Take(members[i]))
+		file, meta, err := parquetFile(schema, fields, batch.Take(members[i]))
 		if err != nil {
 			return err
 		}
-		if err := b.addDataFile(datafile.ParquetSuffix, &commit.DataFile{File: file, Entry: group.entry(names(fields)...)}); err != nil {
+		entry := group.entry(names(fields)...)
+		entry.File.ValueStats, entry.File.ValueStatsCols = meta.ValueStats, meta.ValueStatsCols
+		if err := b.addDataFile(datafile.ParquetSuffix, &commit.DataFile{File: file, Entry: entry}); err != nil {
 			return err
 		}
 		for _, field := range schema.Fields {
@@ -91,17 +94,17 @@ func toBatch(schema *spec.Schema, fields []spec.Field, rows []Row, writerZone *t
 
 // parquetFile encodes a batch now, so that a later attempt can recognise the file by its
 // bytes. They take less memory than the Rows that they are made of.
-func parquetFile(schema *spec.Schema, fields []spec.Field, batch *column.Batch) (datafile.File, error) {
+func parquetFile(schema *spec.Schema, fields []spec.Field, batch *column.Batch) (datafile.File, manifest.FileMeta, error) {
 	var data bytes.Buffer
 	w, err := datafile.NewWriter(&data, schema, fields)
 	if err != nil {
-		return datafile.File{}, err
+		return datafile.File{}, manifest.FileMeta{}, err
 	}
 	if err := w.Write(batch); err != nil {
-		return datafile.File{}, err
+		return datafile.File{}, manifest.FileMeta{}, err
 	}
-	_, err = w.Close()
-	return bytesFile(data.Bytes()), err
+	meta, err := w.Close()
+	return bytesFile(data.Bytes()), meta, err
 }
 
 func names(fields []spec.Field) []string {
