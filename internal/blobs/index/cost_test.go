@@ -64,11 +64,11 @@ func TestRequests(t *testing.T) {
 		t.Errorf("listing and reading %d files took %d requests", n, counts.Total())
 	}
 
-	add(t, writing, named("d/new", "x"))
-	must.Succeed(t, sample.Change(background, writing, rowedit.Changes{Updates: []rowedit.Update{{RowID: 5, Blobs: data("y")}}}))
+	add(t, writing, named("d/new", "x"), named("d/newer", "x"))
+	must.Succeed(t, sample.Change(background, writing, rowedit.Changes{Updates: []rowedit.Update{{RowID: 5, Blobs: data("y")}, {RowID: 6, Blobs: data("z")}}}))
 	reading.Refresh()
 	counts.Reset()
-	if n := must.Get(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+1 {
+	if n := must.Get(latest(reading, "data", Sources{}).List(background, "d")).Len(); n != commits*each+2 {
 		t.Fatalf("%d files", n)
 	}
 	if names, footers := opened(counts, ".parquet"), opened(counts, ".blob"); names != 1 || footers != 2 {
