@@ -58,30 +58,29 @@ type work struct {
 
 // TestBench fails if outputs disagree, but never because of a time.
 func TestBench(t *testing.T) {
-	var done []work
 	b := newBucket(t)
-	for _, w := range slices.Concat(remoteWork(t, b), blobWork(t, b), localWork(t), loadWork(t), largeWork(t, b)) {
+	all, measured := slices.Concat(remoteWork(t, b), blobWork(t, b), localWork(t), loadWork(t), largeWork(t, b)), map[string][]line{}
+	var lines []line
+	for _, w := range all {
 		if !regexp.MustCompile(*only).MatchString(w.name) {
 			continue
 		}
 		if !*withPeers {
 			w.contenders = w.contenders[:1]
 		}
-		w.prepare()
-		measure(t, w)
-		done = append(done, w)
+		if w.prepare(); !measure(t, w) {
+			continue
+		}
+		lines, measured[w.name] = append(lines, w.lines()...), w.lines()
+		if *withPeers {
+			publish(t, all, measured)
+		}
 	}
-	if t.Failed() {
-		return
-	}
-	fmt.Print("\n", table(done), "\n")
-	if *only == "" && *withPeers {
-		publish(t, done)
-	}
+	fmt.Print("\n", table(lines), "\n")
 }
 
 // measure takes the contenders in turn in each round, so that a slow spell of the machine falls on all.
-func measure(t *testing.T, w work) {
+func measure(t *testing.T, w work) (agreed bool) {
 	runs := make([][]measurement, len(w.contenders))
 	for round, start := 0, time.Now(); round < *rounds && (round != 1 || time.Since(start) < longRound); round++ {
 		for i, c := range w.contenders {
@@ -95,7 +94,7 @@ func measure(t *testing.T, w work) {
 				}
 			})
 			if !ok {
-				return
+				return false
 			}
 		}
 	}
@@ -103,6 +102,7 @@ func measure(t *testing.T, w work) {
 		slices.SortFunc(runs[i], func(a, b measurement) int { return cmp.Compare(a.Seconds, b.Seconds) })
 		c.median = runs[i][len(runs[i])/2]
 	}
+	return true
 }
 
 func seconds(work func()) float64 {
