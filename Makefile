@@ -37,6 +37,7 @@ tools:
 # The tests install these when they first need them; this does it sooner.
 servers: tools
 	internal/testkit/harness/setup.sh minio
+	internal/testkit/harness/setup.sh mc
 	internal/testkit/harness/setup.sh hadoop
 	internal/testkit/harness/setup.sh azurite
 	internal/testkit/harness/setup.sh gcs
