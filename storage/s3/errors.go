@@ -56,7 +56,8 @@ func isTransient(err error) bool {
 		return errors.Is(failure.kind, storage.ErrUnavailable)
 	}
 	switch code(err) {
-	case "RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "IncompleteBody":
+	case "RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted", "BadDigest", "XAmzContentChecksumMismatch",
+		"IncompleteBody":
 		return true
 	}
 	switch s := status(err); {

@@ -55,6 +55,7 @@ type Store struct {
 	route          atomic.Pointer[route]
 
 	encryptionChecked, encryptionIgnored atomic.Bool // by the first object that is written
+	crcVerified, crcIgnored              atomic.Bool // by the first multipart upload
 
 	probing      chan struct{} // held while probing; guards verdict
 	verdict      *error

@@ -1,9 +1,7 @@
 package s3
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -63,6 +61,7 @@ type upload struct {
 	sending sync.WaitGroup
 	id      *string // of the multipart upload, while it is open
 	mark    string
+	useCRC  bool                   // for its parts, in place of MD5
 	parts   []*types.CompletedPart // each is filled in by its sender
 }
 
@@ -105,16 +104,9 @@ func (u *upload) sendPart() error {
 		return refusal.Errorf(syscall.EFBIG, "the file is too large for the %d parts of one upload to %s", maxParts, s.server())
 	}
 	if u.id == nil {
-		u.mark = rand.Text()
-		out, err := send(u.ctx, s, s.client.CreateMultipartUpload, func() *sdk.CreateMultipartUploadInput {
-			return &sdk.CreateMultipartUploadInput{
-				Bucket: &s.bucket, Key: &u.key, Metadata: map[string]string{uploadMark: u.mark}, ChecksumAlgorithm: s.checksumAlgorithm(),
-			}
-		}, repeatStep, s.headers.create)
-		if err != nil {
+		if err := u.begin(); err != nil {
 			return err
 		}
-		u.id = out.UploadId
 	}
 	slots, err := u.takeSlot()
 	if err != nil {
@@ -126,13 +118,8 @@ func (u *upload) sendPart() error {
 	u.parts = append(u.parts, part)
 	u.sending.Go(func() {
 		defer func() { <-slots }()
-		sum := s.checksum(data)
-		out, err := send(u.ctx, s, s.client.UploadPart, func() *sdk.UploadPartInput {
-			return &sdk.UploadPartInput{
-				Bucket: &s.bucket, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
-				Body: bytes.NewReader(data), ContentMD5: sum.md5, ChecksumCRC32: sum.crc32,
-			}
-		}, repeatStep, signedByChecksum, s.headers.customerKey.add)
+		sum := checksumOf(data, u.useCRC)
+		out, err := u.putPart(*part.PartNumber, data, sum, repeatStep)
 		if err != nil {
 			u.cancel(err)
 			return
@@ -195,8 +182,14 @@ func (u *upload) Commit() (err error) {
 func (u *upload) Abort() {
 	u.cancel(fs.ErrClosed)
 	u.sending.Wait()
+	u.buffer = nil
+	u.discard()
+}
+
+// discard ends the multipart upload, if one is open.
+func (u *upload) discard() {
 	id, s := u.id, u.store
-	u.id, u.buffer = nil, nil
+	u.id = nil
 	if id == nil {
 		return
 	}

@@ -22,7 +22,7 @@ func (s *Store) put(ctx context.Context, key string, data []byte, extra ...optio
 	if err := s.refusePlaintext(); err != nil {
 		return err
 	}
-	sum := s.checksum(data)
+	sum := checksumOf(data, s.refusesMD5())
 	out, err := send(ctx, s, s.client.PutObject, func() *sdk.PutObjectInput {
 		return &sdk.PutObjectInput{Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentMD5: sum.md5, ChecksumCRC32: sum.crc32}
 	}, append(extra, s.headers.create)...)
