@@ -67,7 +67,11 @@ func (d *dirInode) Create(
 	}
 	bound.node = file
 	child := d.attach(kernel, name, bound, out)
-	return child, newWriteHandle(child.Operations().(*fileInode), writer, flags), fuse.FOPEN_KEEP_CACHE, 0
+	handle := newWriteHandle(child.Operations().(*fileInode), writer, flags)
+	if handle.direct {
+		out.Blksize = directBlockSize
+	}
+	return child, handle, handle.caching(), 0
 }
 
 // openExisting does what the kernel would have, had its lookup come a moment later.

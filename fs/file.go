@@ -21,6 +21,8 @@ type fileInode struct {
 	// served counts the open handles that the kernel reads through us. While there is one, it
 	// fails an open with passthrough, as when a render has found room in the cache since.
 	served atomic.Int64
+	// mayHavePages is set before the first handle that goes through the kernel's page cache.
+	mayHavePages atomic.Bool
 }
 
 var _ gofs.NodeOpener = (*fileInode)(nil)
@@ -38,8 +40,10 @@ func (f *fileInode) Open(kernel context.Context, flags uint32) (gofs.FileHandle,
 		if err != nil {
 			return nil, 0, f.errno(ctx, "write", err)
 		}
-		return newWriteHandle(f, writer, flags), fuse.FOPEN_KEEP_CACHE, 0
+		handle := newWriteHandle(f, writer, flags)
+		return handle, handle.caching(), 0
 	}
+	f.mayHavePages.Store(true)
 	reader, err := file.Open(ctx)
 	if err != nil {
 		return nil, 0, f.errno(ctx, "open", err)
@@ -127,6 +131,7 @@ type writeHandle struct {
 	readHandle
 	writer      node.Writer
 	syncsWrites bool // the kernel follows each write with an fsync
+	direct      bool // its writes go past the page cache
 }
 
 var _ interface {
@@ -136,7 +141,22 @@ var _ interface {
 } = (*writeHandle)(nil)
 
 func newWriteHandle(file *fileInode, writer node.Writer, flags uint32) *writeHandle {
-	return &writeHandle{readHandle{file: file, reader: writer}, writer, flags&(syscall.O_SYNC|syscall.O_DSYNC) != 0}
+	h := &writeHandle{readHandle: readHandle{file: file, reader: writer}, writer: writer, syncsWrites: flags&(syscall.O_SYNC|syscall.O_DSYNC) != 0}
+	// Filling pages that nobody may read costs more than the write itself. A handle that cannot read cannot be mapped.
+	_, separate := writer.(node.SeparateWriter)
+	h.direct = flags&syscall.O_ACCMODE == syscall.O_WRONLY && !separate && !file.mayHavePages.Load() && !file.fsys.kernel.cachesAllWrites
+	if !h.direct {
+		file.mayHavePages.Store(true)
+	}
+	return h
+}
+
+// caching returns the flags of the reply to its open.
+func (h *writeHandle) caching() uint32 {
+	if h.direct {
+		return fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_DIRECT_IO
+	}
+	return fuse.FOPEN_KEEP_CACHE
 }
 
 func separateWriter(handle gofs.FileHandle) (writer node.SeparateWriter, ok bool) {
@@ -157,7 +177,12 @@ func truncate(ctx context.Context, file node.MutableFile, handle gofs.FileHandle
 func (h *writeHandle) Write(kernel context.Context, data []byte, offset int64) (uint32, syscall.Errno) {
 	ctx, end := begin(kernel)
 	defer end()
-	if err := h.writer.WriteAt(ctx, data, offset); err != nil {
+	err := h.writer.WriteAt(ctx, data, offset)
+	// Some kernels keep a reader's pages across a direct write. This one holds no page's lock, so it cannot deadlock.
+	if h.direct && h.file.mayHavePages.Load() {
+		_ = h.file.NotifyContent(offset, int64(len(data))) // it fails only if the kernel no longer has the inode
+	}
+	if err != nil {
 		return 0, h.file.errno(ctx, "write", err)
 	}
 	return uint32(len(data)), 0

@@ -21,6 +21,8 @@ const (
 
 	// blockSize is the I/O size that stat suggests to programs.
 	blockSize = 128 << 10
+	// directBlockSize is suggested instead to a program that has just made a file, and will only write it.
+	directBlockSize = 1 << 20
 )
 
 // filesystem is what the inodes of one mount share.

@@ -16,12 +16,14 @@ type kernel struct {
 	ignoresStale bool
 	// changesForms says that programs ask for a name in another Unicode normal form than it was listed in.
 	changesForms bool
-	options      []string
+	// cachesAllWrites says that no handle may write past the page cache while others read through it.
+	cachesAllWrites bool
+	options         []string
 }
 
 // macFUSE ignores the timeouts of names, so without novncache a name would stay on its first content.
 // go-fuse adds daemon_timeout=0, without which a long render would have the volume ejected.
-var macFUSE = kernel{lookupWaits: true, ignoresStale: true, changesForms: true, options: []string{"novncache", "volname=paimonfs"}}
+var macFUSE = kernel{lookupWaits: true, ignoresStale: true, changesForms: true, cachesAllWrites: true, options: []string{"novncache", "volname=paimonfs"}}
 
 var thisKernel = map[string]kernel{"darwin": macFUSE}[runtime.GOOS]
 

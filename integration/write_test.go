@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -217,5 +219,26 @@ func TestALossInTheBackgroundIsReportedOnce(t *testing.T) {
 			}
 			equal(t, "the daemon's exit status", m.Wait(), 0)
 		})
+	}
+}
+
+func TestAReaderSeesWritesThatGoPastThePageCache(t *testing.T) {
+	t.Parallel()
+	m := mounttest.Start(t, "--writable", t.TempDir())
+	must.Succeed(t, os.MkdirAll(m.Path("db", "t"), 0o755))
+	path := m.Path("db", "t", "blobs", "a")
+	out := must.Get(os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644))
+	defer out.Close()
+	in := must.Get(os.Open(path))
+	defer in.Close()
+	random, want := rand.New(rand.NewPCG(1, 2)), []byte{}
+	for i := range 100 {
+		offset, piece := random.IntN(len(want)+100), bytes.Repeat([]byte{byte(i + 1)}, 1+random.IntN(6000))
+		must.Get(out.WriteAt(piece, int64(offset)))
+		want = append(want, make([]byte, max(offset+len(piece)-len(want), 0))...)
+		copy(want[offset:], piece)
+		if got := must.Get(io.ReadAll(io.NewSectionReader(in, 0, 1<<30))); !bytes.Equal(got, want) {
+			t.Fatalf("after write %d, of %d bytes at %d, the reader has other bytes", i, len(piece), offset)
+		}
 	}
 }
