@@ -221,7 +221,7 @@ func (o *overlay) applyChange(shape *blobindex.Shape, b *batch, c *blobplan.Chan
 		}
 		f.origin = committed
 	} else {
-		f.origin = committed
+		f.origin, committed.Copy = committed, c.Staged
 		o.register(f)
 		o.m.remember(f)
 		for _, v := range []*content{f.closed, f.beforeFlush} {

@@ -306,3 +306,33 @@ func TestNothingIsUploadedEarlyToADisk(t *testing.T) {
 		t.Error("it has an early upload")
 	}
 }
+
+func TestOurOwnWritesAreNotDownloadedWhileTheyAreStaged(t *testing.T) {
+	u := newUploading(t, fileTable())
+	var fromStart atomic.Int64 // reads of the first value; a footer's begins later
+	u.fault.Store(new(storetest.Hook(func(_ context.Context, call storetest.Call, do func() error) error {
+		if call.Op == storetest.Open && call.Offset == 0 {
+			fromStart.Add(1)
+		}
+		return do()
+	})))
+	want := noise(1, 2<<20)
+	u.write("a", want)
+	for range 3 {
+		u.sync()
+		u.shows(files{"a": want})
+		u.check(u.writeAt("a", "more", int64(len(want)), false))
+		want += "more"
+	}
+	u.sync()
+	if n := fromStart.Load(); n != 0 {
+		t.Errorf("the file was downloaded %d times", n)
+	}
+
+	u.pass(u.overlay(), 2*u.config.Recheck)
+	u.check(u.overlay().queue.Poll(u.ctx))
+	u.shows(files{"a": want})
+	if fromStart.Load() == 0 {
+		t.Error("the staged copy outlasts the confirmation of its commit")
+	}
+}

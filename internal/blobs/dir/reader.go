@@ -27,6 +27,8 @@ func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 		at, from, stale := f.current, f.origin, f.stale
 		if stale == nil && at.data != nil {
 			at.data.Hold()
+		} else if stale == nil && from != nil && from.Copy.TryHold() {
+			at.data = from.Copy
 		}
 		f.overlay.mu.Unlock()
 		if stale != nil {

@@ -202,6 +202,10 @@ func (m *Manager) copyOf(ctx context.Context, c content, from *blobplan.Origin) 
 }
 
 func fill(ctx context.Context, data *staging.Data, c content, from *blobplan.Origin) error {
+	if c.data == nil && from != nil && from.Copy.TryHold() {
+		c.data = from.Copy
+		defer c.data.Release()
+	}
 	in, err := blobplan.Open(ctx, c.data, c.size, from)
 	if err != nil {
 		return err

@@ -38,6 +38,8 @@ type Origin struct {
 	Batch   uint64 `json:"commit,omitempty"` // that committed it, if we did
 
 	Value *blobindex.File `json:"-"` // nil if it could not be found again
+	// Copy, if not nil, begins with the bytes of Value. The Origin does not hold it, so it lasts only until its commit is confirmed.
+	Copy *staging.Data `json:"-"`
 }
 
 // Change is what one path is to become.

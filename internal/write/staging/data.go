@@ -89,6 +89,20 @@ func (d *Data) Hold() {
 	d.holds++
 }
 
+// TryHold is Hold for data that may have been let go, or is nil. It reports whether d is held.
+func (d *Data) TryHold() bool {
+	if d == nil {
+		return false
+	}
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	if d.holds == 0 {
+		return false
+	}
+	d.holds++
+	return true
+}
+
 // Release ends a hold. After the last one, the next Sync deletes the file.
 func (d *Data) Release() {
 	d.store.mu.Lock()
