@@ -3,6 +3,7 @@
 package safe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -40,3 +41,16 @@ func (g Group) Go(do func() error) {
 
 // Wait returns the first error, once every function has returned.
 func (g Group) Wait() error { return g.group.Wait() }
+
+// Both runs two functions at once and to their ends. Its error is the one that
+// running them in turn would give.
+func Both(first, second func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() { done <- err }()
+		defer Recover(&err)
+		err = second()
+	}()
+	return cmp.Or(first(), <-done)
+}

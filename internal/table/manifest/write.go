@@ -13,6 +13,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/data/column"
 	"github.com/paimonfs/paimonfs/spec"
 )
@@ -20,26 +21,52 @@ import (
 // Write stores entries, in order, in new manifests of about targetSize bytes.
 // partition is the table's partition columns. No entries make no manifest.
 func (d Dir) Write(ctx context.Context, partition []spec.Field, entries []*Entry, targetSize int64) ([]ListEntry, error) {
-	if i := slices.IndexFunc(entries, func(e *Entry) bool { return e.foreign }); i >= 0 {
-		return nil, notRewritable(entries[i].File.Name)
+	list, storeLast, err := d.writeButLast(ctx, partition, entries, targetSize)
+	if err == nil {
+		err = storeLast()
 	}
-	var list []ListEntry
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+// WriteListed is Write and WriteList, with the last manifest and the list stored at
+// once. After an error it still names the files that may have been stored.
+func (d Dir) WriteListed(ctx context.Context, partition []spec.Field, entries []*Entry, targetSize int64) (list []ListEntry, name string, size int64, err error) {
+	list, storeLast, err := d.writeButLast(ctx, partition, entries, targetSize)
+	if err != nil {
+		return nil, "", 0, err
+	}
+	err = safe.Both(storeLast, func() (err error) {
+		name, size, err = d.WriteList(ctx, list)
+		return err
+	})
+	return list, name, size, err
+}
+
+func (d Dir) writeButLast(ctx context.Context, partition []spec.Field, entries []*Entry, targetSize int64) (list []ListEntry, storeLast func() error, err error) {
+	if i := slices.IndexFunc(entries, func(e *Entry) bool { return e.foreign }); i >= 0 {
+		return nil, nil, notRewritable(entries[i].File.Name)
+	}
+	storeLast = func() error { return nil }
 	for len(entries) > 0 {
+		if err := storeLast(); err != nil {
+			return nil, nil, err
+		}
 		data, n, err := encodeFile(entryRecord, entries, d.encodeEntry, targetSize)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		m, err := summarize(partition, entries[:n])
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		m.Size = int64(len(data))
-		if m.Name, err = store(ctx, d, entryRecord, "manifest-", data, d.decodeEntry); err != nil {
-			return nil, err
-		}
+		m.Name, m.Size = newName("manifest-"), int64(len(data))
+		storeLast = func() error { return store(ctx, d, entryRecord, m.Name, data, d.decodeEntry) }
 		list, entries = append(list, m), entries[n:]
 	}
-	return list, nil
+	return list, storeLast, nil
 }
 
 // WriteList stores a new manifest list, which may be empty.
@@ -48,8 +75,8 @@ func (d Dir) WriteList(ctx context.Context, list []ListEntry) (name string, size
 	if err != nil {
 		return "", 0, err
 	}
-	name, err = store(ctx, d, listRecord, "manifest-list-", data, decodeListEntry)
-	return name, int64(len(data)), err
+	name = newName("manifest-list-")
+	return name, int64(len(data)), store(ctx, d, listRecord, name, data, decodeListEntry)
 }
 
 // WriteIndex stores a new index manifest.
@@ -61,32 +88,34 @@ func (d Dir) WriteIndex(ctx context.Context, entries []IndexEntry) (name string,
 	if err != nil {
 		return "", err
 	}
-	return store(ctx, d, indexRecord, "index-manifest-", data, decodeIndexEntry)
+	name = newName("index-manifest-")
+	return name, store(ctx, d, indexRecord, name, data, decodeIndexEntry)
 }
+
+func newName(prefix string) string { return prefix + uuid.NewString() + "-0" }
 
 func notRewritable(file string) error {
 	return refusal.Errorf(syscall.ENOTSUP, "cannot copy the manifest entry of %s: %w", file, ErrNotRewritable)
 }
 
 // store writes a new file. It decodes it into the cache first, since its writer reads it next.
-func store[T any](ctx context.Context, d Dir, t *recordType, prefix string, data []byte, decode decoder[T]) (name string, err error) {
-	name = prefix + uuid.NewString() + "-0"
-	_, err = cache.Load(ctx, d.files.Cache(), d.cacheKey(t, name), func(context.Context) ([]T, int64, error) {
+func store[T any](ctx context.Context, d Dir, t *recordType, name string, data []byte, decode decoder[T]) error {
+	_, err := cache.Load(ctx, d.files.Cache(), d.cacheKey(t, name), func(context.Context) ([]T, int64, error) {
 		records, cost, err := decodeFile(data, t, decode)
 		return slices.Clip(records), cost, err
 	})
 	if err != nil {
-		return "", fmt.Errorf("check a new %s: %w", t.noun, err)
+		return fmt.Errorf("check a new %s: %w", t.noun, err)
 	}
 	w, err := d.files.Store().Create(ctx, d.Location(name))
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer w.Abort()
 	if _, err := w.Write(data); err != nil {
-		return "", err
+		return err
 	}
-	return name, w.Commit()
+	return w.Commit()
 }
 
 // encodeFile makes an Avro file of the first n values: all of them, or with a

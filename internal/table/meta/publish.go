@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/spec"
@@ -56,18 +57,20 @@ func (t *Table) publish(ctx context.Context, commit catalog.Commit, data []byte)
 	store, id := t.files.Store(), commit.Snapshot.ID
 	location := layout.Document(t.root, catalog.SnapshotDocument, formatID(id))
 
-	// Nothing may be written into the place of a table that has been dropped.
 	t.Refresh()
-	if _, err := t.Schema(ctx, commit.Snapshot.SchemaID); err != nil {
+	var follows bool
+	err := safe.Both(func() error {
+		// Nothing may be written into the place of a table that has been dropped.
+		if _, err := t.Schema(ctx, commit.Snapshot.SchemaID); err != nil {
+			return err
+		}
+		return storage.CheckPublish(ctx, store, t.dir(catalog.SnapshotDocument))
+	}, func() (err error) {
+		// A free name is not enough: the id may have been used and have expired, or
+		// the base may have been rolled back.
+		follows, err = t.followsLatest(ctx, commit)
 		return err
-	}
-	if err := storage.CheckPublish(ctx, store, t.dir(catalog.SnapshotDocument)); err != nil {
-		return err
-	}
-	// A free name is not enough: the id may have been used and have expired, or
-	// the base may have been rolled back.
-	t.files.Invalidate(t.dir(catalog.SnapshotDocument))
-	follows, err := t.followsLatest(ctx, commit)
+	})
 	if err != nil {
 		return err
 	}

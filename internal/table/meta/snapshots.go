@@ -11,6 +11,7 @@ import (
 
 	"github.com/paimonfs/paimonfs/cache"
 	"github.com/paimonfs/paimonfs/catalog"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/table/layout"
 	"github.com/paimonfs/paimonfs/spec"
 	"github.com/paimonfs/paimonfs/storage"
@@ -58,10 +59,16 @@ func (t *Table) LatestSnapshot(ctx context.Context) (snapshot *spec.Snapshot, er
 			}
 			return t.renewSchemas(ctx, t.contentKey("empty", catalog.Document{Version: answer.Time().String()}))
 		}
-		if snapshot, err = parsed(ctx, t, *doc, parseSnapshot); err != nil {
+		key := t.contentKey("latest", *doc)
+		read := func() (err error) {
+			snapshot, err = parsed(ctx, t, *doc, parseSnapshot)
 			return err
 		}
-		return t.renewSchemas(ctx, t.contentKey("latest", *doc))
+		if _, renewed := cache.Peek[struct{}](t.files.Cache(), key); renewed {
+			return read()
+		}
+		// The schemas need only be listed after the snapshot was found: its read checks its version.
+		return safe.Both(read, func() error { return t.renewSchemas(ctx, key) })
 	})
 	if err != nil {
 		return nil, err
@@ -82,50 +89,90 @@ func (t *Table) renewSchemas(ctx context.Context, key string) error {
 	return err
 }
 
+// history is what was last seen of the length of a snapshot directory.
+type history struct{ seen, short atomic.Bool }
+
 // latestDocument returns nil if there is no snapshot.
 func (t *Table) latestDocument(ctx context.Context) (*catalog.Document, error) {
 	dir := t.dir(catalog.SnapshotDocument)
-	// A directory whose last listing was short is listed again without a look at the hint.
-	wasShort, err := cache.Load(ctx, t.files.Cache(), "tablemeta\x00short\x00"+dir, func(context.Context) (*atomic.Bool, int64, error) {
-		return new(atomic.Bool), 0, nil
+	last, err := cache.Load(ctx, t.files.Cache(), "tablemeta\x00history\x00"+dir, func(context.Context) (*history, int64, error) {
+		return new(history), 0, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if !wasShort.Load() && !t.files.Listed(dir) {
-		if doc, err := cache.Fresh(ctx, t.files, dir, "hinted", t.hinted); doc != nil || err != nil {
+	// A directory whose last listing was short is listed again without a look at the hint.
+	if !last.short.Load() && !t.files.Listed(dir) {
+		ask := t.hinted
+		if _, local := storage.LocalPath(dir); !local && !last.seen.Swap(true) {
+			ask = t.hintedFirst
+		}
+		if doc, err := cache.Fresh(ctx, t.files, dir, "hinted", ask); doc != nil || err != nil {
 			return doc, err
 		}
 	}
 	docs, err := t.Documents(ctx, catalog.SnapshotDocument)
-	wasShort.Store(err == nil && len(docs) < listableSnapshots)
+	last.short.Store(err == nil && len(docs) < listableSnapshots)
 	if len(docs) == 0 {
 		return nil, err
 	}
 	return &docs[len(docs)-1], nil
 }
 
+// hintedFirst is hinted for a first look at a remote table. Most histories are short, so meanwhile
+// it lists the snapshots, and reads the schema that goes with them. Whoever needs those meets their errors.
+func (t *Table) hintedFirst(ctx context.Context) (*catalog.Document, int64, error) {
+	listing, stopListing := context.WithCancel(ctx)
+	defer stopListing()
+	ahead, _ := safe.NewGroup(ctx, 2)
+	ahead.Go(func() error {
+		_, err := t.Documents(listing, catalog.SnapshotDocument)
+		return err
+	})
+	if t.files.Listed(t.dir(catalog.SchemaDocument)) {
+		ahead.Go(func() error {
+			_, _, err := t.LatestSchema(ctx)
+			return err
+		})
+	}
+	id, err := t.readHint(ctx)
+	if id != 0 || errors.Is(err, storage.ErrUnavailable) {
+		stopListing()
+	}
+	_ = ahead.Wait()
+	return t.checkHint(ctx, id, err)
+}
+
 // hinted returns the snapshot that LATEST names, if that exists and the next does
 // not. On any doubt it returns nil, and only an outage is an error.
 func (t *Table) hinted(ctx context.Context) (*catalog.Document, int64, error) {
-	doc, err := t.followHint(ctx)
+	id, err := t.readHint(ctx)
+	return t.checkHint(ctx, id, err)
+}
+
+// checkHint is the rest of hinted, after readHint.
+func (t *Table) checkHint(ctx context.Context, id int64, err error) (doc *catalog.Document, _ int64, _ error) {
+	if id != 0 {
+		doc, err = t.ifLatest(ctx, id)
+	}
 	if ctx.Err() == nil && !errors.Is(err, storage.ErrUnavailable) {
 		err = nil
 	}
 	return doc, 0, err
 }
 
-func (t *Table) followHint(ctx context.Context) (*catalog.Document, error) {
+// readHint returns 0 unless LATEST names a snapshot past those that one request lists.
+func (t *Table) readHint(ctx context.Context) (int64, error) {
+	text, err := readStart(ctx, t.files.Store(), layout.LatestHint(t.root), maxHintSize)
+	if id, ok := parseID(strings.TrimSpace(string(text))); err == nil && ok && id > listableSnapshots && id != math.MaxInt64 {
+		return id, nil
+	}
+	return 0, err
+}
+
+func (t *Table) ifLatest(ctx context.Context, id int64) (*catalog.Document, error) {
 	const kind = catalog.SnapshotDocument
 	store := t.files.Store()
-	text, err := readStart(ctx, store, layout.LatestHint(t.root), maxHintSize)
-	if err != nil {
-		return nil, err
-	}
-	id, ok := parseID(strings.TrimSpace(string(text)))
-	if !ok || id <= listableSnapshots || id == math.MaxInt64 {
-		return nil, nil
-	}
 	// The next one first: expiry removes snapshots in id order, so it cannot pass both checks.
 	if _, err := store.Stat(ctx, layout.Document(t.root, kind, formatID(id+1))); !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

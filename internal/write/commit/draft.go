@@ -79,12 +79,8 @@ func (d *draft) writeBase(ctx context.Context) error {
 }
 
 func (d *draft) writeDelta(ctx context.Context, entries []*manifest.Entry) error {
-	list, err := d.manifests.Write(ctx, d.view.Layout.Fields, entries, d.settings.manifestSize)
-	if err != nil {
-		return err
-	}
-	d.deltaNames = newManifests(list, nil)
-	d.Snapshot.DeltaManifestList, d.Snapshot.DeltaManifestListSize, err = d.manifests.WriteList(ctx, list)
+	list, name, size, err := d.manifests.WriteListed(ctx, d.view.Layout.Fields, entries, d.settings.manifestSize)
+	d.deltaNames, d.Snapshot.DeltaManifestList, d.Snapshot.DeltaManifestListSize = newManifests(list, nil), name, size
 	return err
 }
 
@@ -94,16 +90,13 @@ func (d *draft) writeChangelog(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	entries := addedEntries(files, d.view.Schema.ID, d.uploads[len(d.uploads)-len(files):], now)
-	list, err := d.manifests.Write(ctx, d.view.Layout.Fields, entries, d.settings.manifestSize)
-	if err != nil {
-		return err
-	}
+	list, name, size, err := d.manifests.WriteListed(ctx, d.view.Layout.Fields, entries, d.settings.manifestSize)
 	var records int64
 	for _, entry := range entries {
 		records += entry.File.RowCount
 	}
 	d.changelogNames, d.Snapshot.ChangelogRecordCount = newManifests(list, nil), &records
-	d.Snapshot.ChangelogManifestList, d.Snapshot.ChangelogManifestListSize, err = d.manifests.WriteList(ctx, list)
+	d.Snapshot.ChangelogManifestList, d.Snapshot.ChangelogManifestListSize = name, size
 	return err
 }
 

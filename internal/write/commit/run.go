@@ -14,9 +14,11 @@ import (
 
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/table/access"
 	"github.com/paimonfs/paimonfs/internal/table/plan"
 	"github.com/paimonfs/paimonfs/internal/write/datafile"
+	"github.com/paimonfs/paimonfs/spec"
 )
 
 const (
@@ -181,11 +183,22 @@ func (c *committer) prepare(ctx context.Context, view *plan.View) (*draft, error
 // changedSince reports whether the table has another schema or snapshot than the view.
 func changedSince(ctx context.Context, view *plan.View) (bool, error) {
 	view.Table.Refresh()
-	latest, err := view.Table.LatestSnapshot(ctx) // first, since it may list the schemas again
-	if err != nil {
-		return false, err
+	var latest *spec.Snapshot
+	var schema *spec.Schema
+	readSnapshot := func() (err error) {
+		latest, err = view.Table.LatestSnapshot(ctx)
+		return err
 	}
-	schema, _, err := view.Table.LatestSchema(ctx)
+	readSchema := func() (err error) {
+		schema, _, err = view.Table.LatestSchema(ctx)
+		return err
+	}
+	var err error
+	if view.Snapshot != nil { // no other table has that snapshot, so the order does not matter
+		err = safe.Both(readSnapshot, readSchema)
+	} else if err = readSnapshot(); err == nil { // only the schema tells an empty table from its successor
+		err = readSchema()
+	}
 	if err != nil {
 		return false, err
 	}
