@@ -167,7 +167,7 @@ linters:
             - {pkg: github.com/paimonfs/paimonfs/internal/nfs, desc: "the wiring serves every front end"}
             - {pkg: github.com/urfave/cli, desc: "flags belong to cmd/paimonfs"}
         fuse:
-          files: [$all, "!${config-path}/fs/**"]
+          files: [$all, "!${config-path}/fs/**", "!${config-path}/integration/bench/**"]
           deny: [{pkg: github.com/hanwen/go-fuse, desc: "only fs/ knows FUSE"}]
         testkit:
           files: [$all, "!$test", "!${config-path}/internal/testkit/**"]

@@ -169,9 +169,11 @@ func remoteWork(t *testing.T, b *bucket) []work {
 	return []work{
 		{"cat of 1,000 snapshots, S3", history, []*contender{
 			b.reading("paimonfs", 0, snapshots, catAll, catAll), b.reading("rclone", 15, plain+"/snapshots", catAll, catAll),
+			b.catLimit(plain + "/snapshots"),
 		}},
 		{"ls -l of them", history, []*contender{
 			b.reading("paimonfs", 0, snapshots, "ls -l", sizes), b.reading("rclone", 1, plain+"/snapshots", "ls -l", sizes),
+			b.listLimit(plain + "/snapshots"),
 		}},
 		{"cat of 2,000 blobs of 64 KiB, S3", small, []*contender{
 			b.reading("paimonfs", 0, "bench/small/blobs", catAll, catAll), b.reading("rclone", 30, plain+"/small", catAll, catAll),
@@ -179,14 +181,20 @@ func remoteWork(t *testing.T, b *bucket) []work {
 		}},
 		{"cp of them, until committed", func() {}, []*contender{
 			b.writing("paimonfs", 0, "small", smallFiles), b.writing("rclone", 2.5, "small", smallFiles),
+			b.sinkLimit("limit: FUSE that does nothing", false), b.sinkLimit("limit: FUSE with one fsync a file", true),
 		}},
 		{"Read a 512 MiB blob, S3", big, []*contender{
 			b.reading("paimonfs", 0, "bench/big/blobs", "cat value", "cat value"), b.reading("s3fs", 1.2, plain+"/big", "cat value", "cat value"),
+			b.downloadLimit(plain+"/big/value", 512<<20),
 		}},
-		{"Write it, until committed", func() {}, []*contender{b.writing("paimonfs", 0, "big", 1), b.writing("s3fs", 1.2, "big", 1)}},
+		{"Write it, until committed", func() {}, []*contender{
+			b.writing("paimonfs", 0, "big", 1), b.writing("s3fs", 1.2, "big", 1),
+			b.uploadLimit("big/value", 512<<20),
+		}},
 		{"Start, schema and 2,000 partitions, S3", func() { b.partitionedTable(t, "parts", 2000) }, []*contender{
 			{name: "paimonfs", run: b.startAndListPartitions},
 			b.library("pypaimon", 2, "partitions", "bench.parts"), b.library("pypaimon-rust", 0, "partitions", "bench.parts"),
+			b.partitionsLimit("parts"),
 		}},
 	}
 }
