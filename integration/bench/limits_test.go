@@ -182,7 +182,7 @@ func (b *bucket) partitionsLimit(table string) *contender {
 					return c.get(io.Discard, strings.TrimPrefix(location, "s3://bucket/")+"/"+names[i], nil)
 				})
 			}
-			return func() string { return hexSum([]byte(strings.Join(partitions, "\n") + "\n")) }
+			return func() string { return hexSum([]byte(strings.ReplaceAll(strings.Join(partitions, ""), "/", "\n"))) }
 		}).run(t)
 	}}
 }
