@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"runtime"
 	"sync"
@@ -79,6 +80,7 @@ var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // keeps the cores busy.
 type pipeline struct {
 	format  formatter // may be nil
+	limited bool      // so a chunk is formatted only in its turn, when it is known how many of its rows are wanted
 	cores   chan struct{}
 	running sync.WaitGroup
 
@@ -97,7 +99,7 @@ type lane struct {
 // each gives consume every batch in order, as text if there is a format. A
 // chunk's text is valid only during the call. No goroutine outlives each.
 func (s *source) each(ctx context.Context, format formatter, consume func(*chunk) error) error {
-	p := &pipeline{format: format, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	p := &pipeline{format: format, limited: s.limit > 0, cores: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	if format != nil {
 		p.textRatio.Store(2)
 	}
@@ -113,11 +115,11 @@ func (s *source) each(ctx context.Context, format formatter, consume func(*chunk
 	var writer budget.Hold
 	defer writer.Release()
 
-	narrow, wide := min(max(cap(p.cores), 2), maxLargeSplits), maxSmallSplits
+	narrow := min(max(cap(p.cores), 2), maxLargeSplits)
 	if s.limit > 0 {
-		narrow, wide = 1, 1
+		narrow = 1
 	}
-	var done, doneBytes int64
+	var done, doneBytes, doneSplits int64
 	for waiting, window := s.rows.Splits, narrow; len(open)+len(waiting) > 0; open = open[1:] {
 		for ; len(open) < window && len(waiting) > 0; waiting = waiting[1:] {
 			open = append(open, p.start(ctx, waiting[0], max(s.limit-done, 0), aheadBytes/int64(window)))
@@ -129,20 +131,44 @@ func (s *source) each(ctx context.Context, format formatter, consume func(*chunk
 					return err
 				}
 			}
+			if p.limited {
+				if p.cutAndFormat(c, s.limit-done); c.err != nil {
+					return c.err
+				}
+			}
 			err := consume(c)
 			if done += int64(c.rows); err == nil && s.progress != nil {
-				return s.progress(done)
+				err = s.progress(done)
+			}
+			if err == nil && p.limited && done == s.limit {
+				return errLimitReached
 			}
 			return err
 		})
-		if err != nil || s.limit > 0 && done == s.limit {
+		if errors.Is(err, errLimitReached) {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		if window = min(2*window, wide); bytes > smallSplitBytes {
+		doneSplits++
+		if window = min(2*window, s.widest(done, doneSplits)); bytes > smallSplitBytes {
 			window = narrow
 		}
 	}
 	return ctx.Err()
+}
+
+var errLimitReached = errors.New("the limit is reached")
+
+// widest returns how many small splits may be open. With a limit, it is no more than the rows so far suggest are needed.
+func (s *source) widest(rows, splits int64) int {
+	switch {
+	case s.limit == 0:
+		return maxSmallSplits
+	case rows == 0:
+		return 1
+	}
+	return int(min(max((s.limit-rows)*splits/rows, 1), maxSmallSplits))
 }
 
 func (l *lane) drain(ctx context.Context, consume func(*chunk) error) (bytes int64, _ error) {
@@ -265,7 +291,7 @@ func (l *lane) admit(ctx context.Context, c *chunk, cost int64) (err error) {
 }
 
 func (p *pipeline) startFormat(c *chunk) {
-	if p.format == nil {
+	if p.format == nil || p.limited {
 		return
 	}
 	p.cores <- struct{}{}
@@ -273,13 +299,26 @@ func (p *pipeline) startFormat(c *chunk) {
 	p.running.Go(func() {
 		defer c.ready.Done()
 		defer func() { <-p.cores }()
-		defer safe.Recover(&c.err)
-		c.text = textBuffers.Get().(*[]byte)
-		if want := int(c.bytes + c.bytes/2); cap(*c.text) < want/2 {
-			*c.text = make([]byte, 0, want)
-		}
-		*c.text, c.err = p.format((*c.text)[:0], c.batch)
-		c.batch = nil
-		p.textRatio.Store(int64(len(*c.text))/c.bytes + 1)
+		p.formatChunk(c)
 	})
+}
+
+func (p *pipeline) cutAndFormat(c *chunk, mostRows int64) {
+	if int64(c.rows) > mostRows {
+		c.batch, c.rows = c.batch.Slice(0, int(mostRows)), int(mostRows)
+	}
+	if p.format != nil {
+		p.formatChunk(c)
+	}
+}
+
+func (p *pipeline) formatChunk(c *chunk) {
+	defer safe.Recover(&c.err)
+	c.text = textBuffers.Get().(*[]byte)
+	if want := int(c.bytes + c.bytes/2); cap(*c.text) < want/2 {
+		*c.text = make([]byte, 0, want)
+	}
+	*c.text, c.err = p.format((*c.text)[:0], c.batch)
+	c.batch = nil
+	p.textRatio.Store(int64(len(*c.text))/c.bytes + 1)
 }

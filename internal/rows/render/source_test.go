@@ -3,10 +3,15 @@ package render
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paimonfs/paimonfs/internal/base/budget"
 	"github.com/paimonfs/paimonfs/internal/data/column"
@@ -58,5 +63,45 @@ func TestRendersShareABudgetAndGiveItAllBack(t *testing.T) {
 	renders.Wait()
 	if s := b.Stats(); s.Used != 0 || s.Waiting != 0 || s.Peak > 2*limit {
 		t.Errorf("the budget is at %+v", s)
+	}
+}
+
+func TestAHeadOpensManySmallSplitsAtOnceAndNoneTooMany(t *testing.T) {
+	const limit, each = 200, 3
+	fields := columntest.Fields("v STRING")
+	var opened atomic.Int64
+	overlap := make(chan struct{})
+	rows := &column.Rows{Fields: fields}
+	var want strings.Builder
+	for i := range 2 * limit {
+		batch := columntest.Batch(t, fields, slices.Repeat([][]string{{strconv.Itoa(i)}}, each)...)
+		want.WriteString(strings.Repeat(fmt.Sprintln(i), min(max(limit-i*each, 0), each)))
+		rows.Splits = append(rows.Splits, func(ctx context.Context) (column.Reader, error) {
+			switch opened.Add(1); i {
+			case 30: // it ends only if a later one is open beside it
+				select {
+				case <-overlap:
+				case <-time.After(time.Minute):
+					return nil, errors.New("the splits are read in turn")
+				}
+			case 40:
+				close(overlap)
+			}
+			return columntest.Split(batch)(ctx)
+		})
+	}
+	text := func(dst []byte, b *column.Batch) ([]byte, error) {
+		for i := range b.Len {
+			dst = append(append(dst, b.Columns[0].Bytes(i)...), '\n')
+		}
+		return dst, nil
+	}
+	var got strings.Builder
+	err := (&source{rows: rows, limit: limit}).each(t.Context(), text, func(c *chunk) error {
+		got.Write(*c.text)
+		return nil
+	})
+	if err != nil || got.String() != want.String() || opened.Load() != limit/each+1 {
+		t.Errorf("%d splits gave %v and\n%s", opened.Load(), err, &got)
 	}
 }
