@@ -20,13 +20,13 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 3, "runs of each contender, of which the median counts")
+	rounds    = flag.Int("rounds", 5, "runs of each contender, of which the median counts")
 	only      = flag.String("only", "", "run only the work whose name matches this pattern")
 	withPeers = flag.Bool("peers", true, "run the peers too")
 )
 
-// longRound is the time of a first round after which no other is run.
-const longRound = time.Minute
+// longRun is the time of a run, with its checks, after which its contender is not run again.
+const longRun = 25 * time.Second
 
 func TestMain(m *testing.M) { mounttest.Main(m) }
 
@@ -43,8 +43,6 @@ type measurement struct {
 // contender is one way to do some work.
 type contender struct {
 	name   string
-	target float64 // how many times as fast as this paimonfs should be; 0 if it is only reported
-	slack  float64 // seconds that paimonfs may take beyond the target
 	run    func(*testing.T) measurement
 	median measurement
 }
@@ -82,9 +80,14 @@ func TestBench(t *testing.T) {
 // measure takes the contenders in turn in each round, so that a slow spell of the machine falls on all.
 func measure(t *testing.T, w work) (agreed bool) {
 	runs := make([][]measurement, len(w.contenders))
-	for round, start := 0, time.Now(); round < *rounds && (round != 1 || time.Since(start) < longRound); round++ {
+	isSlow := make([]bool, len(w.contenders))
+	for range *rounds {
 		for i, c := range w.contenders {
+			if isSlow[i] {
+				continue
+			}
 			syscall.Sync() // the last run's dirty pages are not this one's to write
+			start := time.Now()
 			ok := t.Run(w.name+"/"+c.name, func(t *testing.T) {
 				m := c.run(t)
 				runs[i] = append(runs[i], m)
@@ -93,7 +96,7 @@ func measure(t *testing.T, w work) (agreed bool) {
 					t.Errorf("its output is %q, and that of paimonfs %q", m.Digest, runs[0][0].Digest)
 				}
 			})
-			if !ok {
+			if isSlow[i] = time.Since(start) > longRun; !ok {
 				return false
 			}
 		}

@@ -135,7 +135,7 @@ func blobWork(t *testing.T, b *bucket) []work {
 	known, list, sizes := "cat blobs/"+agedName(1234), "ls -l blobs/photos", "stat -c '%n %s' blobs/photos/*"
 	return []work{
 		{"Shuffled epoch, 20,000 blobs of 16 KiB, S3", epoch, b.epoch()},
-		{"The same, with a cache of a tenth", epoch, append(b.epoch("--memory", "64MiB", "--cache-size", "32MiB"), &contender{name: "limit: a bare client", run: b.bareEpoch})},
+		{"The same, with a cache of a tenth", epoch, append(b.epoch("--memory", "64MiB", "--cache-size", "32MiB"), &contender{name: "limit: bare Go client", run: b.bareEpoch})},
 		{"One name after 2,000 commits, S3", aged, b.aging(known, known, false)},
 		{"ls -l after them", aged, b.aging(list, sizes, false)},
 		{"head.csv after them", aged, b.aging("cat head.csv", "cut -d, -f1,2,5 head.csv", false)},

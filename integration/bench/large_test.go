@@ -99,7 +99,7 @@ func (l large) querying(b *bucket, expression string) []*contender {
 			}
 			return m
 		}},
-		{name: "DuckDB, bare files", target: 0.5, slack: 0.2, run: func(t *testing.T) measurement {
+		{name: "DuckDB, bare files", run: func(t *testing.T) measurement {
 			if b == nil {
 				return duckDB(t, "", query(l.dir()+"/bucket-0/*.parquet"))
 			}
@@ -140,7 +140,7 @@ func (l large) rereading() []*contender {
 			}
 			return again
 		}},
-		{name: "its first read", target: 10, run: func(*testing.T) measurement { return first }},
+		{name: "its first read", run: func(*testing.T) measurement { return first }},
 	}
 }
 
@@ -157,8 +157,8 @@ func (l large) commitOneRow(t *testing.T, warehouse string) {
 }
 
 // checksumming is a contender whose time is the daemon's CPU for all of data.csv.
-func (l large) checksumming(name string, target, cacheShare float64) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) (m measurement) {
+func (l large) checksumming(name string, cacheShare float64) *contender {
+	return &contender{name: name, run: func(t *testing.T) (m measurement) {
 		mount := l.mount(t, l.warehouse, cacheShare)
 		m.Seconds = cpu(t, mount.PID(), func() { m.Digest = shell(t, mount.Path("bench", l.name), "cksum < data.csv") })
 		m.Peak = peak(t, mount.PID())
@@ -167,8 +167,8 @@ func (l large) checksumming(name string, target, cacheShare float64) *contender 
 }
 
 // starting is a contender that waits for the first line of some files.
-func (l large) starting(name string, target float64, files string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) (m measurement) {
+func (l large) starting(name, files string) *contender {
+	return &contender{name: name, run: func(t *testing.T) (m measurement) {
 		mount := l.mount(t, l.warehouse, 2)
 		m.Seconds = seconds(func() { m.Digest = shell(t, mount.Path("bench", l.name), "set +o pipefail; cat "+files+" | head -1") })
 		m.Peak = peak(t, mount.PID())
@@ -219,15 +219,15 @@ func largeWork(t *testing.T, b *bucket) (all []work) {
 		add("count(*) of it, S3", upload, l.querying(b, "count(*)")...)
 		add("sum of a column of it, S3", upload, l.querying(b, "sum(quantity)")...)
 		add("where/id eq 5", l.prepare, l.finding()...)
-		peer := l.starting("itself on data.csv", 5, "data.csv")
+		peer := l.starting("itself on data.csv", "data.csv")
 		if l.name != smaller.name {
-			peer = smaller.starting("itself on 10 million", 0.5, "parts/csv/*")
+			peer = smaller.starting("itself on 10 million", "parts/csv/*")
 		}
-		add("First line of cat parts/csv/*", func() { smaller.prepare(); l.prepare() }, l.starting("paimonfs", 0, "parts/csv/*"), peer)
+		add("First line of cat parts/csv/*", func() { smaller.prepare(); l.prepare() }, l.starting("paimonfs", "parts/csv/*"), peer)
 		add("CPU for data.csv after a new row", l.prepare, l.rereading()...)
 		keyed := l.withKey(t)
 		add("CPU for it after a changed key", keyed.prepare, keyed.rereading()...)
-		add("CPU for it with a cache of a fifth", l.prepare, l.checksumming("paimonfs", 0, 0.2), l.checksumming("itself with room", 0.4, 2))
+		add("CPU for it with a cache of a fifth", l.prepare, l.checksumming("paimonfs", 0.2), l.checksumming("itself with room", 2))
 	}
 	return all
 }

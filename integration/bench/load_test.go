@@ -13,7 +13,7 @@ import (
 )
 
 // loading is the work of committing a CSV file to an empty table on the local disk.
-func loading(t *testing.T, name string, rows int, kind string, target float64) work {
+func loading(t *testing.T, name string, rows int, kind string) work {
 	csv := filepath.Join(t.TempDir(), "rows.csv")
 	by := func(load func(t *testing.T, warehouse string) measurement) func(*testing.T) measurement {
 		return func(t *testing.T) measurement {
@@ -34,7 +34,7 @@ func loading(t *testing.T, name string, rows int, kind string, target float64) w
 			m.Peak = peak(t, mount.PID())
 			return m
 		})},
-		{name: "pyarrow and pypaimon", target: target, run: by(func(t *testing.T, warehouse string) measurement {
+		{name: "pyarrow and pypaimon", run: by(func(t *testing.T, warehouse string) measurement {
 			return timedPython(t, "pypaimon", "load_csv", harness.Local(warehouse), "bench.t", csv)
 		})},
 	}}
@@ -42,7 +42,7 @@ func loading(t *testing.T, name string, rows int, kind string, target float64) w
 
 func loadWork(t *testing.T) []work {
 	return []work{
-		loading(t, "cp rows.csv insert/, 3 million rows", 3_000_000, "append", 1.5),
-		loading(t, "The same, 1 million keyed rows", 1_000_000, "keyed", 5),
+		loading(t, "cp rows.csv insert/, 3 million rows", 3_000_000, "append"),
+		loading(t, "The same, 1 million keyed rows", 1_000_000, "keyed"),
 	}
 }

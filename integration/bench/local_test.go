@@ -31,8 +31,8 @@ func csvDigest(t *testing.T, path string) string {
 }
 
 // counting is a contender that counts the lines of a file on a new mount.
-func (d disk) counting(name string, target float64, file string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+func (d disk) counting(name string, file string) *contender {
+	return &contender{name: name, run: func(t *testing.T) measurement {
 		mount := mounttest.Start(t, d.warehouse)
 		m := measurement{Seconds: seconds(func() { shell(t, mount.Dir, "wc -l "+file) })}
 		m.Peak, m.Digest = peak(t, mount.PID()), csvDigest(t, mount.Path(file))
@@ -52,8 +52,8 @@ func (d disk) rendered(file string) *contender {
 }
 
 // exporting is a contender that writes a table to a CSV file.
-func (d disk) exporting(name string, target float64, table string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+func (d disk) exporting(name string, table string) *contender {
+	return &contender{name: name, run: func(t *testing.T) measurement {
 		out := t.TempDir() + "/out.csv"
 		m := timedPython(t, name, "to_csv", harness.Local(d.warehouse), name, "bench."+table, out)
 		m.Digest = csvDigest(t, out)
@@ -62,8 +62,8 @@ func (d disk) exporting(name string, target float64, table string) *contender {
 }
 
 // converting is a contender that writes a table's bare Parquet files to one file of a format.
-func (d disk) converting(name string, target float64, table, format string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+func (d disk) converting(name string, table, format string) *contender {
+	return &contender{name: name, run: func(t *testing.T) measurement {
 		out := t.TempDir() + "/out." + format
 		m := timedPython(t, name, strings.ToLower(name)+"_export", nil, d.warehouse+"/bench.db/"+table+"/bucket-0/*.parquet", out)
 		m.Digest = csvDigest(t, out)
@@ -88,7 +88,7 @@ func (d disk) inORC(t *testing.T, table string, prepare func()) func() {
 
 // javaReading is a contender that only reads a table's values: its CSV is outside the time.
 func (d disk) javaReading(table string) *contender {
-	return &contender{name: "Java Paimon, no text", target: 1, run: func(t *testing.T) (m measurement) {
+	return &contender{name: "Java Paimon, no text", run: func(t *testing.T) (m measurement) {
 		out := t.TempDir() + "/out.csv"
 		must.Succeed(t, json.Unmarshal(d.java(t, "read", "bench."+table, out), &m))
 		m.Digest = csvDigest(t, out)
@@ -98,7 +98,7 @@ func (d disk) javaReading(table string) *contender {
 
 // warm gives two contenders that repeat an operation on a file that they have
 // already used: a blob on a mount, and the same bytes as deep in the local disk.
-func (d disk) warm(target float64, operation func(t *testing.T, path string) (digest string)) []*contender {
+func (d disk) warm(operation func(t *testing.T, path string) (digest string)) []*contender {
 	const file = "bench/big/blobs/value"
 	timeIt := func(t *testing.T, path string) (m measurement) {
 		operation(t, path)
@@ -112,7 +112,7 @@ func (d disk) warm(target float64, operation func(t *testing.T, path string) (di
 			m.Peak = peak(t, mount.PID())
 			return m
 		}},
-		{name: "local disk", target: target, run: func(t *testing.T) measurement { return timeIt(t, d.warehouse+"/plain/"+file) }},
+		{name: "local disk", run: func(t *testing.T) measurement { return timeIt(t, d.warehouse+"/plain/"+file) }},
 	}
 }
 
@@ -142,7 +142,7 @@ func localWork(t *testing.T) []work {
 	rows, tenfold := d.rowTable(t, "rows", 3_000_000, 1, "append"), d.rowTable(t, "tenfold", 3_000_000, 10, "append")
 	keyed := d.rowTable(t, "keyed", 1_000_000, 5, "keyed")
 	counted := func(file string, peers ...*contender) []*contender {
-		return slices.Concat([]*contender{d.counting("paimonfs", 0, "bench/"+file)}, peers, []*contender{d.rendered("bench/" + file)})
+		return slices.Concat([]*contender{d.counting("paimonfs", "bench/"+file)}, peers, []*contender{d.rendered("bench/" + file)})
 	}
 	big := sync.OnceFunc(func() {
 		m := mounttest.Start(t, "--writable", d.warehouse)
@@ -151,17 +151,17 @@ func localWork(t *testing.T) []work {
 	})
 	return []work{
 		{"wc -l data.csv, 3 million rows", rows, counted("rows/data.csv",
-			d.converting("polars", 1.7, "rows", "csv"), d.exporting("pypaimon", 1.5, "rows"),
-			d.exporting("pypaimon-rust", 0, "rows"), d.converting("DuckDB", 0, "rows", "csv"))},
+			d.converting("polars", "rows", "csv"), d.exporting("pypaimon", "rows"),
+			d.exporting("pypaimon-rust", "rows"), d.converting("DuckDB", "rows", "csv"))},
 		{"wc -l data.csv, 1 million keys in 5 commits", keyed, counted("keyed/data.csv",
-			d.exporting("pypaimon", 10, "keyed"), d.exporting("pypaimon-rust", 2.5, "keyed"))},
+			d.exporting("pypaimon", "keyed"), d.exporting("pypaimon-rust", "keyed"))},
 		{"wc -l data.csv, 3 million rows in ORC", d.inORC(t, "rows", rows), counted("rowsorc/data.csv", d.javaReading("rowsorc"))},
 		{"wc -l data.csv, 1 million keys in ORC", d.inORC(t, "keyed", keyed), counted("keyedorc/data.csv", d.javaReading("keyedorc"))},
-		{"wc -l data.jsonl, 3 million rows", rows, counted("rows/data.jsonl", d.converting("DuckDB", 1, "rows", "jsonl"))},
+		{"wc -l data.jsonl, 3 million rows", rows, counted("rows/data.jsonl", d.converting("DuckDB", "rows", "jsonl"))},
 		{"head.csv, 30 million rows", func() { rows(); tenfold() }, []*contender{
-			d.counting("paimonfs", 0, "bench/tenfold/head.csv"), d.counting("itself on 3 million", 0.5, "bench/rows/head.csv"),
+			d.counting("paimonfs", "bench/tenfold/head.csv"), d.counting("itself on 3 million", "bench/rows/head.csv"),
 		}},
-		{"300,000 warm stats", big, d.warm(0.8, statOften)},
-		{"Warm read of 2 GiB", big, d.warm(0.6, readThrough)},
+		{"300,000 warm stats", big, d.warm(statOften)},
+		{"Warm read of 2 GiB", big, d.warm(readThrough)},
 	}
 }

@@ -67,8 +67,8 @@ func (b *bucket) timeScript(t *testing.T, pid int, work func()) measurement {
 }
 
 // reading is a contender that runs a script in a directory of a new mount. check prints what must agree.
-func (b *bucket) reading(name string, target float64, dir, script, check string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+func (b *bucket) reading(name string, dir, script, check string) *contender {
+	return &contender{name: name, run: func(t *testing.T) measurement {
 		var root string
 		var pid int
 		if name == "paimonfs" {
@@ -84,8 +84,8 @@ func (b *bucket) reading(name string, target float64, dir, script, check string)
 }
 
 // writing is a contender that copies local files into a new place, until the server has them.
-func (b *bucket) writing(name string, target float64, source string, files int64) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) (m measurement) {
+func (b *bucket) writing(name string, source string, files int64) *contender {
+	return &contender{name: name, run: func(t *testing.T) (m measurement) {
 		place := fmt.Sprint("written", b.tables.Add(1))
 		copyAll := "cp " + b.sources + "/" + source + "/* "
 		if name == "paimonfs" {
@@ -115,8 +115,8 @@ func (b *bucket) writing(name string, target float64, source string, files int64
 }
 
 // library is a contender that runs a command of peers.py on a table.
-func (b *bucket) library(name string, target float64, command, table string) *contender {
-	return &contender{name: name, target: target, run: func(t *testing.T) measurement {
+func (b *bucket) library(name string, command, table string) *contender {
+	return &contender{name: name, run: func(t *testing.T) measurement {
 		options := maps.Clone(b.slow.Options)
 		options["warehouse"] = b.slow.Base
 		before := b.slow.Requests()
@@ -168,32 +168,32 @@ func remoteWork(t *testing.T, b *bucket) []work {
 	const snapshots, catAll, sizes = "bench/history/snapshots", "cat [0-9]*", "stat -c '%n %s' [0-9]*"
 	return []work{
 		{"cat of 1,000 snapshots, S3", history, []*contender{
-			b.reading("paimonfs", 0, snapshots, catAll, catAll), b.reading("rclone", 15, plain+"/snapshots", catAll, catAll),
+			b.reading("paimonfs", snapshots, catAll, catAll), b.reading("rclone", plain+"/snapshots", catAll, catAll),
 			b.catLimit(plain + "/snapshots"),
 		}},
 		{"ls -l of them", history, []*contender{
-			b.reading("paimonfs", 0, snapshots, "ls -l", sizes), b.reading("rclone", 1, plain+"/snapshots", "ls -l", sizes),
+			b.reading("paimonfs", snapshots, "ls -l", sizes), b.reading("rclone", plain+"/snapshots", "ls -l", sizes),
 			b.listLimit(plain + "/snapshots"),
 		}},
 		{"cat of 2,000 blobs of 64 KiB, S3", small, []*contender{
-			b.reading("paimonfs", 0, "bench/small/blobs", catAll, catAll), b.reading("rclone", 30, plain+"/small", catAll, catAll),
-			b.library("pypaimon", 1, "blobs", "bench.small"), b.library("pypaimon-rust", 0, "blobs", "bench.small"),
+			b.reading("paimonfs", "bench/small/blobs", catAll, catAll), b.reading("rclone", plain+"/small", catAll, catAll),
+			b.library("pypaimon", "blobs", "bench.small"), b.library("pypaimon-rust", "blobs", "bench.small"), b.catLimit(plain + "/small"),
 		}},
 		{"cp of them, until committed", func() {}, []*contender{
-			b.writing("paimonfs", 0, "small", smallFiles), b.writing("rclone", 2.5, "small", smallFiles),
+			b.writing("paimonfs", "small", smallFiles), b.writing("rclone", "small", smallFiles),
 			b.sinkLimit("limit: FUSE that does nothing", false), b.sinkLimit("limit: FUSE with one fsync a file", true),
 		}},
 		{"Read a 512 MiB blob, S3", big, []*contender{
-			b.reading("paimonfs", 0, "bench/big/blobs", "cat value", "cat value"), b.reading("s3fs", 1.2, plain+"/big", "cat value", "cat value"),
+			b.reading("paimonfs", "bench/big/blobs", "cat value", "cat value"), b.reading("s3fs", plain+"/big", "cat value", "cat value"),
 			b.downloadLimit(plain+"/big/value", 512<<20),
 		}},
 		{"Write it, until committed", func() {}, []*contender{
-			b.writing("paimonfs", 0, "big", 1), b.writing("s3fs", 1.2, "big", 1),
+			b.writing("paimonfs", "big", 1), b.writing("s3fs", "big", 1),
 			b.uploadLimit("big/value", 512<<20),
 		}},
 		{"Start, schema and 2,000 partitions, S3", func() { b.partitionedTable(t, "parts", 2000) }, []*contender{
 			{name: "paimonfs", run: b.startAndListPartitions},
-			b.library("pypaimon", 2, "partitions", "bench.parts"), b.library("pypaimon-rust", 0, "partitions", "bench.parts"),
+			b.library("pypaimon", "partitions", "bench.parts"), b.library("pypaimon-rust", "partitions", "bench.parts"),
 			b.partitionsLimit("parts"),
 		}},
 	}
