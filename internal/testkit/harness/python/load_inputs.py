@@ -20,7 +20,7 @@ ROW: dict[str, Any] = {
     "score": 0.1,
     "price": Decimal("19.99"),
     "day": dt.date(2026, 1, 31),
-    "at": dt.datetime(2026, 1, 31, 10, 20, 1, 250000),  # noqa: DTZ001
+    "at": dt.datetime(2026, 1, 31, 10, 20, 1, 250000),
     "clock": dt.time(23, 59, 59),
 }
 ROWS = [ROW, dict.fromkeys(ROW) | {"id": 2}]
