@@ -89,6 +89,9 @@ func appConfig(c *cli.Context, options map[string]string) (config app.Config, er
 	case config.Table != "" && (metastore != "filesystem" || c.String("root") != ""):
 		return config, usagef("--table opens a table by its path, with no catalog; for one table of a catalog, use --root DB/TABLE alone")
 	case config.Table == "" && metastore == "filesystem" && options["warehouse"] == "":
+		if c.Command.Name == "mount" && c.NArg() == 1 {
+			return config, usagef("no warehouse is given, since one argument is the MOUNTPOINT; give WAREHOUSE MOUNTPOINT, or a --config file")
+		}
 		return config, usagef("no warehouse is given; name it with -w, or in a --config file")
 	}
 	return config, nil

@@ -49,7 +49,7 @@ func dataFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "writer-zone", Value: "UTC", Usage: "the time `ZONE` of the JVMs that write the tables, such as Asia/Shanghai; set it if they are not at UTC"},
 		&cli.StringFlag{Name: "memory", Value: fmt.Sprint(app.DefaultMemory>>20, "MiB"), Usage: "keep memory near `SIZE`; raise it for tables with millions of blobs or partitions"},
 		&cli.StringFlag{Name: "cache-dir", Usage: "keep remote blocks and rendered rows in `DIR`", DefaultText: "$XDG_CACHE_HOME/paimonfs"},
-		&cli.StringFlag{Name: "cache-size", Value: "10GiB", Usage: "the `SIZE` of that cache, and so of the largest data.* file"},
+		&cli.StringFlag{Name: "cache-size", Value: "10GiB", Usage: "the `SIZE` of that cache"},
 	)...)
 }
 

@@ -27,7 +27,7 @@ func operate(c *cli.Context, a *app.App) (_ context.Context, end func(), _ error
 	if address := c.String("metrics"); address != "" {
 		var err error
 		if monitor, err = metrics.Listen(metrics.Config{Address: address, Servers: a.Servers, CheckHealth: a.CheckHealth}); err != nil {
-			return nil, nil, fmt.Errorf("--metrics: %w; give HOST:PORT, such as 127.0.0.1:9464", err)
+			return nil, nil, fmt.Errorf("--metrics needs a free HOST:PORT, such as 127.0.0.1:9464: %w", err)
 		}
 		slog.Info("serving /metrics and /healthz", "address", monitor.Address())
 		operator.Observe = monitor.Observe

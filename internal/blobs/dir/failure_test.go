@@ -103,6 +103,31 @@ func (s scenario) verify(w *world) {
 	w.endsClean()
 }
 
+func TestAPollThatWaitedForAFailedSyncKeepsItsFailure(t *testing.T) {
+	w := newWorld(t, fileTable())
+	w.write("a", "1")
+	o := must.Get(w.m.overlayFor(w.ctx, w.table, w.column))
+	var polling sync.WaitGroup
+	poll := sync.OnceFunc(func() {
+		polling.Go(func() { _ = o.queue.Poll(w.ctx) })
+		time.Sleep(50 * time.Millisecond) // for it to see the batch; the test holds if it has not
+	})
+	w.faults.Set(func(_ context.Context, call storetest.Call, do func() error) error {
+		if call.Op != storetest.Commit {
+			return do()
+		}
+		poll()
+		return errInject
+	})
+	err := w.outbox.Sync(w.ctx)
+	polling.Wait()
+	if reason := w.outbox.Status().Pending[0].Reason; err == nil || !strings.Contains(reason, "injected") {
+		t.Errorf("the sync gave %v, and the status says: %s", err, reason)
+	}
+	w.faults.Set(nil)
+	w.commits(files{"a": "1"})
+}
+
 // A commit's steps are the calls that change the storage. Each of them takes
 // effect and then the storage goes away, for good or until the commit has failed.
 func TestFailureAtEveryStepOfACommit(t *testing.T) {

@@ -156,18 +156,17 @@ func (q *Queue) work() {
 
 // Poll does what is due now although nobody asks: a recheck, a retry, or the commit of what has settled.
 func (q *Queue) Poll(ctx context.Context) error {
-	var backingOff, due bool
-	q.locked(func() {
-		backingOff = q.outbox.Now().Before(q.retry.until)
-		due = !backingOff && (q.unverified || q.current != nil || len(q.Settled()) > 0)
-	})
-	if backingOff {
+	if q.isBackingOff() {
 		return nil
 	}
-	if due {
+	var due bool
+	if q.locked(func() { due = q.unverified || q.current != nil || len(q.Settled()) > 0 }); due {
 		q.commitDependencies(ctx)
 	}
 	return q.commitWith(ctx, func(ctx context.Context) error {
+		if q.isBackingOff() { // a sync has failed while this waited for it
+			return errNotTried
+		}
 		if err := q.verify(ctx); err != nil {
 			return err
 		}
@@ -185,6 +184,11 @@ func (q *Queue) Poll(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+func (q *Queue) isBackingOff() (is bool) {
+	q.locked(func() { is = q.outbox.Now().Before(q.retry.until) })
+	return is
 }
 
 // awaitsRetry reports whether the last failure was that of a commit whose changes are still due.
