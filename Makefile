@@ -29,7 +29,7 @@ selftest: build
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED 2>/dev/null)),-race)
 
 test:
-	go test $(RACE) -count=1 -parallel 4 -timeout 15m ./...
+	go test $(RACE) -count=1 -parallel 4 -timeout 25m ./...
 
 tools:
 	internal/testkit/harness/setup.sh

@@ -24,7 +24,7 @@ import (
 // SourceHelp describes the forms of a source, for a command's help.
 const SourceHelp = `A SOURCE is one of:
   PATH                    a local file or directory
-  URI                     file:, s3://, hdfs://, webhdfs:// or http(s)://; all but http(s) may be directories
+  URI                     a file or directory in any store, as s3://, gs://, abfss:// or hdfs://; or an http(s):// file
   descriptor:PATH         a local file that holds one serialized BlobDescriptor
   descriptor-hex:DIGITS   a serialized BlobDescriptor
 A URI may end in #offset=N&length=N&name=NAME, or any part of that, and a descriptor in #name=NAME.`
