@@ -282,7 +282,8 @@ func (c *cluster) explain(ctx context.Context, err, dialError error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if errors.As(err, new(*remote.Error)) || errors.Is(err, remote.ErrDirectory) {
+	fromLogin := errors.Is(err, health.ErrCredentials) || errors.Is(err, health.ErrUnavailable)
+	if fromLogin || errors.As(err, new(*remote.Error)) || errors.Is(err, remote.ErrDirectory) {
 		return err
 	}
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
