@@ -23,6 +23,7 @@ import (
 	"github.com/paimonfs/paimonfs/internal/base/storeconf"
 	"github.com/paimonfs/paimonfs/internal/base/storekind"
 	"github.com/paimonfs/paimonfs/storage"
+	"github.com/paimonfs/paimonfs/storage/internal/remote"
 )
 
 // Config names a bucket and how to reach it.
@@ -57,9 +58,8 @@ type Store struct {
 	encryptionChecked, encryptionIgnored atomic.Bool // by the first object that is written
 	crcVerified, crcIgnored              atomic.Bool // by the first multipart upload
 
-	probing      chan struct{} // held while probing; guards verdict
-	verdict      *error
-	ownCondition atomic.Bool // the service has refused If-None-Match, so only its own header is sent
+	probe        *remote.Probe // of its conditional writes
+	ownCondition atomic.Bool   // the service has refused If-None-Match, so only its own header is sent
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -76,7 +76,7 @@ func newStore(config Config, set storeconf.Bucket) (*Store, error) {
 	if strings.ContainsAny(config.Bucket, ":@/") {
 		return nil, fmt.Errorf("%w: write s3://BUCKET/PATH, and give the endpoint and the keys as options", fs.ErrInvalid)
 	}
-	s := &Store{headers: &optionHeaders{}, bucket: cmp.Or(set.Name, config.Bucket), authority: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probing: make(chan struct{}, 1)}
+	s := &Store{headers: &optionHeaders{}, bucket: cmp.Or(set.Name, config.Bucket), authority: config.Bucket, prefix: cleanKey(config.Prefix), client: config.Client, probe: remote.NewProbe()}
 	if s.client == nil {
 		if err := s.connect(set); err != nil {
 			return nil, err

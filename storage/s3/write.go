@@ -84,18 +84,12 @@ func (s *Store) CheckPublish(ctx context.Context, dir string) (err error) {
 	return s.probeOnce(ctx, dirPrefix(key)+"probe")
 }
 
-// probeOnce tries two conditional PUTs of one new key beside the given one. A
-// verdict is kept; a failure to reach one is not.
 func (s *Store) probeOnce(ctx context.Context, beside string) error {
-	select {
-	case s.probing <- struct{}{}:
-		defer func() { <-s.probing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if s.verdict != nil {
-		return *s.verdict
-	}
+	return s.probe.Once(ctx, func() (error, error) { return s.tryCondition(ctx, beside) })
+}
+
+// tryCondition tries two conditional PUTs of one new key beside the given one.
+func (s *Store) tryCondition(ctx context.Context, beside string) (verdict, _ error) {
 	key := remote.TempPath(beside)
 	taken, err := s.putIfAbsent(ctx, key, []byte("first"))
 	if err == nil && !taken {
@@ -111,15 +105,13 @@ func (s *Store) probeOnce(ctx context.Context, beside string) error {
 	}
 	// "Not implemented" may be about the encryption, and then the server's words say so.
 	if err != nil && (!isNotImplemented(err) || s.headers.encrypts()) {
-		return err
+		return nil, err
 	}
-	var verdict error
 	if !taken {
 		verdict = fmt.Errorf("%w: %s does not honour If-None-Match, so a commit could overwrite another; %s, or write through a REST catalog",
 			errors.ErrUnsupported, s.server(), s.conditionRemedy())
 	}
-	s.verdict = &verdict
-	return verdict
+	return verdict, nil
 }
 
 func (s *Store) conditionRemedy() string {

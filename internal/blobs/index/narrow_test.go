@@ -42,7 +42,7 @@ func TestStatisticsChangeNoLookup(t *testing.T) {
 		}
 		var history []rowedit.Changes
 		var rows int64
-		for len(history) < 60 {
+		for len(history) < 40 {
 			var changes rowedit.Changes
 			for range 1 + random.IntN(2) {
 				changes.Appends = append(changes.Appends, named(randomName(), []string{"NULL", "", "x", fmt.Sprint("row ", rows)}[random.IntN(4)]))

@@ -94,15 +94,14 @@ type Store struct {
 	config Config
 	client Client
 
-	probing chan struct{} // held while probing; guards verdict
-	verdict *error
+	probe *remote.Probe // of its conditional writes
 }
 
 var _ storage.Store = (*Store)(nil)
 
 // New makes no request.
 func New(config Config, client Client) *Store {
-	return &Store{config: config, client: client, probing: make(chan struct{}, 1)}
+	return &Store{config: config, client: client, probe: remote.NewProbe()}
 }
 
 // key normalizes as Paimon's Path does. The root is "".

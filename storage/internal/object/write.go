@@ -42,22 +42,17 @@ func (s *Store) CheckPublish(ctx context.Context, dir string) (err error) {
 	return s.probeOnce(ctx, dirPrefix(key)+"probe")
 }
 
-// probeOnce writes one new key twice, beside the given one, since an emulator or
-// a gateway may drop the condition. A verdict is kept; a failure to reach one is not.
 func (s *Store) probeOnce(ctx context.Context, beside string) error {
-	select {
-	case s.probing <- struct{}{}:
-		defer func() { <-s.probing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if s.verdict != nil {
-		return *s.verdict
-	}
+	return s.probe.Once(ctx, func() (error, error) { return s.tryCondition(ctx, beside) })
+}
+
+// tryCondition writes one new key twice, beside the given one, since an emulator or
+// a gateway may drop the condition.
+func (s *Store) tryCondition(ctx context.Context, beside string) (verdict, _ error) {
 	key := remote.TempPath(beside)
 	err := s.client.Put(ctx, key, []byte("first"), true)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
 	if err == nil {
 		err = s.client.Put(ctx, key, []byte("second"), true)
@@ -69,15 +64,13 @@ func (s *Store) probeOnce(ctx context.Context, beside string) error {
 		slog.Warn("a probe object was left behind", "in", s.config.Authority, "key", key, "error", removeErr)
 	}
 	if err != nil && !honoured {
-		return err
+		return nil, err
 	}
-	var verdict error
 	if !honoured {
 		verdict = fmt.Errorf("%w: %s does not honour a conditional write, so a commit could overwrite another; mount it read-only, or write through a REST catalog",
 			errors.ErrUnsupported, s.config.Server)
 	}
-	s.verdict = &verdict
-	return verdict
+	return verdict, nil
 }
 
 // Mkdir implements storage.Store. The parents need no marker while it has one.
