@@ -131,8 +131,8 @@ func (s *Set) Renamed(names []string) *Set {
 
 // Size estimates the memory that the set holds.
 func (s *Set) Size() int64 {
-	const perPart, perSplit = 400, 400
-	size := int64(perPart*(1+len(s.Parts))) + int64(s.files)*manifest.EntrySize
+	const perPart, perSplit, perColumn = 400, 400, 500
+	size := int64(perPart*(1+len(s.Parts))+perColumn*len(s.Fields)) + int64(s.files)*manifest.EntrySize
 	for _, part := range s.Parts {
 		size += perSplit * int64(len(part.Rows.Splits))
 	}
