@@ -123,22 +123,26 @@ func announceRows(c *cli.Context, config tree.Config, dir string) {
 
 // mountOptions adds the flags that only FUSE has to a tree's configuration.
 func mountOptions(c *cli.Context, config tree.Config) fs.Options {
-	opts := fs.Options{
+	return fs.Options{
 		Catalog: config.Catalog, Table: config.Table, Cache: config.Cache, Status: config.Status, CheckHealth: config.CheckHealth,
 		Root: config.Root, RawLayout: config.RawLayout, PartsLayout: config.PartsLayout,
 		ListData: config.ListData, AllowURI: config.AllowURI, WriterZone: config.WriterZone,
 		Writable: config.Writable, AllowDelete: config.AllowDelete, HoldFinderFiles: config.HoldFinderFiles,
 		StateDir: config.StateDir, StagingSize: config.StagingSize,
 		Ino32: c.Bool("ino32"), AllowOther: c.Bool("allow-other"), MountOptions: c.StringSlice("kernel-option"),
-		Owner: &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())},
+		Owner: ownerFlags(c),
 	}
+}
+
+func ownerFlags(c *cli.Context) *fs.Owner {
+	owner := &fs.Owner{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
 	if c.IsSet("uid") {
-		opts.Owner.UID = uint32(c.Uint("uid"))
+		owner.UID = uint32(c.Uint("uid"))
 	}
 	if c.IsSet("gid") {
-		opts.Owner.GID = uint32(c.Uint("gid"))
+		owner.GID = uint32(c.Uint("gid"))
 	}
-	return opts
+	return owner
 }
 
 // serve mounts, calls ready, and returns once the tree is unmounted and what was staged is committed.

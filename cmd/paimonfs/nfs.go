@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
 	"runtime"
 	"strings"
 	"time"
@@ -39,16 +38,8 @@ func usesNFS(c *cli.Context, fuseIsMissing bool) bool {
 
 // nfsConfig reads the flags that only NFS has.
 func nfsConfig(c *cli.Context) (config nfs.Config, err error) {
-	config = nfs.Config{
-		Listen:     netip.MustParseAddrPort("127.0.0.1:0"),
-		AllowOther: c.Bool("allow-other"), UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()),
-	}
-	if c.IsSet("uid") {
-		config.UID = uint32(c.Uint("uid"))
-	}
-	if c.IsSet("gid") {
-		config.GID = uint32(c.Uint("gid"))
-	}
+	owner := ownerFlags(c)
+	config = nfs.Config{Listen: netip.MustParseAddrPort("127.0.0.1:0"), AllowOther: c.Bool("allow-other"), UID: owner.UID, GID: owner.GID}
 	switch {
 	case c.Bool("writable"):
 		return config, usagef("a mount over NFS is read-only, and cannot go with --writable; " +

@@ -72,7 +72,8 @@ func Dead(dir string) bool {
 	if server := nfsOn(dir); server != "" {
 		return nfsDead(server)
 	}
-	return isDead(probes[runtime.GOOS](dir))
+	err := probes[runtime.GOOS](dir)
+	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ENXIO)
 }
 
 // probes make a request that the kernel never answers by itself. macFUSE makes up a statfs for a dead
@@ -86,10 +87,6 @@ var probes = map[string]func(dir string) error{
 		}
 		return top.Close()
 	},
-}
-
-func isDead(err error) bool {
-	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) || errors.Is(err, syscall.ENXIO)
 }
 
 // UnmountWhenIdle is Unmount, but tries for a while: the kernel releases a file a moment after its close.

@@ -89,10 +89,7 @@ func (ix *Index) Lookup(ctx context.Context, path string) (*Entry, error) {
 		}
 		return &Entry{Name: name}, nil
 	}
-	if isDir, err := ix.isEvidentDir(ctx, dirs, rest); isDir || err != nil {
-		return nilOnError(&Entry{Name: name}, err)
-	}
-	r, err := ix.resolverFor(ctx, dirs, rest)
+	r, err := ix.resolverFor(ctx, dirs, rest, !ix.RowsAreDirs())
 	if r == nil {
 		return nil, err
 	}
@@ -132,7 +129,7 @@ func (ix *Index) Rows(ctx context.Context, path string) ([]*Row, error) {
 	if rest == "" {
 		return nil, nil
 	}
-	r, err := ix.resolverFor(ctx, dirs, rest)
+	r, err := ix.resolverFor(ctx, dirs, rest, false)
 	if r == nil {
 		return nil, err
 	}

@@ -29,31 +29,27 @@ func (b nameBounds) mayHold(path string) bool {
 }
 
 // resolverFor is newResolver for a call that asks only about one path and what is below it.
-func (ix *Index) resolverFor(ctx context.Context, dirs []string, path string) (*resolver, error) {
+// With dirIsEnough, it may have no more than the rows that show the path to be a directory.
+func (ix *Index) resolverFor(ctx context.Context, dirs []string, path string, dirIsEnough bool) (*resolver, error) {
 	if ix.RowsAreDirs() {
 		path, _, _ = strings.Cut(path, "/")
 	}
 	groups, narrowed, err := ix.groupsFor(ctx, dirs, path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case narrowed && len(groups) <= mostNarrowed:
+		return ix.resolverOf(ctx, groups)
+	case narrowed && dirIsEnough:
+		newest, err := ix.resolverOf(ctx, groups[len(groups)-2:])
+		if err != nil {
+			return nil, err
+		}
+		if isDir, err := newest.anyValue(ctx, newest.names.prefixed(newest.names.all(), path+"/")); isDir || err != nil {
+			return nilOnError(newest, err)
+		}
 	}
-	if !narrowed || len(groups) > mostNarrowed {
-		return ix.newResolver(ctx, dirs)
-	}
-	return ix.resolverOf(ctx, groups)
-}
-
-// isEvidentDir reports whether the newest few of the many groups that may hold a path show it to be a directory.
-func (ix *Index) isEvidentDir(ctx context.Context, dirs []string, path string) (bool, error) {
-	groups, _, err := ix.groupsFor(ctx, dirs, path)
-	if err != nil || len(groups) <= mostNarrowed || ix.RowsAreDirs() {
-		return false, err
-	}
-	r, err := ix.resolverOf(ctx, groups[len(groups)-2:])
-	if err != nil {
-		return false, err
-	}
-	return r.anyValue(ctx, r.names.prefixed(r.names.all(), path+"/"))
+	return ix.newResolver(ctx, dirs)
 }
 
 func (ix *Index) resolverOf(ctx context.Context, groups []*group) (*resolver, error) {
