@@ -143,8 +143,8 @@ var _ interface {
 func newWriteHandle(file *fileInode, writer node.Writer, flags uint32) *writeHandle {
 	h := &writeHandle{readHandle: readHandle{file: file, reader: writer}, writer: writer, syncsWrites: flags&(syscall.O_SYNC|syscall.O_DSYNC) != 0}
 	// Filling pages that nobody may read costs more than the write itself. A handle that cannot read cannot be mapped.
-	_, separate := writer.(node.SeparateWriter)
-	h.direct = flags&syscall.O_ACCMODE == syscall.O_WRONLY && !separate && !file.mayHavePages.Load() && !file.fsys.kernel.cachesAllWrites
+	// The kernel sends no fsync after a direct write.
+	h.direct = flags&syscall.O_ACCMODE == syscall.O_WRONLY && !h.syncsWrites && !file.mayHavePages.Load() && !file.fsys.kernel.cachesAllWrites
 	if !h.direct {
 		file.mayHavePages.Store(true)
 	}

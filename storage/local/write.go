@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/paimonfs/paimonfs/internal/base/pagecache"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/storage"
 )
@@ -21,6 +22,7 @@ type writer struct {
 	location string
 	path     string
 	temp     *os.File
+	size     int64
 	failure  error // the first failed write; the file is then not whole
 }
 
@@ -65,6 +67,8 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	}
 	if w.failure == nil {
 		n, w.failure = w.temp.Write(p)
+		pagecache.WriteBehind(w.temp, w.size, n)
+		w.size += int64(n)
 	}
 	return n, w.failure
 }

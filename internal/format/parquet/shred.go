@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -29,8 +30,29 @@ type shredder struct {
 
 // shredScratch serves each leaf in turn.
 type shredScratch struct {
+	rows      []entry // the entries of a column at the top
 	entries   []entry
 	positions []int
+}
+
+// firstRows has 0, 1, 2 and so on. Nobody changes it.
+var firstRows = func() (rows [column.BatchRows]int) {
+	for i := range rows {
+		rows[i] = i
+	}
+	return rows
+}()
+
+// shredRows takes up to column.BatchRows values of a column at the top of the schema.
+func (s *shredder) shredRows(v *column.Vector, scratch *shredScratch) error {
+	rows := firstRows[:v.Len]
+	if s.leaf != nil && v.Layout == s.layout && !slices.Contains(v.Nulls, true) {
+		return s.leaf.addDense(v, rows)
+	}
+	for len(scratch.rows) < v.Len {
+		scratch.rows = append(scratch.rows, entry{index: len(scratch.rows)})
+	}
+	return s.shred(v, scratch.rows[:v.Len], scratch)
 }
 
 func (s *shredder) shred(v *column.Vector, entries []entry, scratch *shredScratch) error {

@@ -48,7 +48,7 @@ type pendingChunk struct {
 	index                         chunkIndex
 }
 
-func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratch) (err error) {
+func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratch) error {
 	positions := scratch.positions[:0]
 	defs, reps := extend(&l.defs, len(entries)), extend(&l.reps, len(entries))
 	for i, e := range entries {
@@ -58,6 +58,19 @@ func (l *leafWriter) add(v *column.Vector, entries []entry, scratch *shredScratc
 	}
 	scratch.positions = positions
 	l.pageNulls += int64(len(entries) - len(positions))
+	return l.addValues(v, positions)
+}
+
+// addDense is add for values that are neither NULL nor repeated.
+func (l *leafWriter) addDense(v *column.Vector, positions []int) error {
+	defs := extend(&l.defs, len(positions))
+	for i := range defs {
+		defs[i] = l.def
+	}
+	return l.addValues(v, positions)
+}
+
+func (l *leafWriter) addValues(v *column.Vector, positions []int) (err error) {
 	if l.plain, err = l.encode(l.plain, v, positions); err != nil {
 		return fmt.Errorf("column %s: %w", l, err)
 	}
@@ -276,8 +289,8 @@ func encodeDoubles(dst []byte, v *column.Vector, positions []int) ([]byte, error
 
 func encodeBytes(dst []byte, v *column.Vector, positions []int) ([]byte, error) {
 	for _, i := range positions {
-		value := v.Bytes(i)
-		dst = append(le.AppendUint32(dst, uint32(len(value))), value...)
+		from, size := v.Offsets[i], v.Offsets[i+1]-v.Offsets[i]
+		dst = column.AppendPrefix(le.AppendUint32(dst, uint32(size)), v.Data[from:], size)
 	}
 	return dst, nil
 }

@@ -46,7 +46,6 @@ type Writer struct {
 	pageRows, groupRows int
 	pageBytes           int64
 	scratch             shredScratch
-	entries             []entry
 	err                 error
 }
 
@@ -104,12 +103,8 @@ func (w *Writer) write(batch *column.Batch) error {
 		if room := pagesBytes - w.pageBytes; batch.SizeOf(from, to) > room { // end with the row that fills the pages
 			to = from + sort.Search(to-from, func(n int) bool { return batch.SizeOf(from, from+n) >= room })
 		}
-		w.entries = w.entries[:0]
-		for i := from; i < to; i++ {
-			w.entries = append(w.entries, entry{index: i})
-		}
 		for i, s := range w.columns {
-			if err := s.shred(batch.Columns[i], w.entries, &w.scratch); err != nil {
+			if err := s.shredRows(batch.Columns[i].Slice(from, to), &w.scratch); err != nil {
 				return err
 			}
 		}

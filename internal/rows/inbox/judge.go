@@ -25,6 +25,7 @@ type judgement struct {
 	// that a close after each line does not cost the square of the file's size.
 	sparingly bool
 	tellSync  bool // see load.reject
+	early     *earlyParse
 }
 
 func isRefusal(err error) bool {
@@ -52,7 +53,7 @@ func (l *load) judge(at place, v *version, how judgement) (*parsed, error) {
 	if skips {
 		return nil, nil
 	}
-	p, err := box.try(box.m.outbox.Context(), j)
+	p, err := box.try(box.m.outbox.Context(), j, how.early)
 	if err != nil && !isRefusal(err) {
 		return nil, nil
 	}
@@ -64,7 +65,7 @@ func (l *load) judge(at place, v *version, how judgement) (*parsed, error) {
 }
 
 // try does all of a commit that changes nothing.
-func (box *inbox) try(ctx context.Context, j job) (p *parsed, err error) {
+func (box *inbox) try(ctx context.Context, j job, early *earlyParse) (p *parsed, err error) {
 	defer safe.Recover(&err)
 	if j.Folder == Update { // it may name rows that are still staged
 		earlier := func(c outbox.Change) bool { return c.(*load).id != j.Load && c.(*load).final().Order < j.Order }
@@ -74,8 +75,11 @@ func (box *inbox) try(ctx context.Context, j job) (p *parsed, err error) {
 	}
 	err = box.onLatest(ctx, func(view *plan.View) (err error) {
 		p.close()
-		if p, err = parse(box.m.config.Job(ctx), view, j); err != nil {
-			return err
+		ctx := box.m.config.Job(ctx)
+		if p = early.take(ctx, view, j); p == nil {
+			if p, err = parse(ctx, view, j); err != nil {
+				return err
+			}
 		}
 		return box.history.refuseRepeat(ctx, view, p)
 	})

@@ -43,8 +43,9 @@ type load struct {
 	held             []*staging.Data
 	timing           outbox.Timing
 
-	judged int64   // its size when it was last judged
-	parsed *parsed // of closed, if that is worth keeping for the commit
+	judged int64       // its size when it was last judged
+	parsed *parsed     // of closed, if that is worth keeping for the commit
+	early  *earlyParse // of what has been written since
 }
 
 // version is a load as it was closed. Its JSON is part of the staging format.
@@ -224,5 +225,6 @@ func (l *load) revert() {
 
 func (l *load) forgetParsed() {
 	l.parsed.close()
-	l.parsed = nil
+	l.early.stop()
+	l.parsed, l.early = nil, nil
 }

@@ -77,7 +77,9 @@ func parse(ctx context.Context, view *plan.View, j job) (*parsed, error) {
 		p.sha256 = hex.EncodeToString(hash.Sum(nil))
 		hashed <- err
 	}()
-	rows, err := prepare(ctx, view, j)
+	rows, err := prepare(ctx, view, j, func(o input.Options) (*input.Reader, error) {
+		return input.Open(ctx, bytesOf(j.data, j.Size), j.Size, o)
+	})
 	if hashErr := <-hashed; err == nil && hashErr != nil {
 		err = errors.Join(hashErr, rows.Close())
 	}
@@ -88,7 +90,7 @@ func parse(ctx context.Context, view *plan.View, j job) (*parsed, error) {
 	return p, nil
 }
 
-func prepare(ctx context.Context, view *plan.View, j job) (rows prepared, err error) {
+func prepare(ctx context.Context, view *plan.View, j job, open func(input.Options) (*input.Reader, error)) (rows prepared, err error) {
 	options := input.Options{Fields: view.Schema.Fields, Upsert: j.Folder == Update || j.Folder == Insert && len(view.Schema.PrimaryKeys) > 0}
 	options.Format, _ = input.FormatOf(j.Name)
 	if j.Folder == Update {
@@ -99,7 +101,7 @@ func prepare(ctx context.Context, view *plan.View, j job) (rows prepared, err er
 			return nil, err
 		}
 	}
-	file, err := input.Open(ctx, bytesOf(j.data, j.Size), j.Size, options)
+	file, err := open(options)
 	if err != nil {
 		return nil, err
 	}

@@ -156,6 +156,9 @@ func (w *writer) edit(ctx context.Context, from, keep int64, change func(*stagin
 				l.data = data
 				l.save()
 			}
+			if from == size && size < earlySize && l.size >= earlySize && !l.gone {
+				l.parseEarly()
+			}
 		})
 		return err
 	})
@@ -205,10 +208,18 @@ func (w *writer) Flush(ctx context.Context) error {
 func (w *writer) seal(l *load, flusher *writer, how judgement) error {
 	box := w.box
 	v, at := &version{Order: box.m.outbox.NextSerial()}, place{}
-	box.locked(func() { v.data, v.Size, at, w.wrote = l.data, l.size, l.place, false })
+	box.locked(func() {
+		v.data, v.Size, at, w.wrote = l.data, l.size, l.place, false
+		how.early, l.early = l.early, nil
+	})
+	defer how.early.stop()
 	sealed := make(chan error, 1)
 	readErr := v.findLineEnd(at)
-	go func() { sealed <- v.data.Seal() }()
+	go func() {
+		err := v.data.Seal()
+		v.data.EndTail(v.Size)
+		sealed <- err
+	}()
 	p, verdict := l.judge(at, v, how)
 	err := cmp.Or(<-sealed, readErr)
 	box.locked(func() {

@@ -11,14 +11,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/pagecache"
 	"github.com/paimonfs/paimonfs/internal/base/refusal"
 	"github.com/paimonfs/paimonfs/internal/base/setting"
 )
 
 const (
-	// writebackStretch is how much of a large file is sent to the disk at a time,
-	// as it is written, so that the fsync at its close has little left to do.
-	writebackStretch = 8 << 20
 	// fileOverhead is charged for each file, and so bounds their number.
 	fileOverhead = 1024
 	// longestWait ends a wait for room that others keep taking first.
@@ -182,9 +180,7 @@ func (d *Data) WriteAt(ctx context.Context, p []byte, offset int64) error {
 	}
 	return d.changeFile(size, func(f *os.File) error {
 		_, err := f.WriteAt(p, offset)
-		if stretch := (offset + int64(len(p))) / writebackStretch; stretch > offset/writebackStretch {
-			startWriteback(f, (stretch-1)*writebackStretch, writebackStretch)
-		}
+		pagecache.WriteBehind(f, offset, len(p))
 		return err
 	})
 }

@@ -6,15 +6,12 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/pagecache"
 )
 
-const (
-	// tailStep is how many new bytes are worth waking a Tail for.
-	tailStep = 1 << 20
-	// dropLag is how many stretches behind it a Tail frees the page cache, which
-	// nobody is likely to read again. By then they have reached the disk.
-	dropLag = 4
-)
+// tailStep is how many new bytes are worth waking a Tail for.
+const tailStep = 1 << 20
 
 var (
 	errRewritten = errors.New("the file was changed before its end")
@@ -117,9 +114,7 @@ func (t tailReader) Read(p []byte) (int, error) {
 			} else if err != nil {
 				return 0, err
 			}
-			if stretch := (offset + int64(n)) / writebackStretch; stretch > offset/writebackStretch && stretch >= dropLag {
-				dropPages(t.file, (stretch-dropLag)*writebackStretch, writebackStretch)
-			}
+			pagecache.DropBehind(t.file, offset, n) // nobody is likely to read them again
 			return n, nil
 		}
 		select {

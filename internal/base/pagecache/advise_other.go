@@ -1,9 +1,9 @@
 //go:build !linux
 
-package staging
+package pagecache
 
 import "os"
 
 func startWriteback(*os.File, int64, int64) {}
 
-func dropPages(*os.File, int64, int64) {}
+func drop(*os.File, int64, int64) {}
