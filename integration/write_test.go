@@ -62,6 +62,17 @@ func TestWhenWritesAreCommitted(t *testing.T) {
 	}
 }
 
+func TestAWriteWithOSyncOutlivesAKill(t *testing.T) {
+	t.Parallel()
+	m, _ := fileTable(t)
+	out := must.Get(os.OpenFile(m.Path(blobs, "log"), os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o644))
+	must.Get(out.WriteString("durable"))
+	m.Signal(syscall.SIGKILL)
+	out.Close()
+	m.Restart()
+	equal(t, "the file", m.Read(blobs+"/log"), "durable")
+}
+
 func TestChangesKeepTheOtherColumns(t *testing.T) {
 	t.Parallel()
 	m := mounttest.Start(t, "--writable", fixture.Copy(t))

@@ -32,6 +32,8 @@ type dictionaryWriter struct {
 	// slots is a hash table with linear probing, at most half full. It is nil once the chunk has gone on in PLAIN.
 	slots []dictionarySlot
 	count int
+
+	prefetched byte // keeps the compiler from dropping the reads of prefetch
 }
 
 // dictionarySlot is empty if its end is 0.
@@ -69,7 +71,41 @@ func (d *dictionaryWriter) grow() {
 // add appends the index of each PLAIN value. It returns false if the dictionary would pass a number of bytes.
 // width is 4, 8, or 0 for byte arrays.
 func (d *dictionaryWriter) add(indexes []int32, plain []byte, width, limit int) (_ []int32, fits bool) {
+	var buffer [128]uint64
 	for len(plain) > 0 {
+		keys := appendKeys(buffer[:0], plain, width)
+		d.prefetch(keys)
+		for _, key := range keys {
+			size := width
+			if width == 0 {
+				size = 4 + int(uint32(key))
+			}
+			value := plain[:size]
+			if plain = plain[size:]; 2*d.count >= len(d.slots) {
+				d.grow()
+			}
+			i, mask := firstSlot(key), uint64(len(d.slots)-1)
+			slot := &d.slots[i&mask]
+			for slot.end > 0 && (slot.key != key || width == 0 && !bytes.Equal(d.plain[int(slot.end)-size:slot.end], value)) {
+				i++
+				slot = &d.slots[i&mask]
+			}
+			if slot.end == 0 {
+				if len(d.plain)+size > limit {
+					return indexes, false
+				}
+				*slot = dictionarySlot{key, int32(len(d.plain) + size), int32(d.count)}
+				d.plain, d.count = append(d.plain, value...), d.count+1
+			}
+			indexes = append(indexes, slot.index)
+		}
+	}
+	return indexes, true
+}
+
+// appendKeys fills the capacity of keys with those of the first PLAIN values.
+func appendKeys(keys []uint64, plain []byte, width int) []uint64 {
+	for len(plain) > 0 && len(keys) < cap(keys) {
 		size, key := width, uint64(le.Uint32(plain))
 		switch width {
 		case 8:
@@ -79,32 +115,28 @@ func (d *dictionaryWriter) add(indexes []int32, plain []byte, width, limit int) 
 			size = 4 + int(key)
 			key |= maphash.Bytes(dictionarySeed, plain[4:size]) << 32
 		}
-		value := plain[:size]
-		if plain = plain[size:]; 2*d.count >= len(d.slots) {
-			d.grow()
-		}
-		i, mask := firstSlot(key), uint64(len(d.slots)-1)
-		slot := &d.slots[i&mask]
-		for slot.end > 0 && (slot.key != key || width == 0 && !bytes.Equal(d.plain[int(slot.end)-size:slot.end], value)) {
-			i++
-			slot = &d.slots[i&mask]
-		}
-		if slot.end == 0 {
-			if len(d.plain)+size > limit {
-				return indexes, false
-			}
-			*slot = dictionarySlot{key, int32(len(d.plain) + size), int32(d.count)}
-			d.plain, d.count = append(d.plain, value...), d.count+1
-		}
-		indexes = append(indexes, slot.index)
+		keys, plain = append(keys, key), plain[size:]
 	}
-	return indexes, true
+	return keys
+}
+
+// prefetch reads what the searches for some keys will, if the table is too large for the processor's
+// cache. No branch depends on these reads, so their misses overlap, which those of the searches cannot.
+func (d *dictionaryWriter) prefetch(keys []uint64) {
+	const cachedSlots = 8 << 10
+	if len(d.slots) <= cachedSlots {
+		return
+	}
+	for _, key := range keys {
+		end := d.slots[firstSlot(key)&uint64(len(d.slots)-1)].end
+		d.prefetched += d.plain[end-min(end, 1)]
+	}
 }
 
 var indexBuffers = sync.Pool{New: func() any { return new([]int32) }}
 
 // appendIndexes adds the values of the page being filled as indexes of the chunk's dictionary. It
-// returns false from the page on that overfills it, or at once if the first page would not shrink.
+// returns false from the page on that overfills it, and for the rest of the file if a first page would not shrink.
 func (l *leafWriter) appendIndexes(page []byte) (_ []byte, done bool, _ error) {
 	d, isFirst := &l.dictionary, len(l.pages) == 0
 	values, limit := len(l.defs)-int(l.pageNulls), maxDictionaryBytes
@@ -121,6 +153,7 @@ func (l *leafWriter) appendIndexes(page []byte) (_ []byte, done bool, _ error) {
 	size, count := len(d.plain), d.count
 	if *indexes, done = d.add((*indexes)[:0], l.plain, l.width(), limit); !done {
 		*d = dictionaryWriter{plain: slices.Clone(d.plain[:size]), count: count}
+		l.mayUseDictionary = !isFirst
 		return page, false, nil
 	}
 	width := max(bits.Len(uint(d.count-1)), 1)

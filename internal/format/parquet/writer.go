@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sort"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -121,7 +122,8 @@ func (w *Writer) flush(last bool) error {
 	if w.pageRows > 0 && (last || w.pageRows >= pageRows || w.pageBytes >= pagesBytes) {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, l := range w.leaves {
+		largestFirst := func(a, b *leafWriter) int { return len(b.plain) - len(a.plain) } // so that the cores finish together
+		for _, l := range slices.SortedFunc(slices.Values(w.leaves), largestFirst) {
 			group.Go(func() (err error) {
 				defer safe.Recover(&err)
 				return l.endPage(int64(w.groupRows))

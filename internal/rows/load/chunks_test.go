@@ -228,6 +228,7 @@ func TestAFailedReadIsNoFaultOfTheFile(t *testing.T) {
 
 // The splitter agrees with lastEnd wherever a chunk may end, and with encoding/csv where that is strict.
 func FuzzSplit(f *testing.F) {
+	f.Add(strings.Repeat("\"a\",\"\n\",b\" \"\n\"c,\"\n\"\"\"d\"\"\n\"\n", 10))
 	f.Add("a,\"b\n\"\"\",c\r\n, \"d\" ,5\" e\n\"")
 	f.Fuzz(func(t *testing.T, text string) {
 		s := newSplitter(syntax{',', true})
@@ -242,7 +243,7 @@ func FuzzSplit(f *testing.F) {
 			}
 			var record []string
 			for _, cell := range s.cells {
-				record = append(record, string(s.value(rest, cell)))
+				record = append(record, string(s.value(rest, &cell)))
 			}
 			if at += end + 1; end > 0 {
 				records = append(records, record)

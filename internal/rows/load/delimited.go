@@ -124,7 +124,8 @@ func (p *delimitedParser) parse(b *builder, text []byte) (int, *Error) {
 	} else if len(cells) != p.width {
 		return end, badValue("", record, p.errWidth(record, len(cells)))
 	}
-	for i, cell := range cells {
+	for i := range cells {
+		cell := &cells[i]
 		value, target := p.splitter.value(record, cell), p.target(i)
 		if target < 0 {
 			if target == unnamed && len(bytes.TrimSpace(value)) > 0 {

@@ -44,24 +44,23 @@ func (s *splitter) split(text []byte) (end int, _ error) {
 		for at < len(text) && !stops[text[at]] {
 			at++
 		}
-		cell := span{from: int32(from), to: int32(at)}
+		to, quoted, doubled := at, false, false
 		if at < len(text) && text[at] == '"' {
 			if !s.opensCell(text, at) {
 				continue
 			}
-			closing, doubled := closingQuote(text, at+1)
-			if closing < 0 {
+			from, quoted = at+1, true
+			if to, doubled = closingQuote(text, from); to < 0 {
 				return len(text), errOpenQuote
 			}
-			cell = span{int32(at + 1), int32(closing), true, doubled}
-			for at = closing + 1; at < len(text) && text[at] == ' '; {
+			for at = to + 1; at < len(text) && text[at] == ' '; {
 				at++
 			}
 			if at < len(text) && text[at] != s.separator && !isLineEnd(text[at]) {
 				return at + lineEnd(text[at:]), errAfterQuote
 			}
 		}
-		cells = append(cells, cell)
+		cells = append(cells, span{int32(from), int32(to), quoted, doubled})
 		if at == len(text) || text[at] != s.separator {
 			s.cells = cells
 			return at, nil
@@ -73,11 +72,14 @@ func (s *splitter) split(text []byte) (end int, _ error) {
 }
 
 // value returns the text of a cell, which is valid until the next call.
-func (s *splitter) value(record []byte, cell span) []byte {
-	text := record[cell.from:cell.to]
-	if !cell.doubled {
-		return text
+func (s *splitter) value(record []byte, cell *span) []byte {
+	if cell.doubled {
+		return s.undouble(record[cell.from:cell.to])
 	}
+	return record[cell.from:cell.to]
+}
+
+func (s *splitter) undouble(text []byte) []byte {
 	s.unquoted = s.unquoted[:0]
 	for at := bytes.IndexByte(text, '"'); at >= 0; at = bytes.IndexByte(text, '"') {
 		s.unquoted, text = append(s.unquoted, text[:at+1]...), text[at+2:]
@@ -119,9 +121,26 @@ func (s syntax) lastEnd(text []byte) int {
 	return s.lastEndFrom(text, 0)
 }
 
-// lastEndFrom goes from quote to quote. It may miss an end that is not past from.
+// outsideQuotes returns a position past from that is not within quotes, or else 0.
+// A quote that is beside no other, and cannot open a cell, either closes one or is a plain character.
+func (s syntax) outsideQuotes(text []byte, from int) int {
+	for at := from; ; at++ {
+		n := bytes.IndexByte(text[at:len(text)-1], '"')
+		if n < 0 {
+			return 0
+		}
+		if at += n; text[at-1] != '"' && text[at+1] != '"' && !s.opensCell(text, at) {
+			return at + 1
+		}
+	}
+}
+
+// lastEndFrom goes from quote to quote. Unless from is 0, it may return 0 although there is an end.
 func (s syntax) lastEndFrom(text []byte, from int) (end int) {
 	at := 0
+	if s.quotes && from > 0 && from < len(text) {
+		at = s.outsideQuotes(text, from)
+	}
 	for s.quotes {
 		n := bytes.IndexByte(text[at:], '"')
 		if n < 0 {

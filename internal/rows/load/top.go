@@ -105,7 +105,7 @@ func (t *top) rows(s syntax) (rows []topRow) {
 			cells = []string{string(text[:end])}
 		} else {
 			for _, cell := range splitter.cells {
-				value := splitter.value(text, cell)
+				value := splitter.value(text, &cell)
 				if !s.quotes {
 					value, _ = unescape(nil, value)
 				}
