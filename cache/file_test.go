@@ -79,8 +79,9 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 func TestSequentialReadsGrowAhead(t *testing.T) {
 	data := randomBytes(32 << 20)
 	for name, offset := range map[string]func(i int) int{
-		"in order":     func(i int) int { return i * kernelRead },
-		"out of order": func(i int) int { return (i ^ 3) * kernelRead },
+		"in order":         func(i int) int { return i * kernelRead },
+		"out of order":     func(i int) int { return (i ^ 3) * kernelRead },
+		"far out of order": func(i int) int { return (i&^31 | i*11&31) * kernelRead },
 	} {
 		r := newRig(t, Config{})
 		location := r.put("f", data)

@@ -13,6 +13,9 @@ const (
 	// streamSlack is how far from the last read, in bytes, the next may be and
 	// still be sequential. The kernel sends reads a little out of order.
 	streamSlack = 2 * blockSize
+	// maxLateness is how far behind a stream, in bytes, a read may fill a gap that it has left.
+	// A kernel whose read_ahead_kb has been raised has many reads under way, in any order.
+	maxLateness = 16 << 20
 	// maxReadAhead bounds the bytes fetched ahead of one reader.
 	maxReadAhead = 64 << 20
 )
@@ -43,20 +46,36 @@ func (s *streams) note(key string, off, end int64) *stream {
 		s.files.trim(maxStreamFiles, 1)
 		item = s.files.newest
 	}
+	// A read that comes early starts a stream of its own, and those that fill the gap join the two.
+	var st *stream
 	slack := streamSlack + 2*(end-off)
-	for i, st := range item.value {
-		if off-st.end <= slack && st.end-off <= slack {
-			// A gap counts only as far as reads that are out of order could fill it.
-			st.length += min(max(end-st.end, 0), 2*(end-off))
-			st.end = max(st.end, end)
-			copy(item.value[1:], item.value[:i])
-			item.value[0] = st
-			return st
+	others := slices.DeleteFunc(item.value, func(near *stream) bool {
+		if off-near.end > slack || near.end-off > slack+min(near.length, maxLateness) {
+			return false
 		}
+		st = s.join(st, near)
+		return true
+	})
+	if st == nil {
+		st = &stream{end: end, length: min(end-off, blockSize/2)}
 	}
-	st := &stream{end: end, length: min(end-off, blockSize/2)}
-	item.value = slices.Insert(item.value[:min(len(item.value), maxFileStreams-1)], 0, st)
+	// A gap counts only as far as reads that are out of order could fill it.
+	st.length += min(max(end-st.end, 0), 2*(end-off))
+	st.end = max(st.end, end)
+	item.value = slices.Insert(others[:min(len(others), maxFileStreams-1)], 0, st)
 	return st
+}
+
+// join returns one stream for two. The first may be nil.
+func (s *streams) join(a, b *stream) *stream {
+	if a == nil {
+		return b
+	}
+	if a.counted == s.second && b.counted == s.second {
+		s.thisSecond--
+	}
+	*a = stream{end: max(a.end, b.end), length: a.length + b.length, aheadTo: max(a.aheadTo, b.aheadTo), counted: max(a.counted, b.counted)}
+	return a
 }
 
 // active counts st as reading ahead, and returns about how many streams do.
