@@ -40,6 +40,7 @@ type blocks struct {
 	streams          streams
 	valueEnds        [recentValues]valueEnd // a ring
 	values           uint64                 // how many it has been given
+	scattered        lru[int64]             // how many small reads of each packed file have gone to the store
 
 	inTransit                        atomic.Int64
 	hits, misses, fetched, readAhead atomic.Int64
@@ -98,6 +99,12 @@ func (b *blocks) readPart(ctx context.Context, f *File, p []byte, off int64) err
 	last := needed
 	if off == 0 && f.size <= smallFile {
 		last = blocksTo(f.size)
+	}
+	if f.packed.Load() && b.toDisk != nil && needed == first+1 && len(p) <= smallRead {
+		var done bool
+		if last, done = b.readScattered(f, p, off, last); done {
+			return nil
+		}
 	}
 	b.mu.Lock()
 	wanted, _ := b.request(f, first, last, false)
@@ -226,12 +233,12 @@ func (b *blocks) empty() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.seen.empty()
-	b.unread, b.streams = lru[[]byte]{}, streams{}
+	b.unread, b.streams, b.scattered = lru[[]byte]{}, streams{}, lru[int64]{}
 }
 
 func (b *blocks) close() {
 	b.seen.close()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unread, b.streams = lru[[]byte]{}, streams{}
+	b.unread, b.streams, b.scattered = lru[[]byte]{}, streams{}, lru[int64]{}
 }

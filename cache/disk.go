@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -21,7 +20,7 @@ import (
 
 // The cache directory holds these, and nothing else in it is ever touched:
 //
-//	blocks/NAME       a block, then its checksum
+//	blocks/NAME       a block, then the checksum of each of its pieces
 //	entries/NAME      an entry's bytes; whoever has it open holds a shared flock
 //	entries/NAME.sum  the entry's checksum; its mtime is the last use
 //	partial/NAME-N    a file being written, under a shared flock
@@ -214,43 +213,6 @@ func touch(path string) {
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > touchInterval {
 		_ = os.Chtimes(path, time.Time{}, time.Now())
 	}
-}
-
-// writeBlock keeps a block if it can.
-func (d *disk) writeBlock(key string, data []byte) {
-	name, size := fileName(blockDir, key), int64(len(data)+sumSize)
-	if !d.reserve(size) {
-		return
-	}
-	defer d.release(size)
-	if err := d.writeFile(name, data, encodeSum(crc32.Update(seed(key), castagnoli, data))); err != nil {
-		if d.report(err); scratch.IsFull(err) {
-			d.evictHalf()
-		}
-		return
-	}
-	d.use(name, size, nil)
-}
-
-func (d *disk) readBlock(key string, length int64) ([]byte, bool) {
-	name := fileName(blockDir, key)
-	file, err := os.Open(d.path(name))
-	if err != nil {
-		return nil, false
-	}
-	defer file.Close()
-	data, sum := make([]byte, length), make([]byte, sumSize)
-	if _, err = io.ReadFull(file, data); err == nil {
-		_, err = io.ReadFull(file, sum)
-	}
-	if err != nil || binary.LittleEndian.Uint32(sum) != crc32.Update(seed(key), castagnoli, data) {
-		d.discard(name)
-		return nil, false
-	}
-	touch(file.Name())
-	d.use(name, length+sumSize, nil)
-	d.hits.Add(1)
-	return data, true
 }
 
 // discard removes a file that failed its checksum.

@@ -69,8 +69,8 @@ func (b *blocks) run(ctx context.Context, job *fetch) {
 	defer b.inTransit.Add(-job.bytes)
 
 	for b.toDisk != nil && len(job.blocks) > 0 {
-		data, ok := b.cache.disk.readBlock(job.blocks[0].key, job.blockLength(0))
-		if !ok {
+		data := b.cache.disk.readBlock(job.blocks[0].key, job.blockLength(0), 0, job.blockLength(0))
+		if data == nil {
 			break
 		}
 		b.deliver(job, data)
@@ -80,10 +80,8 @@ func (b *blocks) run(ctx context.Context, job *fetch) {
 	}
 }
 
-// blockLength returns the length of job.blocks[i]. A file's last block is short.
-func (job *fetch) blockLength(i int) int64 {
-	return min(blockSize, job.file.size-(job.first+int64(i))*blockSize)
-}
+// blockLength returns the length of job.blocks[i].
+func (job *fetch) blockLength(i int) int64 { return job.file.blockLength(job.first + int64(i)) }
 
 func (b *blocks) download(ctx context.Context, job *fetch) error {
 	last := len(job.blocks) - 1
@@ -123,7 +121,8 @@ func (b *blocks) download(ctx context.Context, job *fetch) error {
 
 // keep delivers a downloaded block, and queues it for the disk unless the store is fast or the disk is behind.
 func (b *blocks) keep(job *fetch, data []byte) {
-	if b.downloadRate.admits(time.Now(), len(data)) {
+	isScattered := job.file.packed.Load() && !job.speculative // so its other values would each cost a request
+	if b.downloadRate.admits(time.Now(), len(data)) || isScattered {
 		select {
 		case b.toDisk <- diskBlock{job.blocks[0].key, data}:
 		default:

@@ -31,6 +31,7 @@ type File struct {
 	local    bool
 
 	started, closed atomic.Bool
+	packed          atomic.Bool // it is read one value at a time, and the cache can hold them all
 }
 
 // Open makes no request. size must be exact. version is that of storage.Info,
@@ -114,6 +115,9 @@ func (f *File) Prefetch(off, length int64) {
 		f.files.cache.blocks.prefetch(f, off, off+min(length, f.size-off))
 	}
 }
+
+// blockLength is blockSize, except for the last block.
+func (f *File) blockLength(index int64) int64 { return min(blockSize, f.size-index*blockSize) }
 
 // readStore fills p from the store itself.
 func (f *File) readStore(ctx context.Context, p []byte, off int64) error {

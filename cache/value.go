@@ -6,6 +6,11 @@ import (
 )
 
 const (
+	// smallRead is the most bytes that are taken from a block on disk without the rest of it.
+	smallRead = blockSize / 4
+	// Once small reads have fetched leastScattered blocks of a packed file, and one in denseShare of
+	// them all, the reader is likely to want the rest. Each request then has up to denseBlocks.
+	leastScattered, denseShare, denseBlocks = 8, 16, 8
 	// recentValues is how many readers that go from one value to the next are told apart.
 	recentValues = 32
 	// valueGap is the most bytes between two values that are neighbours.
@@ -25,7 +30,11 @@ type valueEnd struct {
 // cannot, a block would be gone before then, so a value that is read out of order is fetched and kept alone.
 func (f *File) Value(off, length, among int64) (_ *File, at int64) {
 	b := f.files.cache.blocks
-	if f.local || f.version != "" || among <= b.capacity() || off < 0 || length <= 0 || length > f.size-off {
+	if f.local || f.version != "" || off < 0 || length <= 0 || length > f.size-off {
+		return f, off
+	}
+	if among <= b.capacity() {
+		f.packed.Store(true)
 		return f, off
 	}
 	alone := &File{files: f.files, location: f.location, base: f.base + off, size: length, key: fmt.Sprint(f.key, "\x00", off, "+", length)}
@@ -43,6 +52,39 @@ func (f *File) Value(off, length, among int64) (_ *File, at int64) {
 		return f, off
 	}
 	return alone, 0
+}
+
+// readScattered serves a small read of a packed file from the disk, if that is where its block is.
+// Otherwise it returns the block before which the request should end, which is at least last.
+func (b *blocks) readScattered(f *File, p []byte, off, last int64) (_ int64, done bool) {
+	index := off / blockSize
+	key := blockKey(f, index)
+	b.mu.Lock()
+	inMemory := b.find(key) != nil
+	b.mu.Unlock()
+	if inMemory {
+		return last, false
+	}
+	if data := b.cache.disk.readBlock(key, f.blockLength(index), off%blockSize, int64(len(p))); data != nil {
+		copy(p, data)
+		return last, true
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	count, total := int64(1), blocksTo(f.size)
+	if before := b.scattered.use(f.key); before != nil {
+		count += before.value
+	}
+	b.scattered.put(f.key, count, 1)
+	b.scattered.trim(maxStreamFiles, 1)
+	for count > max(leastScattered, total/denseShare) && last < min(index+min(denseBlocks, b.requestBlocks), total) {
+		if next := blockKey(f, last); b.find(next) != nil || b.cache.disk.hasBlock(next) {
+			break
+		}
+		last++
+	}
+	return last, false
 }
 
 // capacity returns how many bytes of blocks can be kept.

@@ -6,9 +6,11 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paimonfs/paimonfs/blob"
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/safe"
 	"github.com/paimonfs/paimonfs/internal/table/read"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
 )
@@ -177,7 +179,8 @@ type reader struct {
 	offset, size int64
 	check        *check // nil if the range has no checksum
 	// checkFooter is set if the range was worked out from the file's size, which cannot show an unknown format.
-	checkFooter func(context.Context) error
+	checkFooter   func(context.Context) error
+	footerChecked atomic.Bool
 }
 
 func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error) {
@@ -185,9 +188,12 @@ func (r *reader) ReadAt(ctx context.Context, p []byte, offset int64) (int, error
 		return 0, nil
 	}
 	p = p[:min(int64(len(p)), r.size-offset)]
-	err := r.fill(ctx, p, offset)
-	if err == nil && r.checkFooter != nil {
-		err = r.checkFooter(ctx)
+	var err error
+	if r.checkFooter == nil || r.footerChecked.Load() {
+		err = r.fill(ctx, p, offset)
+	} else {
+		err = safe.Both(func() error { return r.fill(ctx, p, offset) }, func() error { return r.checkFooter(ctx) })
+		r.footerChecked.Store(err == nil)
 	}
 	if err == nil && r.check != nil {
 		err = r.check.feed(ctx, r, p, offset)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/table/manifest"
 )
 
 const (
@@ -72,6 +74,8 @@ func (f *File) prefetchNext(ctx context.Context) {
 func (f *File) prefetch(ctx context.Context, from int) int {
 	sibling, end := f.siblings(ctx)
 	at := from
+	var run fetchRun
+	defer run.fetch()
 	for budget := int64(prefetchBytes); at < min(end, f.place+1+prefetchFiles) && budget > 0; at++ {
 		next, err := sibling(at)
 		if err != nil {
@@ -81,12 +85,37 @@ func (f *File) prefetch(ctx context.Context, from int) int {
 			continue
 		}
 		if r, err := next.open(ctx); err == nil {
-			r.file.Prefetch(r.offset, min(r.size, prefetchPerFile))
+			run.add(r, next.Row.cell.file)
 			budget -= min(r.size, prefetchPerFile)
-			r.Close()
 		}
 	}
 	return at
+}
+
+// fetchRun is values that follow one another in a blob file, and so can share requests.
+type fetchRun struct {
+	first *reader
+	entry *manifest.Entry // nil for a value that is stored elsewhere
+	end   int64
+}
+
+// add takes over r.
+func (run *fetchRun) add(r *reader, entry *manifest.Entry) {
+	const mostFraming = 64 // bytes between two values
+	if gap := r.offset - run.end; entry == nil || entry != run.entry || gap < 0 || gap > mostFraming || r.file.Size() != run.first.file.Size() {
+		run.fetch()
+		run.first, run.entry = r, entry
+	} else {
+		r.Close()
+	}
+	run.end = r.offset + min(r.size, prefetchPerFile)
+}
+
+func (run *fetchRun) fetch() {
+	if r := run.first; r != nil {
+		r.file.Prefetch(r.offset, run.end-r.offset)
+		r.Close()
+	}
 }
 
 // siblings returns the files that share f's order, by place, and their number.
