@@ -93,8 +93,8 @@ func (s *streams) active(st *stream, now time.Time) int64 {
 	return max(s.thisSecond, s.secondBefore, 1)
 }
 
-// readAheadOf notes a read, and fetches ahead of its stream by at most twice the
-// bytes read so far, so that a reader that stops early wastes little. The caller holds b.mu.
+// readAheadOf notes a read, and fetches ahead of its stream by a multiple of the bytes
+// read so far, so that a reader that stops early wastes little. The caller holds b.mu.
 func (b *blocks) readAheadOf(f *File, off, end int64) {
 	st := b.streams.note(f.key, off, end)
 	total := blocksTo(f.size)
@@ -103,7 +103,11 @@ func (b *blocks) readAheadOf(f *File, off, end int64) {
 		return
 	}
 	share := b.unreadBudget * 3 / 4 / b.streams.active(st, b.cache.config.Now())
-	window := min(2*st.length, maxReadAhead, share) / blockSize
+	multiple := int64(2)
+	if f.packed.Load() { // a value is more often read to its end than a file of columns is
+		multiple = 4
+	}
+	window := min(multiple*st.length, maxReadAhead, share) / blockSize
 	target := min(blocksTo(st.end)+window, total)
 	step := min(max(window/4, 1), b.requestBlocks) // few large requests, not one per read
 	for st.aheadTo < target {

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -229,6 +230,25 @@ func (b *bucket) sinkLimit(name string, durable bool) *contender {
 			t.Errorf("%d bytes arrived", got)
 		}
 		m.Digest = shell(t, b.sources, "cat small/*"+sha256Filter)
+		return m
+	}}
+}
+
+// memoryLimit reads the small files from a FUSE directory that has them in memory.
+func (b *bucket) memoryLimit(script string) *contender {
+	return &contender{name: "limit: FUSE with the files in memory", run: func(t *testing.T) (m measurement) {
+		root, dir, timeout := &gofs.Inode{}, t.TempDir(), time.Hour
+		options := &gofs.Options{MountOptions: fuse.MountOptions{DirectMount: os.Geteuid() == 0}, EntryTimeout: &timeout, AttrTimeout: &timeout}
+		options.OnAdd = func(ctx context.Context) {
+			for _, path := range must.Get(filepath.Glob(b.sources + "/small/*")) {
+				file := &gofs.MemRegularFile{Data: must.Get(os.ReadFile(path))}
+				root.AddChild(filepath.Base(path), root.NewPersistentInode(ctx, file, gofs.StableAttr{}), false)
+			}
+		}
+		server := must.Get(gofs.Mount(dir, root, options))
+		defer func() { must.Succeed(t, server.Unmount()) }()
+		m.Seconds = seconds(func() { shell(t, dir, script+" > /dev/null") })
+		m.Digest = shell(t, dir, script+sha256Filter)
 		return m
 	}}
 }

@@ -177,7 +177,7 @@ func remoteWork(t *testing.T, b *bucket) []work {
 		}},
 		{"cat of 2,000 blobs of 64 KiB, S3", small, []*contender{
 			b.reading("paimonfs", "bench/small/blobs", catAll, catAll), b.reading("rclone", plain+"/small", catAll, catAll),
-			b.library("pypaimon", "blobs", "bench.small"), b.library("pypaimon-rust", "blobs", "bench.small"), b.catLimit(plain + "/small"),
+			b.library("pypaimon", "blobs", "bench.small"), b.library("pypaimon-rust", "blobs", "bench.small"), b.memoryLimit(catAll),
 		}},
 		{"cp of them, until committed", func() {}, []*contender{
 			b.writing("paimonfs", "small", smallFiles), b.writing("rclone", "small", smallFiles),

@@ -3,6 +3,7 @@ package blobindex
 import (
 	"flag"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -100,6 +101,22 @@ func TestReadingInOrderPrefetches(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatal("the next files were not fetched")
 		}
+	}
+}
+
+func TestNeighboursArePrefetchedInOneRequest(t *testing.T) {
+	writing, reading, counts := onS3(t, "name STRING", "data BLOB")
+	var rows []rowedit.Row
+	for i := range 40 {
+		rows = append(rows, named(fmt.Sprint(100+i), strings.Repeat("x", 64<<10)))
+	}
+	add(t, writing, rows...)
+	listing := must.Get(latest(reading, "data", Sources{}).List(background, ""))
+	before := counts.Total()
+	listing.At(0).File.prefetch(background, 1)
+	must.Get(io.ReadAll(must.Get(listing.At(20).File.Stream(background))))
+	if requests := counts.Total() - before; requests != 1 {
+		t.Errorf("they took %d requests", requests)
 	}
 }
 
