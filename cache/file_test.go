@@ -95,6 +95,22 @@ func TestSequentialReadsGrowAhead(t *testing.T) {
 	}
 }
 
+func TestASecondPassIsReadAheadToo(t *testing.T) {
+	r, data := newRig(t, Config{}), randomBytes(12<<20)
+	location := r.put("f", data)
+	for pass := range 2 {
+		for off := 0; off < len(data); off += kernelRead {
+			r.read(location, data, off, kernelRead)
+		}
+		if r.count.Total() > 30 {
+			t.Errorf("pass %d took %d requests", pass, r.count.Total())
+		}
+		r.cache.blocks.seen.empty()
+		r.count.Reset()
+		r.seconds.Add(2)
+	}
+}
+
 func TestRandomReadsFetchLittle(t *testing.T) {
 	r, data := newRig(t, Config{}), randomBytes(32<<20)
 	location, random := r.put("f", data), rand.New(rand.NewPCG(1, 2))

@@ -36,10 +36,22 @@ type stream struct {
 	length  int64 // bytes read in order
 	aheadTo int64 // the first block not yet requested
 	counted int64 // the second in which it was last counted
+	moved   int64 // the second in which end last grew
+}
+
+// isMoving is false for a stream whose bytes the next reader may have to fetch again.
+func (st *stream) isMoving(now time.Time) bool { return now.Unix()-st.moved <= 1 }
+
+func (st *stream) takes(off, end int64, now time.Time) bool {
+	slack, lateness := streamSlack+2*(end-off), int64(0)
+	if st.isMoving(now) {
+		lateness = min(st.length, maxLateness)
+	}
+	return off-st.end <= slack && st.end-off <= slack+lateness
 }
 
 // note records a read and returns its stream.
-func (s *streams) note(key string, off, end int64) *stream {
+func (s *streams) note(key string, off, end int64, now time.Time) *stream {
 	item := s.files.use(key)
 	if item == nil {
 		s.files.put(key, nil, 1)
@@ -48,34 +60,33 @@ func (s *streams) note(key string, off, end int64) *stream {
 	}
 	// A read that comes early starts a stream of its own, and those that fill the gap join the two.
 	var st *stream
-	slack := streamSlack + 2*(end-off)
 	others := slices.DeleteFunc(item.value, func(near *stream) bool {
-		if off-near.end > slack || near.end-off > slack+min(near.length, maxLateness) {
+		switch {
+		case !near.takes(off, end, now):
 			return false
+		case st == nil:
+			st = near
+		case near.isMoving(now):
+			s.join(st, near)
 		}
-		st = s.join(st, near)
 		return true
 	})
 	if st == nil {
-		st = &stream{end: end, length: min(end-off, blockSize/2)}
+		st = &stream{end: end, length: min(end-off, blockSize/2), moved: now.Unix()}
+	} else if end > st.end {
+		// A gap counts only as far as reads that are out of order could fill it.
+		st.end, st.length, st.moved = end, st.length+min(end-st.end, 2*(end-off)), now.Unix()
 	}
-	// A gap counts only as far as reads that are out of order could fill it.
-	st.length += min(max(end-st.end, 0), 2*(end-off))
-	st.end = max(st.end, end)
 	item.value = slices.Insert(others[:min(len(others), maxFileStreams-1)], 0, st)
 	return st
 }
 
-// join returns one stream for two. The first may be nil.
-func (s *streams) join(a, b *stream) *stream {
-	if a == nil {
-		return b
-	}
-	if a.counted == s.second && b.counted == s.second {
+func (s *streams) join(into, other *stream) {
+	if into.counted == s.second && other.counted == s.second {
 		s.thisSecond--
 	}
-	*a = stream{end: max(a.end, b.end), length: a.length + b.length, aheadTo: max(a.aheadTo, b.aheadTo), counted: max(a.counted, b.counted)}
-	return a
+	into.end, into.length = max(into.end, other.end), into.length+other.length
+	into.aheadTo, into.counted = max(into.aheadTo, other.aheadTo), max(into.counted, other.counted)
 }
 
 // active counts st as reading ahead, and returns about how many streams do.
@@ -96,13 +107,14 @@ func (s *streams) active(st *stream, now time.Time) int64 {
 // readAheadOf notes a read, and fetches ahead of its stream by a multiple of the bytes
 // read so far, so that a reader that stops early wastes little. The caller holds b.mu.
 func (b *blocks) readAheadOf(f *File, off, end int64) {
-	st := b.streams.note(f.key, off, end)
+	now := b.cache.config.Now()
+	st := b.streams.note(f.key, off, end, now)
 	total := blocksTo(f.size)
 	st.aheadTo = max(st.aheadTo, blocksTo(st.end))
 	if st.length < blockSize || st.aheadTo >= total {
 		return
 	}
-	share := b.unreadBudget * 3 / 4 / b.streams.active(st, b.cache.config.Now())
+	share := b.unreadBudget * 3 / 4 / b.streams.active(st, now)
 	multiple := int64(2)
 	if f.packed.Load() { // a value is more often read to its end than a file of columns is
 		multiple = 4
