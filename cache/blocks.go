@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 	"github.com/paimonfs/paimonfs/internal/base/readhint"
 )
 
@@ -35,12 +36,12 @@ type blocks struct {
 
 	mu               sync.Mutex // guards the rest; taken before seen's locks
 	pending          map[string]*block
-	unread           lru[[]byte]
+	unread           lru.Map[string, []byte]
 	speculativeBytes int64 // the part of transit that no reader asked for
 	streams          streams
 	valueEnds        [recentValues]valueEnd // a ring
 	values           uint64                 // how many it has been given
-	scattered        lru[int64]             // how many small reads of each packed file have gone to the store
+	scattered        lru.Map[string, int64] // how many small reads of each packed file have gone to the store
 
 	inTransit                        atomic.Int64
 	hits, misses, fetched, readAhead atomic.Int64
@@ -139,7 +140,7 @@ func (b *blocks) readPart(ctx context.Context, f *File, p []byte, off int64) err
 		if blk.unread {
 			b.seen.put(blk.key, blk.data, int64(len(blk.data)))
 			b.mu.Lock()
-			b.unread.remove(blk.key) // only now, so that it can always be found
+			b.unread.Remove(blk.key) // only now, so that it can always be found
 			b.mu.Unlock()
 		}
 	}
@@ -165,8 +166,8 @@ func (b *blocks) find(key string) *block {
 	if blk := b.pending[key]; blk != nil {
 		return blk
 	}
-	if item := b.unread.use(key); item != nil {
-		return &block{key: key, data: item.value, unread: true}
+	if item := b.unread.Use(key); item != nil {
+		return &block{key: key, data: item.Value, unread: true}
 	}
 	if data, ok := b.seen.get(key); ok {
 		return &block{key: key, data: data.([]byte)}
@@ -226,19 +227,19 @@ func (b *blocks) writeBehind() {
 func (b *blocks) used() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.inTransit.Load() + b.unread.cost + b.seen.used() + int64(len(b.toDisk))*blockSize
+	return b.inTransit.Load() + b.unread.Cost() + b.seen.used() + int64(len(b.toDisk))*blockSize
 }
 
 func (b *blocks) empty() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.seen.empty()
-	b.unread, b.streams, b.scattered = lru[[]byte]{}, streams{}, lru[int64]{}
+	b.unread, b.streams, b.scattered = lru.Map[string, []byte]{}, streams{}, lru.Map[string, int64]{}
 }
 
 func (b *blocks) close() {
 	b.seen.close()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unread, b.streams, b.scattered = lru[[]byte]{}, streams{}, lru[int64]{}
+	b.unread, b.streams, b.scattered = lru.Map[string, []byte]{}, streams{}, lru.Map[string, int64]{}
 }

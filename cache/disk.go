@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 	"github.com/paimonfs/paimonfs/internal/base/scratch"
 )
 
@@ -56,7 +57,7 @@ type disk struct {
 	unscanned int64      // bytes written since the last scan
 
 	mu       sync.Mutex // guards the rest; never held during I/O
-	files    lru[*diskFile]
+	files    lru.Map[string, *diskFile]
 	scans    int64
 	reserved int64           // bytes of our partial files
 	partial  map[string]bool // their names
@@ -221,5 +222,5 @@ func (d *disk) discard(name string) {
 	_ = os.Remove(d.path(name))
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.files.remove(name)
+	d.files.Remove(name)
 }

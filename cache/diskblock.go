@@ -46,7 +46,7 @@ func (d *disk) writeBlock(key string, data []byte) {
 func (d *disk) hasBlock(key string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.files.use(blockName(key)) != nil
+	return d.files.Use(blockName(key)) != nil
 }
 
 // readBlock returns size bytes at an offset of a block that has some length, or nil.

@@ -135,11 +135,11 @@ func (c *Cache) OpenEntry(key string) (*Entry, bool) {
 func (d *disk) isVerified(name string, info fs.FileInfo) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	item := d.files.items[name]
-	if item == nil || item.value.verified == nil {
+	item := d.files.Peek(name)
+	if item == nil || item.Value.verified == nil {
 		return false
 	}
-	was := item.value.verified
+	was := item.Value.verified
 	return os.SameFile(was, info) && was.Size() == info.Size() && was.ModTime().Equal(info.ModTime())
 }
 

@@ -138,8 +138,8 @@ func (b *blocks) deliver(job *fetch, data []byte) {
 	blk := job.blocks[0]
 	job.blocks, job.first = job.blocks[1:], job.first+1
 	b.forget(blk)
-	b.unread.put(blk.key, data, int64(len(data)+len(blk.key))+itemOverhead)
-	b.unread.trim(b.unreadBudget, 1)
+	b.unread.Put(blk.key, data, int64(len(data)+len(blk.key))+itemOverhead)
+	b.unread.Trim(b.unreadBudget, 1)
 	blk.data = data
 	close(blk.done)
 }

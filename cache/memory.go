@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
+
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 )
 
 const (
@@ -29,8 +31,8 @@ type memory struct {
 	windowBudget, mainBudget int64
 
 	mu     sync.Mutex // guards window and large
-	window lru[any]
-	large  lru[*largeValue]
+	window lru.Map[string, any]
+	large  lru.Map[string, *largeValue]
 
 	mainMu sync.RWMutex // ristretto must not be used during or after its Close
 	main   *ristretto.Cache[string, any]
@@ -55,14 +57,14 @@ func newMemory(budget, typicalCost int64) (*memory, error) {
 
 func (m *memory) get(key string) (any, bool) {
 	m.mu.Lock()
-	if item := m.window.use(key); item != nil {
+	if item := m.window.Use(key); item != nil {
 		m.mu.Unlock()
-		return item.value, true
+		return item.Value, true
 	}
-	if item := m.large.use(key); item != nil {
-		item.value.used = true
+	if item := m.large.Use(key); item != nil {
+		item.Value.used = true
 		m.mu.Unlock()
-		return item.value.value, true
+		return item.Value.value, true
 	}
 	m.mu.Unlock()
 	m.mainMu.RLock()
@@ -78,23 +80,23 @@ func (m *memory) put(key string, value any, cost int64) {
 		return
 	}
 	m.mu.Lock()
-	m.window.remove(key)
-	resized := m.large.remove(key) != nil
+	m.window.Remove(key)
+	resized := m.large.Remove(key) != nil
 	if cost > max(m.windowBudget/4, 2*blockSize) {
-		m.large.put(key, &largeValue{value, true}, cost)
-		m.large.trim(m.largeBudget(), largeKept)
+		m.large.Put(key, &largeValue{value, true}, cost)
+		m.large.Trim(m.largeBudget(), largeKept)
 		resized = true
 	} else {
-		m.window.put(key, value, cost)
+		m.window.Put(key, value, cost)
 	}
 	if resized {
 		m.resizeMain()
 	}
-	leaving := m.window.trim(m.windowBudget, 1)
+	leaving := m.window.Trim(m.windowBudget, 1)
 	m.mu.Unlock()
 
 	for _, item := range leaving {
-		m.main.Set(item.key, item.value, item.cost)
+		m.main.Set(item.Key, item.Value, item.Cost)
 	}
 	if resized {
 		// Ristretto evicts only to admit something.
@@ -110,7 +112,7 @@ func (m *memory) largeBudget() int64 { return m.mainBudget - m.mainBudget/4 }
 
 // resizeMain needs both locks.
 func (m *memory) resizeMain() {
-	m.main.UpdateMaxCost(m.mainBudget - min(m.large.cost, m.largeBudget()))
+	m.main.UpdateMaxCost(m.mainBudget - min(m.large.Cost(), m.largeBudget()))
 }
 
 // dropIdle drops the large values that exceed the budget and have not been used
@@ -120,11 +122,11 @@ func (m *memory) dropIdle() {
 	defer m.mainMu.RUnlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for m.large.cost > m.largeBudget() && !m.large.oldest.value.used {
-		m.large.remove(m.large.oldest.key)
+	for m.large.Cost() > m.largeBudget() && !m.large.Oldest().Value.used {
+		m.large.Remove(m.large.Oldest().Key)
 	}
-	for _, item := range m.large.items {
-		item.value.used = false
+	for item := range m.large.All() {
+		item.Value.used = false
 	}
 	m.resizeMain()
 }
@@ -134,7 +136,7 @@ func (m *memory) used() int64 {
 	defer m.mainMu.RUnlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.window.cost + m.large.cost + m.main.MaxCost() - m.main.RemainingCost()
+	return m.window.Cost() + m.large.Cost() + m.main.MaxCost() - m.main.RemainingCost()
 }
 
 func (m *memory) empty() {
@@ -143,7 +145,7 @@ func (m *memory) empty() {
 	m.main.Clear()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.window, m.large = lru[any]{}, lru[*largeValue]{}
+	m.window, m.large = lru.Map[string, any]{}, lru.Map[string, *largeValue]{}
 	m.resizeMain()
 }
 
@@ -154,5 +156,5 @@ func (m *memory) close() {
 	m.main = nil
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.window, m.large = lru[any]{}, lru[*largeValue]{}
+	m.window, m.large = lru.Map[string, any]{}, lru.Map[string, *largeValue]{}
 }

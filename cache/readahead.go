@@ -3,6 +3,8 @@ package cache
 import (
 	"slices"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // streams knows who reads what in order. It is keyed by content, not by File,
 // since values that are packed in one file are each opened anew.
 type streams struct {
-	files lru[[]*stream] // each file's streams, the latest first
+	files lru.Map[string, []*stream] // each file's streams, the latest first
 
 	// The streams that read ahead are counted by the second, to share the memory.
 	second                   int64
@@ -52,15 +54,14 @@ func (st *stream) takes(off, end int64, now time.Time) bool {
 
 // note records a read and returns its stream.
 func (s *streams) note(key string, off, end int64, now time.Time) *stream {
-	item := s.files.use(key)
+	item := s.files.Use(key)
 	if item == nil {
-		s.files.put(key, nil, 1)
-		s.files.trim(maxStreamFiles, 1)
-		item = s.files.newest
+		item = s.files.Put(key, nil, 1)
+		s.files.Trim(maxStreamFiles, 1)
 	}
 	// A read that comes early starts a stream of its own, and those that fill the gap join the two.
 	var st *stream
-	others := slices.DeleteFunc(item.value, func(near *stream) bool {
+	others := slices.DeleteFunc(item.Value, func(near *stream) bool {
 		switch {
 		case !near.takes(off, end, now):
 			return false
@@ -77,7 +78,7 @@ func (s *streams) note(key string, off, end int64, now time.Time) *stream {
 		// A gap counts only as far as reads that are out of order could fill it.
 		st.end, st.length, st.moved = end, st.length+min(end-st.end, 2*(end-off)), now.Unix()
 	}
-	item.value = slices.Insert(others[:min(len(others), maxFileStreams-1)], 0, st)
+	item.Value = slices.Insert(others[:min(len(others), maxFileStreams-1)], 0, st)
 	return st
 }
 

@@ -25,13 +25,13 @@ const scansPerLimit = 16
 func (d *disk) use(name string, size int64, verified fs.FileInfo) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.files.put(name, &diskFile{seen: d.scans, verified: verified}, max(size, minFileCost))
+	d.files.Put(name, &diskFile{seen: d.scans, verified: verified}, max(size, minFileCost))
 }
 
 func (d *disk) usedBytes() int64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.files.cost + d.reserved + d.foreign
+	return d.files.Cost() + d.reserved + d.foreign
 }
 
 // trimToLimit brings what an earlier process left within the limit.
@@ -71,7 +71,7 @@ func (d *disk) evictHalf() {
 	d.spaceMu.Lock()
 	defer d.spaceMu.Unlock()
 	d.mu.Lock()
-	target := d.reserved + d.foreign + d.files.cost/2
+	target := d.reserved + d.foreign + d.files.Cost()/2
 	d.mu.Unlock()
 	d.evictTo(target)
 }
@@ -100,11 +100,11 @@ func (d *disk) retryIfFull(do func() error) error {
 func (d *disk) evictTo(target int64) bool {
 	for open := 0; d.usedBytes() > target; {
 		d.mu.Lock()
-		if open >= len(d.files.items) {
+		if open >= d.files.Len() {
 			d.mu.Unlock()
 			return false
 		}
-		name := d.files.use(d.files.oldest.key).key
+		name := d.files.Use(d.files.Oldest().Key).Key
 		d.mu.Unlock()
 		if !removeUnlocked(d.path(name)) {
 			open++
@@ -114,7 +114,7 @@ func (d *disk) evictTo(target int64) bool {
 			_ = os.Remove(d.path(name) + sumSuffix)
 		}
 		d.mu.Lock()
-		d.files.remove(name)
+		d.files.Remove(name)
 		d.mu.Unlock()
 	}
 	return true
@@ -175,15 +175,15 @@ func (d *disk) scan() {
 	defer d.mu.Unlock()
 	d.foreign = foreign
 	for _, file := range found {
-		if item := d.files.items[file.name]; item != nil {
-			item.value.seen = d.scans
+		if item := d.files.Peek(file.name); item != nil {
+			item.Value.seen = d.scans
 		} else {
-			d.files.put(file.name, &diskFile{seen: d.scans}, max(file.size, minFileCost))
+			d.files.Put(file.name, &diskFile{seen: d.scans}, max(file.size, minFileCost))
 		}
 	}
-	for name, item := range d.files.items {
-		if item.value.seen != d.scans {
-			d.files.remove(name)
+	for item := range d.files.All() {
+		if item.Value.seen != d.scans {
+			d.files.Remove(item.Key)
 		}
 	}
 }

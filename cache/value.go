@@ -72,13 +72,11 @@ func (b *blocks) readScattered(f *File, p []byte, off, last int64) (_ int64, don
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	count, total := int64(1), blocksTo(f.size)
-	if before := b.scattered.use(f.key); before != nil {
-		count += before.value
-	}
-	b.scattered.put(f.key, count, 1)
-	b.scattered.trim(maxStreamFiles, 1)
-	for count > max(leastScattered, total/denseShare) && last < min(index+min(denseBlocks, b.requestBlocks), total) {
+	before, _ := b.scattered.Get(f.key)
+	b.scattered.Put(f.key, before+1, 1)
+	b.scattered.Trim(maxStreamFiles, 1)
+	total := blocksTo(f.size)
+	for before >= max(leastScattered, total/denseShare) && last < min(index+min(denseBlocks, b.requestBlocks), total) {
 		if next := blockKey(f, last); b.find(next) != nil || b.cache.disk.hasBlock(next) {
 			break
 		}

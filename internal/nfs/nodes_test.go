@@ -28,8 +28,8 @@ func TestHandlesOutlastEviction(t *testing.T) {
 	}
 	for _, kept := range []*recent[handle, *object]{s.server.nodes.known, s.server.nodes.opened} {
 		kept.mu.Lock()
-		if len(kept.items) > 2 {
-			t.Errorf("%d nodes are kept", len(kept.items))
+		if kept.items.Len() > 2 {
+			t.Errorf("%d nodes are kept", kept.items.Len())
 		}
 		kept.mu.Unlock()
 	}

@@ -1,9 +1,10 @@
 package nfs
 
 import (
-	"container/list"
 	"sync"
 	"time"
+
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 )
 
 // recent is a map that drops its least recently used values once their weights
@@ -12,59 +13,41 @@ type recent[K comparable, V any] struct {
 	limit int
 	life  time.Duration
 
-	mu     sync.Mutex
-	items  map[K]*list.Element
-	order  list.List // of *item[K, V], the latest used first
-	weight int
+	mu    sync.Mutex
+	items lru.Map[K, timed[V]]
 }
 
-type item[K comparable, V any] struct {
-	key    K
-	value  V
-	weight int
-	used   time.Time
+type timed[V any] struct {
+	value V
+	used  time.Time
 }
 
 func newRecent[K comparable, V any](limit int, life time.Duration) *recent[K, V] {
-	return &recent[K, V]{limit: limit, life: life, items: map[K]*list.Element{}}
+	return &recent[K, V]{limit: limit, life: life}
 }
 
 func (r *recent[K, V]) get(key K) (value V, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	element, found := r.items[key]
-	if !found {
+	item := r.items.Use(key)
+	if item == nil {
 		return value, false
 	}
-	r.order.MoveToFront(element)
-	it := element.Value.(*item[K, V])
-	it.used = time.Now()
-	return it.value, true
+	item.Value.used = time.Now()
+	return item.Value.value, true
 }
 
 func (r *recent[K, V]) put(key K, value V, weight int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if old, found := r.items[key]; found {
-		r.remove(old)
-	}
-	r.items[key] = r.order.PushFront(&item[K, V]{key, value, weight, time.Now()})
-	for r.weight += weight; r.weight > r.limit && r.order.Len() > 1; {
-		r.remove(r.order.Back())
-	}
+	r.items.Put(key, timed[V]{value, time.Now()}, int64(weight))
+	r.items.Trim(int64(r.limit), 1)
 }
 
 func (r *recent[K, V]) sweep() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.order.Len() > 0 && time.Since(r.order.Back().Value.(*item[K, V]).used) > r.life {
-		r.remove(r.order.Back())
+	for item := r.items.Oldest(); item != nil && time.Since(item.Value.used) > r.life; item = r.items.Oldest() {
+		r.items.Remove(item.Key)
 	}
-}
-
-// remove requires r.mu.
-func (r *recent[K, V]) remove(element *list.Element) {
-	it := r.order.Remove(element).(*item[K, V])
-	delete(r.items, it.key)
-	r.weight -= it.weight
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paimonfs/paimonfs/cache"
+	"github.com/paimonfs/paimonfs/internal/base/lru"
 	"github.com/paimonfs/paimonfs/internal/base/version"
 	"github.com/paimonfs/paimonfs/internal/rows/parts"
 	"github.com/paimonfs/paimonfs/internal/tree/node"
@@ -58,8 +59,8 @@ type Pool struct {
 	largeSlots, smallSlots, headSlots chan struct{}
 
 	mu        sync.Mutex // guards the rest, and every record
-	records   *recent[*record]
-	summaries *recent[*summary]
+	records   lru.Map[string, *record]
+	summaries lru.Map[string, *summary]
 }
 
 // record stands for one sequence of bytes, under one Identity. Once its content
@@ -80,7 +81,6 @@ func (r *record) identity() string { return fmt.Sprint(r.key, " ", r.generation)
 func NewPool(c *cache.Cache) *Pool {
 	return &Pool{
 		cache: c, work: newWork(c), files: newTasks[*layout](), pieces: newTasks[*summary](),
-		records: newRecent[*record](maxRecords), summaries: newRecent[*summary](maxSummaryBytes),
 		largeSlots: make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 8)),
 		smallSlots: make(chan struct{}, smallSlots),
 		headSlots:  make(chan struct{}, headSlots),
@@ -102,9 +102,9 @@ func (p *Pool) File(job Job) node.Node {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d := deferred{pool: p, job: job}
-	if d.record, _ = p.records.get(key); d.record == nil {
+	if d.record, _ = p.records.Get(key); d.record == nil {
 		d.record = &record{key: key}
-		p.records.put(key, d.record, 1)
+		p.keep(d.record)
 	}
 	if known := d.record.content; known != nil {
 		return &file{d, known.size}
@@ -117,9 +117,15 @@ func (p *Pool) retire(r *record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r.layout = nil
-	if current, found := p.records.get(r.key); !found || current.generation <= r.generation {
-		p.records.put(r.key, &record{key: r.key, generation: r.generation + 1}, 1)
+	if current, found := p.records.Get(r.key); !found || current.generation <= r.generation {
+		p.keep(&record{key: r.key, generation: r.generation + 1})
 	}
+}
+
+// keep needs p.mu.
+func (p *Pool) keep(r *record) {
+	p.records.Put(r.key, r, 1)
+	p.records.Trim(maxRecords, 0)
 }
 
 // layoutOf returns where a record's bytes are, after rendering the pieces whose sizes are not known.

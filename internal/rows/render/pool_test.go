@@ -247,8 +247,8 @@ func TestRecordsAreBounded(t *testing.T) {
 		for i := range maxRecords {
 			p.File(Job{Key: fmt.Sprint(i)})
 		}
-		if len(p.records.byKey) != maxRecords {
-			t.Errorf("%d records", len(p.records.byKey))
+		if p.records.Len() != maxRecords {
+			t.Errorf("%d records", p.records.Len())
 		}
 		wantCount(t, forgotten, 3)
 		wantCount(t, p.File(quickJob("a", 3)), 3)

@@ -86,7 +86,7 @@ func summaryKey(pieceKey string) string { return pieceKey + " summary" }
 // recall returns the summary of a piece that has been made, or nil.
 func (p *Pool) recall(key string) *summary {
 	p.mu.Lock()
-	s, known := p.summaries.get(key)
+	s, known := p.summaries.Get(key)
 	p.mu.Unlock()
 	if known {
 		return s
@@ -111,7 +111,8 @@ func (p *Pool) keepInMemory(key string, s *summary) {
 	if s != nil {
 		cost += 4*len(s.Sums) + len(s.Note)
 	}
-	p.summaries.put(key, s, int64(cost))
+	p.summaries.Put(key, s, int64(cost))
+	p.summaries.Trim(maxSummaryBytes, 0)
 }
 
 // forget hides a summary that has proved wrong, also the one on disk, so that the piece is measured again.
