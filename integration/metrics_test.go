@@ -25,7 +25,11 @@ type monitor struct {
 
 func mountWithMetrics(t *testing.T, remote *mounttest.Remote, flags ...string) (*mounttest.Mount, monitor) {
 	m := remote.Mount(append(flags, "--metrics", "127.0.0.1:0")...)
-	return m, monitor{t, regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(m.Log())[1]}
+	return m, monitorOf(t, m)
+}
+
+func monitorOf(t *testing.T, m *mounttest.Mount) monitor {
+	return monitor{t, regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(m.Log())[1]}
 }
 
 func (m monitor) get(path string) (code int, body string) {

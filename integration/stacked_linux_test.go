@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -60,18 +58,10 @@ func TestACacheOnAnOverlayIsReadThroughTheDaemon(t *testing.T) {
 	t.Parallel()
 	warehouse := t.TempDir()
 	newNumbers(t, catalogtest.Local(t, warehouse)).append(t, 50_000)
-	m := mounttest.Start(t, append(withoutPassthrough(t), warehouse)...)
-	written := func() int {
-		counters, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", m.PID()))
-		must.Succeed(t, err)
-		count, err := strconv.Atoi(string(regexp.MustCompile(`wchar: (\d+)`).FindSubmatch(counters)[1]))
-		must.Succeed(t, err)
-		return count
-	}
-	m.Shell("stat db/t/data.csv")
-	before := written()
-	if size := len(m.Read("db/t/data.csv")); written()-before < size {
-		t.Errorf("the daemon sent %d bytes of %d, so the tests without passthrough have it", written()-before, size)
+	m := mounttest.Start(t, append(withoutPassthrough(t), "--metrics", "127.0.0.1:0", warehouse)...)
+	equal(t, "the rows", m.Read("db/t/data.csv"), numbersCSV(50_000))
+	if monitorOf(t, m).series()[`operation_duration_seconds_count{op="read"}`] == 0 {
+		t.Error("the daemon served no read, so the tests without passthrough have it")
 	}
 }
 
