@@ -40,7 +40,7 @@ func openDelimited(in *input) (decoder, error) {
 			return nil, err
 		}
 		if header, rows = rows[at], rows[at+1:]; !layout.exact && len(rows) > 0 {
-			layout.padding = min(paddingOf(header), paddingOf(rows[0]))
+			layout.padding = paddingOf(header, rows[0])
 		}
 	} else if len(rows) > 0 {
 		header.crlf = rows[0].crlf
@@ -80,19 +80,28 @@ const (
 	spaceAround                    // a | b
 )
 
-func paddingOf(row topRow) padding {
-	if len(row.cells) < 2 {
-		return 0
-	}
-	found := spaceAround
-	for i, cell := range row.cells[1:] {
-		if cell != "" && cell[0] != ' ' {
-			return 0
-		} else if !strings.HasSuffix(row.cells[i], " ") {
-			found = spaceAfter
+// paddingOf returns what the header shows, and the first row does not contradict. A cell in quotes does neither.
+func paddingOf(header, first topRow) padding {
+	shown, most := false, spaceAround
+	for n, row := range []topRow{header, first} {
+		for i, cell := range row.cells {
+			switch {
+			case row.quoted[i]:
+				continue
+			case i > 0 && cell != "" && cell[0] != ' ':
+				return 0
+			case i > 0 && cell != "" && n == 0:
+				shown = true
+			}
+			if i < len(row.cells)-1 && !strings.HasSuffix(cell, " ") {
+				most = spaceAfter
+			}
 		}
 	}
-	return found
+	if !shown {
+		return 0
+	}
+	return most
 }
 
 func (p padding) trim(cell []byte) []byte {

@@ -147,7 +147,8 @@ type topRow struct {
 	filled int // cells that are not blank
 
 	// These are for delimited text.
-	next       int // where the row after it starts
+	quoted     []bool // of each cell
+	next       int    // where the row after it starts
 	crlf       bool
 	unfinished bool
 	err        error

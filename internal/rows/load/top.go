@@ -100,16 +100,17 @@ func (t *top) rows(s syntax) (rows []topRow) {
 		text := t.text[at:]
 		end, err := splitter.split(text)
 		var cells []string
+		var quoted []bool
 		if err != nil {
 			end = lineEnd(text)
-			cells = []string{string(text[:end])}
+			cells, quoted = []string{string(text[:end])}, []bool{false}
 		} else {
 			for _, cell := range splitter.cells {
 				value := splitter.value(text, &cell)
 				if !s.quotes {
 					value, _ = unescape(nil, value)
 				}
-				cells = append(cells, string(value))
+				cells, quoted = append(cells, string(value)), append(quoted, cell.quoted)
 			}
 		}
 		if end == len(text) && !t.isWhole {
@@ -120,7 +121,7 @@ func (t *top) rows(s syntax) (rows []topRow) {
 		}
 		next := skipLineEnd(text, end)
 		if row := newTopRow(line, cells); row.filled > 0 {
-			row.next, row.crlf, row.err = at+next, next == end+2, err
+			row.quoted, row.next, row.crlf, row.err = quoted, at+next, next == end+2, err
 			row.unfinished = end == len(text) || t.isWhole && errors.Is(err, errOpenQuote)
 			rows, cellCount = append(rows, row), cellCount+len(cells)
 		}
