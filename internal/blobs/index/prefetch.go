@@ -102,7 +102,9 @@ type fetchRun struct {
 // add takes over r.
 func (run *fetchRun) add(r *reader, entry *manifest.Entry) {
 	const mostFraming = 64 // bytes between two values
-	if gap := r.offset - run.end; entry == nil || entry != run.entry || gap < 0 || gap > mostFraming || r.file.Size() != run.first.file.Size() {
+	// A value that the cache keeps alone has a file of its own size.
+	sameFile := entry != nil && entry == run.entry && r.file.Size() == run.first.file.Size()
+	if gap := r.offset - run.end; !sameFile || gap < 0 || gap > mostFraming {
 		run.fetch()
 		run.first, run.entry = r, entry
 	} else {
