@@ -29,7 +29,6 @@ var errSlowWriter = errors.New("the file is written more slowly than it is parse
 // it fails, or the file changes, the close parses the staged bytes. A nil one has no rows.
 type earlyParse struct {
 	job    // of its version, only the data is known
-	tail   *staging.Tail
 	cancel context.CancelFunc
 	result chan *parsed // closed when it has ended
 }
@@ -44,10 +43,10 @@ func (l *load) parseEarly() {
 	l.early.stop()
 	ctx, cancel := context.WithCancel(box.m.outbox.Context())
 	e := &earlyParse{job: j, cancel: cancel, result: make(chan *parsed)}
-	ctx, e.tail = l.data.Follow(ctx, earlyPatience)
+	ctx, tail := l.data.Follow(ctx, earlyPatience)
 	started := box.m.outbox.Go(func() {
 		defer close(e.result)
-		p, err := e.run(box)
+		p, err := e.run(box, tail)
 		if err != nil {
 			slog.Debug("an early parse was given up", "path", box.describe(j.place), "error", err)
 			return
@@ -63,7 +62,7 @@ func (l *load) parseEarly() {
 	}
 }
 
-func (e *earlyParse) run(box *inbox) (_ *parsed, err error) {
+func (e *earlyParse) run(box *inbox, tail *staging.Tail) (_ *parsed, err error) {
 	defer safe.Recover(&err)
 	ctx := box.m.config.Job(box.m.outbox.Context()) // the rows keep it, so it must outlast stop
 	view, err := plan.Latest(ctx, box.table(), box.m.config.Policy)
@@ -73,7 +72,7 @@ func (e *earlyParse) run(box *inbox) (_ *parsed, err error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := e.tail.Open()
+	stream, err := tail.Open()
 	if err != nil {
 		return nil, err
 	}
