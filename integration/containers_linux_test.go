@@ -42,7 +42,7 @@ func TestUnmountEndsWhileAContainerHoldsABindMount(t *testing.T) {
 	target, pid := bindInAContainer(t, m.Path("media"))
 	m.Write(blobs+"/first", "1")
 	result := mounttest.Run(t, "unmount", m.Dir)
-	equal(t, "exit status", result.Code, 0)
+	equal(t, "exit status of "+result.Stderr, result.Code, 0)
 	contains(t, "the message", result.Stderr, target, fmt.Sprintf("process %d (sleep)", pid))
 	m.Restart() // which needs the state directory
 	equal(t, "pending changes", m.Count("writes.pending_changes"), 0)

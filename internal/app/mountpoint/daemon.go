@@ -2,6 +2,7 @@ package mountpoint
 
 import (
 	"context"
+	"errors"
 	"syscall"
 	"time"
 )
@@ -19,10 +20,13 @@ func FindDaemon(pid int) Daemon { return Daemon{pid, daemonStart(pid)} }
 func (d Daemon) AwaitExit(ctx context.Context, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for d.running() && ctx.Err() == nil {
+	for d.running() {
+		if ctx.Err() != nil {
+			return false
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return !d.running()
+	return true
 }
 
 func (d Daemon) running() bool { return d.started != "" && daemonStart(d.pid) == d.started }
@@ -32,5 +36,8 @@ func (d Daemon) End() error {
 	if !d.running() {
 		return nil
 	}
-	return syscall.Kill(d.pid, syscall.SIGTERM)
+	if err := syscall.Kill(d.pid, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
+		return err
+	}
+	return nil
 }

@@ -176,9 +176,14 @@ func diagnose(allowOther bool) string {
 func daemonStart(pid int) string {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	name, rest, _ := strings.Cut(string(stat), ") ")
-	const state, startTime = 0, 19 // counted from after the name
+	const state, threads, startTime = 0, 17, 19 // counted from after the name
 	fields := strings.Fields(rest)
-	if !strings.Contains(name, Type) || len(fields) <= startTime || fields[state] == "Z" {
+	if !strings.Contains(name, Type) || len(fields) <= startTime {
+		return ""
+	}
+	// The state is the first thread's: Z once it has ended, and X while it is reaped. Any other thread
+	// keeps the process's files, and so its locks. A process that was reaped during the read counts none.
+	if fields[threads] == "0" || fields[threads] == "1" && (fields[state] == "Z" || fields[state] == "X") {
 		return ""
 	}
 	return fields[startTime]
