@@ -16,6 +16,7 @@ import (
 const (
 	maxDigits   = 38 // of a DECIMAL, and all that 128 bits hold
 	smallDigits = 19 // all that 64 bits hold
+	exactDigits = 15 // all that a DOUBLE holds
 	maxExponent = 1 << 28
 
 	minusSign = "\u2212" // as Nordic locales and typeset text have it
@@ -123,7 +124,7 @@ func (n *number) scanPlain(text []byte, mark byte) bool {
 	for value%10 == 0 {
 		value, digits, exponent = value/10, digits-1, exponent+1
 	}
-	for value < powersOf5[digits-1]<<(digits-1) {
+	for value < powerOf10(digits-1) {
 		digits--
 	}
 	n.low, n.digits, n.exponent = value, digits, exponent
@@ -312,7 +313,7 @@ var powersOf10 = [...]float64{
 // that was written: 0.1 and 0.10000000000000001 are exact in 64 bits, and 9007199254740993 is not.
 func (n *number) float(text []byte, bitSize int) (f float64, exact bool) {
 	// Within these bounds both operands are exact, so one operation rounds correctly, and no digit can be lost.
-	safeDigits, safeExponent := 15, 22
+	safeDigits, safeExponent := exactDigits, 22
 	if bitSize == 32 {
 		safeDigits, safeExponent = 6, 10
 	}

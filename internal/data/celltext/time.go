@@ -2,6 +2,7 @@ package celltext
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -117,10 +118,11 @@ func (c *cursor) dateMark() (mark byte) {
 }
 
 func (c *cursor) date(style Style) (days int64, _ error) {
-	if t := *c; len(t) >= 10 && t[4] == '-' && t[7] == '-' && (len(t) == 10 || !isDigit(t[10])) &&
-		max(t[0]-'0', t[1]-'0', t[2]-'0', t[3]-'0', t[5]-'0', t[6]-'0', t[8]-'0', t[9]-'0') < 10 {
-		*c = t[10:]
-		return civilDays(twoDigits(t)*100+twoDigits(t[2:]), twoDigits(t[5:]), twoDigits(t[8:]))
+	if t := *c; len(t) == dateLength || len(t) > dateLength && !isDigit(t[dateLength]) {
+		if days, ok := isoDate([dateLength]byte(t)); ok {
+			*c = t[dateLength:]
+			return days, nil
+		}
 	}
 	first := c.datePart()
 	if first.digits == 8 && !first.signed {
@@ -153,25 +155,30 @@ func (c *cursor) date(style Style) (days int64, _ error) {
 	}
 }
 
-func twoDigits(text []byte) int { return int(text[0]-'0')*10 + int(text[1]-'0') }
+// months has the days of each month in a common year, and those before it in a year that starts
+// in March, so that leap days come last. January and February are in the year before.
+var months = [...]struct{ days, before, yearsBack int }{
+	1: {31, 306, 1}, {28, 337, 1}, {31, 0, 0}, {30, 31, 0}, {31, 61, 0}, {30, 92, 0},
+	{31, 122, 0}, {31, 153, 0}, {30, 184, 0}, {31, 214, 0}, {30, 245, 0}, {31, 275, 0},
+}
 
 // civilDays counts from 1970, in the proleptic Gregorian calendar.
 func civilDays(year, month, day int) (int64, error) {
-	if month < 1 || month > 12 || day < 1 || day > 28 && time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
+	if month < 1 || month > 12 || day < 1 || day > months[month].days && time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
 		return 0, errNoSuchDay
 	}
-	if month <= 2 { // years start in March, so that leap days come last
-		year, month = year-1, month+12
-	}
-	era, years := valuetext.FloorDiv(int64(year), 400)
-	return era*146097 + years*365 + years/4 - years/100 + int64((153*(month-3)+2)/5+day-1) - 719468, nil
+	era, years := valuetext.FloorDiv(int64(year-months[month].yearsBack), 400)
+	return era*146097 + years*365 + years/4 - years/100 + int64(months[month].before+day-1) - 719468, nil
 }
 
 // clockParts takes H:MM or H:MM:SS.
 func (c *cursor) clockParts() (hour, minute, second int, hasSeconds, ok bool) {
-	if t := *c; len(t) >= 8 && t[2] == ':' && t[5] == ':' && max(t[0]-'0', t[1]-'0', t[3]-'0', t[4]-'0', t[6]-'0', t[7]-'0') < 10 {
-		*c = t[8:]
-		return twoDigits(t), twoDigits(t[3:]), twoDigits(t[6:]), true, true
+	if t := *c; len(t) >= 8 {
+		if hour, minute, second, ok = threePairs(binary.LittleEndian.Uint64(t), ':'); ok {
+			*c = t[8:]
+			return hour, minute, second, true, true
+		}
+		second = 0
 	}
 	hour, digits := c.number(2)
 	if digits == 0 || !c.take(':') {

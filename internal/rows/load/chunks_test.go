@@ -243,7 +243,7 @@ func FuzzSplit(f *testing.F) {
 			}
 			var record []string
 			for _, cell := range s.cells {
-				record = append(record, string(s.value(rest, &cell)))
+				record = append(record, string(s.value(rest, cell)))
 			}
 			if at += end + 1; end > 0 {
 				records = append(records, record)

@@ -2,8 +2,6 @@ package load
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/paimonfs/paimonfs/internal/data/celltext"
@@ -19,6 +17,7 @@ type delimited struct {
 	canBeOurs bool            // it has the form of data.csv or data.tsv in the stated dialect
 	keepBlank bool
 	padding   padding
+	style     celltext.Style
 	width     int // cells in each record
 }
 
@@ -33,7 +32,7 @@ func openDelimited(in *input) (decoder, error) {
 	}
 	names, d := newNames(&in.Options), in.Dialect
 	chosen, rows, at := start.choose(names)
-	layout := &delimited{syntax: chosen, binding: bindAll(in.Fields), escapes: d.Escapes}
+	layout := &delimited{syntax: chosen, binding: bindAll(in.Fields), escapes: d.Escapes, style: in.style()}
 	header := topRow{line: start.line, crlf: bytes.HasPrefix(start.text[lineEnd(start.text):], []byte("\r\n"))}
 	if !d.NoHeader {
 		if layout.binding, err = start.bindHeader(names, t, rows, at); err != nil {
@@ -109,90 +108,4 @@ func (p padding) trim(cell []byte) []byte {
 		cell = bytes.TrimRight(cell, " ")
 	}
 	return bytes.TrimLeft(cell, " ")
-}
-
-// delimitedParser is the state of one goroutine.
-type delimitedParser struct {
-	*delimited
-	splitter  *splitter
-	unescaped []byte
-}
-
-func (d *delimited) newParser() recordParser {
-	return (&delimitedParser{delimited: d, splitter: newSplitter(d.syntax)}).parse
-}
-
-func (p *delimitedParser) parse(b *builder, text []byte) (int, *Error) {
-	end, err := p.splitter.split(text)
-	if err != nil {
-		return end, badValue("", text[:lineEnd(text)], err)
-	}
-	record, cells := text[:end], p.splitter.cells
-	if p.isBlank(record, cells) {
-		return end, nil
-	} else if len(cells) != p.width {
-		return end, badValue("", record, p.errWidth(record, len(cells)))
-	}
-	for i := range cells {
-		cell := &cells[i]
-		value, target := p.splitter.value(record, cell), p.target(i)
-		if target < 0 {
-			if target == unnamed && len(bytes.TrimSpace(value)) > 0 {
-				return end, badValue("", value, errUnnamed)
-			}
-			continue
-		}
-		if p.padding != 0 && !cell.quoted {
-			value = p.padding.trim(value)
-		}
-		v := b.Columns[target]
-		switch {
-		case !p.quotes:
-			err = p.appendEscaped(b.parser, v, value)
-		case len(value) == 0 && !cell.quoted:
-			err = celltext.AppendNull(v)
-		default:
-			err = appendCell(b.parser, v, value)
-		}
-		if err != nil {
-			return end, badValue(p.columns[target].Name, value, err)
-		}
-	}
-	b.Len++
-	return end, nil
-}
-
-func (p *delimitedParser) isBlank(record []byte, cells []span) bool {
-	for _, cell := range cells {
-		if len(celltext.TrimSpace(record[cell.from:cell.to])) > 0 {
-			return false
-		}
-	}
-	if len(cells) != p.width {
-		return true
-	} else if p.keepBlank {
-		return p.quotes && len(cells) == 1 && !cells[0].quoted // data.csv has no empty line
-	}
-	// A cell in quotes is a value, unless a writer that quotes everything has made the row.
-	quoted := 0
-	for _, cell := range cells {
-		if cell.quoted {
-			quoted++
-		}
-	}
-	return quoted == 0 && (!p.canBeOurs || len(record) < len(cells) || len(cells) == 1) || quoted == len(cells) && quoted > 1 && !p.canBeOurs
-}
-
-func (p *delimitedParser) errWidth(record []byte, cells int) error {
-	problem := fmt.Sprintf("it should have %d cells separated by %q, and has %d", p.width, p.separator, cells)
-	if p.width != len(p.targets) {
-		problem = fmt.Sprintf("the first row has %d cells separated by %q, and this has %d, for %d columns", p.width, p.separator, cells, p.least)
-	}
-	switch {
-	case p.escapes == 0 && bytes.IndexByte(record, '"') >= 0:
-		problem += "; if the file quotes its values as CSV does, load with as/quotes"
-	case cells > p.width && p.quotes:
-		problem += "; a value that has the separator goes in quotes"
-	}
-	return errors.New(problem)
 }

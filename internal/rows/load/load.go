@@ -80,10 +80,13 @@ type Options struct {
 	Upsert bool
 }
 
-func (o *Options) newParser() *celltext.Parser {
+func (o *Options) style() celltext.Style {
 	d := o.Dialect
-	style := celltext.Style{DecimalComma: d.DecimalComma, DayFirst: d.DateOrder == dialect.DayFirst, MonthFirst: d.DateOrder == dialect.MonthFirst}
-	return &celltext.Parser{Style: style, Zone: o.Zone, IgnoreExtra: d.IgnoreExtra}
+	return celltext.Style{DecimalComma: d.DecimalComma, DayFirst: d.DateOrder == dialect.DayFirst, MonthFirst: d.DateOrder == dialect.MonthFirst}
+}
+
+func (o *Options) newParser() *celltext.Parser {
+	return &celltext.Parser{Style: o.style(), Zone: o.Zone, IgnoreExtra: o.Dialect.IgnoreExtra}
 }
 
 // input is a file with its options.

@@ -38,41 +38,50 @@ func newSplitter(s syntax) *splitter {
 }
 
 // split sets s.cells to those of the first record of text, and returns its end as a recordParser does.
-func (s *splitter) split(text []byte) (end int, _ error) {
-	cells, stops := s.cells[:0], &s.stops
-	for from, at := 0, 0; ; at++ {
-		for at < len(text) && !stops[text[at]] {
-			at++
+func (s *splitter) split(text []byte) (end int, err error) {
+	s.cells = s.cells[:0]
+	for from := 0; ; from = end + 1 {
+		var cell span
+		if cell, end, err = s.cell(text, from); err != nil {
+			return end, err
 		}
-		to, quoted, doubled := at, false, false
-		if at < len(text) && text[at] == '"' {
-			if !s.opensCell(text, at) {
-				continue
-			}
-			from, quoted = at+1, true
-			if to, doubled = closingQuote(text, from); to < 0 {
-				return len(text), errOpenQuote
-			}
-			for at = to + 1; at < len(text) && text[at] == ' '; {
-				at++
-			}
-			if at < len(text) && text[at] != s.separator && !isLineEnd(text[at]) {
-				return at + lineEnd(text[at:]), errAfterQuote
-			}
+		if s.cells = append(s.cells, cell); end == len(text) || text[end] != s.separator {
+			return end, nil
+		} else if len(s.cells) == maxColumns {
+			return end + lineEnd(text[end:]), errManyColumns
 		}
-		cells = append(cells, span{int32(from), int32(to), quoted, doubled})
-		if at == len(text) || text[at] != s.separator {
-			s.cells = cells
-			return at, nil
-		} else if len(cells) == maxColumns {
-			return at + lineEnd(text[at:]), errManyColumns
-		}
-		from = at + 1
 	}
 }
 
+// cell returns the cell that starts at from, and the position of the separator or line end after it.
+// With an error comes the end of the record.
+func (s *splitter) cell(text []byte, from int) (_ span, end int, _ error) {
+	at := from
+	for ; ; at++ {
+		for at < len(text) && !s.stops[text[at]] {
+			at++
+		}
+		if at == len(text) || text[at] != '"' {
+			return span{from: int32(from), to: int32(at)}, at, nil
+		} else if at == from || s.opensCell(text, at) {
+			break
+		}
+	}
+	to, doubled := closingQuote(text, at+1)
+	if to < 0 {
+		return span{}, len(text), errOpenQuote
+	}
+	for end = to + 1; end < len(text) && text[end] == ' '; {
+		end++
+	}
+	if end < len(text) && text[end] != s.separator && !isLineEnd(text[end]) {
+		return span{}, end + lineEnd(text[end:]), errAfterQuote
+	}
+	return span{int32(at + 1), int32(to), true, doubled}, end, nil
+}
+
 // value returns the text of a cell, which is valid until the next call.
-func (s *splitter) value(record []byte, cell *span) []byte {
+func (s *splitter) value(record []byte, cell span) []byte {
 	if cell.doubled {
 		return s.undouble(record[cell.from:cell.to])
 	}

@@ -106,7 +106,7 @@ func (t *top) rows(s syntax) (rows []topRow) {
 			cells, quoted = []string{string(text[:end])}, []bool{false}
 		} else {
 			for _, cell := range splitter.cells {
-				value := splitter.value(text, &cell)
+				value := splitter.value(text, cell)
 				if !s.quotes {
 					value, _ = unescape(nil, value)
 				}
