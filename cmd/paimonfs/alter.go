@@ -9,6 +9,8 @@ import (
 	"github.com/paimonfs/paimonfs/catalog"
 	"github.com/paimonfs/paimonfs/internal/app"
 	"github.com/paimonfs/paimonfs/internal/app/columns"
+	"github.com/paimonfs/paimonfs/internal/app/settings"
+	"github.com/paimonfs/paimonfs/internal/table/options"
 )
 
 // withTable runs use on the table that name gives as DB.TABLE.
@@ -72,16 +74,19 @@ func alter(c *cli.Context) (err error) {
 
 // tableOptions reads --set. A value is stored as it is given, since every reader of the table sees it: no ${NAME} is expanded.
 func tableOptions(c *cli.Context) (map[string]string, error) {
-	options := map[string]string{}
+	given := map[string]string{}
 	for _, text := range c.StringSlice("set") {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return nil, usagef("--set takes KEY=VALUE")
 		}
-		if _, repeated := options[key]; repeated {
+		if _, repeated := given[key]; repeated {
 			return nil, usagef("--set gives %s twice", key)
 		}
-		options[key] = value
+		if meant := settings.Closest(key, options.TypedKeys()); meant != "" {
+			warn(c, fmt.Sprintf("%q is set as it is given; did you mean Paimon's option %q?", key, meant))
+		}
+		given[key] = value
 	}
-	return options, nil
+	return given, nil
 }

@@ -143,3 +143,17 @@ func TestMessagesOfOtherPackagesNameFlags(t *testing.T) {
 		t.Errorf("the warning is %q", stderr)
 	}
 }
+
+func TestAMisspeltTableOptionHasAWarning(t *testing.T) {
+	isolate(t)
+	warehouse := t.TempDir()
+	paimonfs(t, "create -w "+warehouse+" db")
+	paimonfs(t, "create -w "+warehouse+" db.t")
+	alter := "alter -w " + warehouse + " db.t --set "
+	if code, _, stderr := paimonfs(t, alter+"snapshot.time-retaind=7d"); code != 0 || !strings.Contains(stderr, `"snapshot.time-retained"?`) {
+		t.Errorf("exit %d: %q", code, stderr)
+	}
+	if code, _, stderr := paimonfs(t, alter+"snapshot.num-retained.min=3 --set team=sales"); code != 0 || stderr != "" {
+		t.Errorf("exit %d: %q", code, stderr)
+	}
+}

@@ -17,6 +17,14 @@ import (
 //go:embed types.txt
 var valueTypes string
 
+// TypedKeys returns the names of Paimon's options that are not free text.
+func TypedKeys() (keys []string) {
+	for line := range strings.Lines(valueTypes) {
+		keys = append(keys, strings.Fields(line)[0])
+	}
+	return keys
+}
+
 var decimalNumber = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 
 // Check fails for a value that Java cannot parse. Java stores such a value, and
