@@ -133,7 +133,14 @@ func (fsys *filesystem) serve(dir string, options fuse.MountOptions) (*fuse.Serv
 		return nil, err
 	}
 	go server.Serve()
-	return server, server.WaitMount()
+	if err := server.WaitMount(); err != nil {
+		return nil, err
+	}
+	// Waking the daemon for a read costs more than copying 128 KiB.
+	if err := mountpoint.SetReadAhead(dir, maxSplice); err != nil {
+		slog.Debug("the kernel keeps its own read-ahead", "error", err)
+	}
+	return server, nil
 }
 
 func (o Options) treeConfig() tree.Config {

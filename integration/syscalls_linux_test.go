@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/paimonfs/paimonfs/internal/testkit/mounttest"
 	"github.com/paimonfs/paimonfs/internal/testkit/must"
 )
 
@@ -61,4 +63,15 @@ func TestARefusedAttributeIsExplained(t *testing.T) {
 	fails(t, "setxattr", unix.Setxattr(file, "user.paimon.label", []byte("cat"), 0), syscall.ENOTSUP)
 	fails(t, "removexattr", unix.Removexattr(file, "user.note"), syscall.ENOTSUP)
 	contains(t, "sys/errors", m.Read("sys/errors"), "cannot set the attribute user.paimon.label of /"+blobs+"/a", "cannot remove the attribute user.note of")
+}
+
+func TestReadAheadIsRaisedWhereThatIsAllowed(t *testing.T) {
+	t.Parallel()
+	var top unix.Stat_t
+	must.Succeed(t, unix.Stat(mounttest.Start(t, t.TempDir()).Dir, &top))
+	setting, want := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", unix.Major(top.Dev), unix.Minor(top.Dev)), "512\n"
+	if unix.Access(setting, unix.W_OK) != nil {
+		want = "128\n"
+	}
+	equal(t, setting, string(must.Get(os.ReadFile(setting))), want)
 }

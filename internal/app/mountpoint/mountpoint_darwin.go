@@ -22,6 +22,9 @@ func Mounted(dir string) bool {
 // Top returns dir, as macOS has no bind mounts.
 func Top(dir string) string { return dir }
 
+// SetReadAhead fails, as macOS has no such setting.
+func SetReadAhead(string, int) error { return errors.ErrUnsupported }
+
 // Unmount unmounts dir, or fails with ErrBusy.
 func Unmount(dir string) error {
 	err := unix.Unmount(dir, 0)

@@ -71,6 +71,12 @@ func Top(dir string) string {
 	return dir
 }
 
+// SetReadAhead sets how many bytes the kernel reads ahead in a file of the mount on dir.
+// A daemon's own offer is cut to 128 KiB. More takes root, and a /sys that can be written.
+func SetReadAhead(dir string, bytes int) error {
+	return os.WriteFile("/sys/class/bdi/"+mountOn(dir).device+"/read_ahead_kb", fmt.Append(nil, bytes>>10), 0)
+}
+
 // Unmount unmounts dir, or fails with ErrBusy.
 func Unmount(dir string) error { return unmount(dir, 0, "-u") }
 
