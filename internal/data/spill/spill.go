@@ -106,7 +106,7 @@ func (r *Run) writeBlock(batch *column.Batch, from, to int) (err error) {
 	if s2.MaxEncodedLen(len(f.plain)) < 0 {
 		return fmt.Errorf("a row of %d bytes is too large for a temporary file", len(f.plain))
 	}
-	f.packed = s2.Encode(f.packed[:cap(f.packed)], f.plain)
+	f.packed = s2.EncodeSnappy(f.packed[:cap(f.packed)], f.plain)
 	for len(r.pages)*pageBytes < r.back+len(f.packed) {
 		r.pages = append(r.pages, f.takePage())
 	}
