@@ -159,14 +159,16 @@ func (q *Queue) Poll(ctx context.Context) error {
 	if q.isBackingOff() {
 		return nil
 	}
-	var due bool
-	if q.locked(func() { due = q.unverified || q.current != nil || len(q.Settled()) > 0 }); due {
+	due := q.isDue()
+	if due {
 		q.commitDependencies(ctx)
 	}
 	return q.commitWith(ctx, func(ctx context.Context) error {
 		if q.isBackingOff() { // a sync has failed while this waited for it
 			return errNotTried
 		}
+		// What was due may have been a sync's batch. A commit of nothing would then clear that sync's failure.
+		due = due && q.isDue()
 		if err := q.verify(ctx); err != nil {
 			return err
 		}
@@ -184,6 +186,11 @@ func (q *Queue) Poll(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+func (q *Queue) isDue() (is bool) {
+	q.locked(func() { is = q.unverified || q.current != nil || len(q.Settled()) > 0 })
+	return is
 }
 
 func (q *Queue) isBackingOff() (is bool) {
