@@ -115,7 +115,8 @@ func (b *blocks) readAheadOf(f *File, off, end int64) {
 	if st.length < blockSize || st.aheadTo >= total {
 		return
 	}
-	share := b.unreadBudget * 3 / 4 / b.streams.active(st, now)
+	// The block that the reader waits for counts as unread too, until it has woken.
+	share := (b.unreadBudget - blockSize) * 3 / 4 / b.streams.active(st, now)
 	multiple := int64(2)
 	if f.packed.Load() { // a value is more often read to its end than a file of columns is
 		multiple = 4

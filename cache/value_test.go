@@ -21,7 +21,7 @@ func TestValuesAreFetchedAloneOnlyWhereBlocksWouldBeWasted(t *testing.T) {
 	}{
 		"shuffled, in a small cache": {minMemory, func(i int) int { return shuffled[i] }, count},
 		"shuffled, in a large cache": {DefaultMemory, func(i int) int { return shuffled[i] }, len(data) / blockSize},
-		"in order":                   {minMemory, func(i int) int { return i }, count / 10},
+		"in order":                   {minMemory, func(i int) int { return i }, len(data)/blockSize + 1},
 		"four runs in order":         {32 << 20, func(i int) int { return i%4*count/4 + i/4 }, count / 10},
 	} {
 		t.Run(name, func(t *testing.T) {
