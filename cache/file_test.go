@@ -166,7 +166,7 @@ func TestReadersShareAFetchAndLeaveAlone(t *testing.T) {
 	if err := <-alone; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	eventually(t, "the fetch has ended", func() bool { return r.cache.Stats().MemoryUsed == 0 })
+	eventually(t, "the fetch has ended", func() bool { return r.count.Total() == 1 && r.cache.Stats().MemoryUsed == 0 })
 
 	ctx, cancel = context.WithCancel(t.Context())
 	first, second := read(ctx, 1), read(t.Context(), 2)

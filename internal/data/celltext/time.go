@@ -174,11 +174,10 @@ func civilDays(year, month, day int) (int64, error) {
 // clockParts takes H:MM or H:MM:SS.
 func (c *cursor) clockParts() (hour, minute, second int, hasSeconds, ok bool) {
 	if t := *c; len(t) >= 8 {
-		if hour, minute, second, ok = threePairs(binary.LittleEndian.Uint64(t), ':'); ok {
+		if hour, minute, second, ok := threePairs(binary.LittleEndian.Uint64(t), ':'); ok {
 			*c = t[8:]
 			return hour, minute, second, true, true
 		}
-		second = 0
 	}
 	hour, digits := c.number(2)
 	if digits == 0 || !c.take(':') {
@@ -204,8 +203,8 @@ func (c *cursor) clock(t *spec.DataType, precision int) (nanos int64, _ error) {
 			}
 			for c.take('0') {
 			}
-			nanos = int64(fraction) * int64(powersOf10[9-digits])
-			if countDigits(*c) > 0 || digits > precision && nanos%int64(powersOf10[9-precision]) != 0 {
+			nanos = int64(fraction) * int64(powerOf10(9-digits))
+			if countDigits(*c) > 0 || digits > precision && nanos%int64(powerOf10(9-precision)) != 0 {
 				return 0, errDigits(t)
 			}
 		}
@@ -313,7 +312,7 @@ func appendMoment(v *column.Vector, text []byte, style Style, zone *time.Locatio
 
 // AppendInstant adds to a timestamp vector, if its precision holds the value.
 func AppendInstant(v *column.Vector, millis int64, nanos int32) error {
-	if _, part := valuetext.FloorDiv(millis, 1000); (part*nanosPerMilli+int64(nanos))%int64(powersOf10[9-v.Type.Precision]) != 0 {
+	if _, part := valuetext.FloorDiv(millis, 1000); (part*nanosPerMilli+int64(nanos))%int64(powerOf10(9-v.Type.Precision)) != 0 {
 		return errDigits(v.Type)
 	}
 	v.AppendInstant(millis, nanos)

@@ -52,12 +52,17 @@ const signedDigits = smallDigits - 1
 
 func powerOf10(n int) uint64 { return powersOf5[n] << n }
 
+// each has a 1 in each byte of a word.
+const each = 0x0101010101010101
+
+// overNine marks, by its top bit, the lowest byte of a word that is over 9. Higher marks may be wrong.
+func overNine(word uint64) uint64 { return (word + (0x80-10)*each | word) & (0x80 * each) }
+
 // wordDigits reads the digits, eight at most, that the little-endian word starts with. It has no branch,
 // as a loop's end would be mispredicted for each number.
 func wordDigits(word uint64) (value uint64, count int) {
-	const each = 0x0101010101010101
 	word ^= '0' * each
-	count = bits.TrailingZeros64((word+(0x80-10)*each|word)&(0x80*each)) / 8
+	count = bits.TrailingZeros64(overNine(word)) / 8
 	word <<= uint(64 - 8*count)
 	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff    // pairs
 	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff // fours
@@ -188,9 +193,9 @@ func isoDate(text [dateLength]byte) (days int64, ok bool) {
 
 // threePairs reads a little-endian word such as 23:59:00.
 func threePairs(word uint64, mark byte) (first, second, third int, ok bool) {
-	const each, marks = 0x0101010101010101, 1<<16 | 1<<40
+	const marks = 1<<16 | 1<<40
 	word ^= '0'*(each-marks) | uint64(mark)*marks
-	ok = (word+(0x80-10)*each|word)&(0x80*each) == 0 && word&(0xff*marks) == 0
+	ok = overNine(word) == 0 && word&(0xff*marks) == 0
 	word = word*10 + word>>8
 	return int(byte(word)), int(byte(word >> 24)), int(byte(word >> 48)), ok
 }
